@@ -1,0 +1,55 @@
+// Package fault holds the errors that a caller of the gateway is meant to read.
+// Each has a code, which a front door turns into its own protocol's status.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Code is the kind of a failure, as it appears in the "code" field of a reply.
+type Code string
+
+// The kinds of failure.
+const (
+	BadInput     Code = "bad_input"
+	Unauthorized Code = "unauthorized"
+	// Denied is a policy's verdict on a command.
+	Denied Code = "denied"
+	// Forbidden is any other refusal to a known caller.
+	Forbidden   Code = "forbidden"
+	NotFound    Code = "not_found"
+	Conflict    Code = "conflict"
+	TooLarge    Code = "too_large"
+	TooMany     Code = "too_many"
+	Unreachable Code = "unreachable"
+	Internal    Code = "internal"
+)
+
+// An Error says what failed, on what, and what to do next.
+type Error struct {
+	Code    Code
+	Message string
+	// Rule is the id of the rule behind a denial, and otherwise empty.
+	Rule string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// New returns an Error whose message is formatted as by fmt.Sprintf.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// From returns the Error in err's chain, or else an Internal one with err's
+// text. It returns nil for nil.
+func From(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	var e *Error
+	if errors.As(err, &e) {
+		return e
+	}
+	return &Error{Code: Internal, Message: err.Error()}
+}

@@ -1,0 +1,104 @@
+// Package state keeps what a gateway must remember between runs: generated
+// tokens, each sandbox's lock, and the address at which it listens.
+//
+//	serve.lock          held by the gateway that owns the directory
+//	address.json        where that gateway listens
+//	tokens/CLIENT       a generated token
+//	locks/SANDBOX.json  a lock that an operator has set
+package state
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Dir is a state directory that this process owns. It is safe for concurrent use.
+type Dir struct {
+	path  string
+	owner *os.File // flocked until Close
+
+	tokens sync.Mutex // held while a token is looked up and made
+}
+
+// Open creates dir if need be, makes it private and takes ownership of it. It
+// fails while another gateway owns it. Ownership ends with Close or with the
+// process, so a crash leaves nothing to clean up.
+func Open(dir string) (*Dir, error) {
+	if dir == "" {
+		return nil, errors.New("no state directory is set: set state_dir")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("find the state directory: %w", err)
+	}
+	if err := makePrivate(dir); err != nil {
+		return nil, fmt.Errorf("cannot use %s as the state directory: %w; set state_dir to a directory of this user's own", dir, err)
+	}
+	owner, err := os.OpenFile(filepath.Join(dir, "serve.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the state directory: %w", err)
+	}
+	if err := unix.Flock(int(owner.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		_ = owner.Close()
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, fmt.Errorf("cannot lock the state directory %s: %w; set state_dir to a local file system", dir, err)
+		}
+		at := ""
+		if address, err := ReadAddress(dir); err == nil {
+			at = " (at " + address.URL + ")"
+		}
+		return nil, fmt.Errorf("the state directory %s is in use by another sandgate serve%s: "+
+			"stop that one, or give this one its own state_dir or SANDGATE_STATE_DIR", dir, at)
+	}
+	d := &Dir{path: dir, owner: owner}
+	// After a crash, another program may be listening at the old address, and
+	// clients would hand it their tokens.
+	if err := d.remove(addressFile); err != nil {
+		_ = owner.Close()
+		return nil, fmt.Errorf("forget the last gateway's address: %w", err)
+	}
+	return d, nil
+}
+
+func makePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case err != nil:
+		return err
+	case info.Mode()&os.ModeSticky != 0:
+		return errors.New("it is shared between users")
+	case info.Mode().Perm() != 0o700:
+		return os.Chmod(dir, 0o700)
+	}
+	return nil
+}
+
+// Close withdraws the saved address and gives up ownership. Closing twice does nothing.
+func (d *Dir) Close() error {
+	if _, err := d.owner.Stat(); errors.Is(err, os.ErrClosed) {
+		return nil
+	}
+	// A child between fork and exec shares the descriptor, so closing alone
+	// might not release the lock at once.
+	return errors.Join(d.remove(addressFile), unix.Flock(int(d.owner.Fd()), unix.LOCK_UN), d.owner.Close())
+}
+
+// Path returns the absolute path of name inside the directory.
+func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
+
+// checkName refuses a name that is not one visible path element.
+func checkName(kind, name string) error {
+	if name == "" || name[0] == '.' || strings.ContainsAny(name, "/\x00") {
+		return fmt.Errorf("%q is not a valid %s name", name, kind)
+	}
+	return nil
+}

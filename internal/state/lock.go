@@ -1,0 +1,92 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A Lock is the state in which an operator left a sandbox.
+type Lock struct {
+	Locked bool
+	// Until is when an unlocked sandbox locks again. Zero is never.
+	Until  time.Time
+	Reason string
+	// By is the client that made the change, and Since is when.
+	By    string
+	Since time.Time
+}
+
+// lockRecord spells the state as a word, so that a lost field cannot read as unlocked.
+type lockRecord struct {
+	Version int       `json:"version"`
+	State   string    `json:"state"`
+	Until   time.Time `json:"until,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+	By      string    `json:"by,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+const (
+	stateLocked   = "locked"
+	stateUnlocked = "unlocked"
+)
+
+func lockFile(sandbox string) (string, error) {
+	return filepath.Join("locks", sandbox+".json"), checkName("sandbox", sandbox)
+}
+
+// LoadLock returns the saved lock of sandbox as it was saved, even if Until has
+// passed. A file that is unreadable, empty or of a newer version is an error.
+// With an error, or when none is found, the Lock that it returns is locked.
+func (d *Dir) LoadLock(sandbox string) (lock Lock, found bool, err error) {
+	closed := Lock{Locked: true}
+	name, err := lockFile(sandbox)
+	if err != nil {
+		return closed, false, err
+	}
+	path := d.Path(name)
+	// Lstat, because a dangling link is an unreadable lock, not an absent one.
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return closed, false, nil
+	}
+	var r lockRecord
+	if err := readJSON(path, &r); err != nil {
+		return closed, false, fmt.Errorf("read the lock of sandbox %q: %w", sandbox, err)
+	}
+	if r.State != stateLocked && r.State != stateUnlocked {
+		return closed, false, fmt.Errorf("read the lock of sandbox %q: %s is damaged: its state is %q", sandbox, path, r.State)
+	}
+	return Lock{Locked: r.State == stateLocked, Until: r.Until, Reason: r.Reason, By: r.By, Since: r.Since}, true, nil
+}
+
+// SaveLock stores lock atomically, and returns once it is on disk.
+func (d *Dir) SaveLock(sandbox string, lock Lock) error {
+	name, err := lockFile(sandbox)
+	if err != nil {
+		return err
+	}
+	r := lockRecord{Version: formatVersion, State: stateUnlocked, Until: lock.Until.UTC(), Reason: lock.Reason, By: lock.By, Since: lock.Since.UTC()}
+	if lock.Locked {
+		r.State = stateLocked
+	}
+	if err := d.writeJSON(name, r); err != nil {
+		return fmt.Errorf("save the lock of sandbox %q: %w", sandbox, err)
+	}
+	return nil
+}
+
+// RemoveLock forgets the lock of sandbox, if one is saved.
+func (d *Dir) RemoveLock(sandbox string) error {
+	name, err := lockFile(sandbox)
+	if err != nil {
+		return err
+	}
+	if err := d.remove(name); err != nil {
+		return fmt.Errorf("remove the lock of sandbox %q: %w", sandbox, err)
+	}
+	return nil
+}
