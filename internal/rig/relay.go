@@ -1,0 +1,118 @@
+package rig
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// A Relay carries TCP connections from a loopback port to a server, and can
+// lose them without telling either end.
+type Relay struct {
+	// Addr is 127.0.0.1:Port.
+	Addr string
+	Port int
+
+	mu     sync.Mutex
+	links  []*link // guarded by mu, as are down and closed
+	down   bool
+	closed bool
+}
+
+type link struct {
+	client, server net.Conn
+	lost           atomic.Bool
+}
+
+// NewRelay starts a relay to target that lasts as long as the test.
+func NewRelay(t testing.TB, target string) *Relay {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	r := &Relay{Addr: listener.Addr().String(), Port: listener.Addr().(*net.TCPAddr).Port}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			r.carry(client, target)
+		}
+	}()
+	t.Cleanup(func() {
+		_ = listener.Close()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.closed = true
+		for _, l := range r.links {
+			l.close()
+		}
+	})
+	return r
+}
+
+// Blackhole drops all that is sent from now on, and closes nothing. New
+// connections are accepted and then hear nothing, until Restore.
+func (r *Relay) Blackhole() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.down = true
+	for _, l := range r.links {
+		l.lost.Store(true)
+	}
+}
+
+// Restore lets new connections work. Those that were lost stay half open.
+func (r *Relay) Restore() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.down = false
+}
+
+// Connections counts the connections carried so far.
+func (r *Relay) Connections() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.links)
+}
+
+func (r *Relay) carry(client net.Conn, target string) {
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		l.close()
+		return
+	}
+	l.lost.Store(r.down)
+	r.links = append(r.links, l)
+	go l.pump(client, server)
+	go l.pump(server, client)
+}
+
+func (l *link) pump(to, from net.Conn) {
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		if n > 0 && !l.lost.Load() {
+			_, err = to.Write(buf[:n])
+		}
+		if err != nil {
+			if !l.lost.Load() {
+				l.close()
+			}
+			return
+		}
+	}
+}
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
