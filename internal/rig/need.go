@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -31,8 +32,24 @@ func Need(t testing.TB, parts ...Part) {
 		if os.Getenv("CI") == "true" {
 			t.Fatalf("missing under CI=true: %v", err)
 		}
+		noteSkip(t, err)
 		t.Skipf("missing: %v", err)
 	}
+}
+
+// noteSkip adds a line to the file from which scripts/go-test sums up the skips.
+func noteSkip(t testing.TB, cause error) {
+	path := os.Getenv("SANDGATE_TEST_SKIPS")
+	if path == "" {
+		return
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	check(t, err)
+	defer f.Close()
+	dir, _ := os.Getwd()
+	suite, _, _ := strings.Cut(t.Name(), "/")
+	_, err = fmt.Fprintf(f, "%s\t%s: %s\n", strings.ReplaceAll(cause.Error(), "\n", " "), filepath.Base(dir), suite)
+	check(t, err)
 }
 
 // Program is a program that the Debian package pkg provides.
@@ -48,7 +65,7 @@ func Program(name, pkg string) Part {
 // Root is the right to make namespaces and to act as other users.
 func Root() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		return errors.New("root on Linux; run sudo make test on a Linux machine")
+		return errors.New("not root on Linux; run sudo make test on a Linux machine")
 	}
 	if out, err := exec.Command("unshare", "--mount", "--pid", "--net", "--fork", "true").CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot make namespaces (%w: %s); run in a virtual machine or a privileged container", err, out)
