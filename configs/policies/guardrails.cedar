@@ -1,0 +1,35 @@
+// Mistakes that are hard to undo. These rules allow nothing by themselves.
+
+@id("forbid_destructive_remove")
+@summary("removing /, a system directory or the home directory")
+@description("This removes the root, a system directory, the home directory or a parent of the workspace. Name the files or directories inside the workspace that should go.")
+forbid (principal, action == Action::"file:delete", resource)
+when { context.recursive && context.vital };
+
+@id("forbid_secret_write")
+@summary("writing .env, *.pem or private keys")
+@description("This writes a file that holds secrets. Write a template such as .env.example instead, or ask the operator to list the file in allow_secret_files.")
+forbid (principal, action == Action::"file:write", resource)
+when { context.secret };
+
+@id("forbid_device_write")
+@summary("writing to a block device")
+@description("This writes to a block device. Write to an image file in the workspace instead.")
+forbid (principal, action == Action::"file:write", resource)
+when { context.block_device };
+
+@id("forbid_chmod_777")
+@summary("mode 777")
+@description("Mode 777 lets every user change the file. Use 755, 644 or `chmod +x` instead.")
+forbid (principal, action == Action::"file:chmod", resource)
+when { context.open_to_all };
+
+@id("forbid_fork_bomb")
+@description("This function starts copies of itself without end. Use a loop with a bound instead.")
+forbid (principal, action == Action::"shell:fork_bomb", resource);
+
+@id("forbid_ssh_command_option")
+@summary("SSH options that run commands")
+@description("This SSH option runs a local command. Leave it out; to go through another host, use `ssh -J HOST`.")
+forbid (principal, action == Action::"ssh:option", resource)
+when { context.runs_command };

@@ -1,0 +1,12 @@
+// Reading, and nothing else.
+
+@id("permit_read_command")
+@summary("commands that only read, such as ls, cat, grep, git log and gh pr view")
+@description("This command only reads.")
+permit (principal, action == Action::"shell:spawn", resource)
+when { context.read_only && !context.opaque };
+
+@id("permit_read_file")
+@summary("reading files")
+@description("This only reads a file.")
+permit (principal, action == Action::"file:read", resource);

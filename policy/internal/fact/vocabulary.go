@@ -1,0 +1,205 @@
+// Package fact is the vocabulary that rules are written in. A fact says what
+// would happen, not how it was spelt or where it was seen, so a script, a real
+// argv and a request on the wire all meet the same rules.
+//
+// Each fact is a Cedar action, and each tagged field an attribute of its
+// context. A field is a string, a bool, an int or a []string.
+package fact
+
+// A Fact is a value of one of the types that [Vocabulary] lists.
+type Fact interface{ fact() }
+
+type isFact struct{}
+
+func (isFact) fact() {}
+
+// An Action is one row of the vocabulary.
+type Action struct {
+	Name string
+	Fact Fact
+	// NeedsPermit is set for what is denied unless a rule permits it. The other
+	// actions say more about one of those, and can only be forbidden.
+	NeedsPermit bool
+}
+
+// Vocabulary lists every action.
+func Vocabulary() []Action {
+	return []Action{
+		{"tool:call", ToolCall{}, false},
+		{"shell:spawn", Spawn{}, true},
+		{"shell:unknown_word", UnknownWord{}, false},
+		{"shell:fork_bomb", ForkBomb{}, false},
+		{"file:read", FileRead{}, true},
+		{"file:write", FileWrite{}, true},
+		{"file:delete", FileDelete{}, true},
+		{"file:chmod", Chmod{}, false},
+		{"ssh:option", SSHOption{}, false},
+		{"git:push", Push{}, false},
+		{"git:merge", Merge{}, false},
+		{"git:rebase", Rebase{}, false},
+		{"git:move_ref", MoveRef{}, false},
+		{"forge:request", ForgeRequest{}, false},
+		{"forge:merge", ForgeMerge{}, false},
+		{"forge:move_ref", ForgeMoveRef{}, false},
+	}
+}
+
+// Scope holds the attributes that every action has.
+type Scope struct {
+	Client  string `cedar:"client"`
+	Sandbox string `cedar:"sandbox"`
+	Tool    string `cedar:"tool"`
+	Locked  bool   `cedar:"locked"`
+	// SpawnCheck is set when each program will be judged again as it starts.
+	SpawnCheck bool `cedar:"spawn_check"`
+}
+
+// ToolCall is stated once for each call, whatever it holds.
+type ToolCall struct{ isFact }
+
+// Spawn is one command: a program or a shell builtin. In its strings, "…"
+// stands for each part that is not known.
+type Spawn struct {
+	isFact
+	// Program is the last element of ProgramPath, which is as it was written.
+	Program     string   `cedar:"program"`
+	ProgramPath string   `cedar:"program_path"`
+	Subcommand  string   `cedar:"subcommand"`
+	Command     string   `cedar:"command"`
+	Args        []string `cedar:"args"`
+	ArgCount    int      `cedar:"arg_count"`
+	Arg1        string   `cedar:"arg1"`
+	Arg2        string   `cedar:"arg2"`
+	Cwd         string   `cedar:"cwd"`
+	// Parents are the programs that this one is run through.
+	Parents []string `cedar:"parents"`
+	// Remote is set for a command that runs on another machine, as through ssh.
+	Remote bool `cedar:"remote"`
+	// Opaque is set when the command runs code that could not be read.
+	Opaque bool `cedar:"opaque"`
+	// ReadOnly is set when the command is known to change nothing by itself.
+	ReadOnly bool `cedar:"read_only"`
+}
+
+// UnknownWord is a git or forge command whose effect hangs on a word that is
+// not known until it runs.
+type UnknownWord struct {
+	isFact
+	Program string `cedar:"program"`
+	Remote  bool   `cedar:"remote"`
+}
+
+// ForkBomb is a function that starts copies of itself unconditionally.
+type ForkBomb struct{ isFact }
+
+// File describes the path of a file operation.
+type File struct {
+	// Path is absolute and clean, as far as it is known.
+	Path        string `cedar:"path"`
+	Name        string `cedar:"name"`
+	Known       bool   `cedar:"known"`
+	InWorkspace bool   `cedar:"in_workspace"`
+	InTemp      bool   `cedar:"in_temp"`
+	// Secret is set for .env files, *.pem and private keys that
+	// allow_secret_files does not list.
+	Secret      bool `cedar:"secret"`
+	BlockDevice bool `cedar:"block_device"`
+	// Vital is set for the root, a system directory, the home directory and a
+	// parent of the workspace, and for a glob of all that one of them holds.
+	Vital bool `cedar:"vital"`
+}
+
+// FileRead is a read by a tool or a redirection.
+type FileRead struct {
+	isFact
+	File
+}
+
+// FileWrite is a write by a tool, a redirection or a program that is known.
+type FileWrite struct {
+	isFact
+	File
+}
+
+// FileDelete is a removal.
+type FileDelete struct {
+	isFact
+	File
+	Recursive bool `cedar:"recursive"`
+}
+
+// Chmod is a change of mode.
+type Chmod struct {
+	isFact
+	Mode      string `cedar:"mode"`
+	OpenToAll bool   `cedar:"open_to_all"`
+}
+
+// SSHOption is one option that reaches an SSH client.
+type SSHOption struct {
+	isFact
+	// Name is in lower case.
+	Name        string `cedar:"name"`
+	RunsCommand bool   `cedar:"runs_command"`
+}
+
+// Ref is the ref that a git operation is aimed at.
+type Ref struct {
+	// Name is in full, as refs/heads/main, where that can be told. It is empty
+	// where the command names none.
+	Name      string `cedar:"ref"`
+	Protected bool   `cedar:"protected"`
+	// Scratch is set for work that stays inside the sandbox's own $TMPDIR.
+	Scratch bool `cedar:"scratch"`
+}
+
+// Push is the update of one remote ref. A push of several is several facts.
+type Push struct {
+	isFact
+	Ref
+	Repository string `cedar:"repository"`
+	// Bare is set when git's configuration or HEAD picks the destination.
+	Bare   bool `cedar:"bare"`
+	Tag    bool `cedar:"tag"`
+	Delete bool `cedar:"delete"`
+	Force  bool `cedar:"force"`
+}
+
+// Merge is a local merge of Ref.
+type Merge struct {
+	isFact
+	Ref
+}
+
+// Rebase is a local rebase onto Ref.
+type Rebase struct {
+	isFact
+	Ref
+}
+
+// MoveRef sets, renames or deletes the local Ref without a commit on it.
+type MoveRef struct {
+	isFact
+	Ref
+}
+
+// ForgeRequest is one call of a forge's API.
+type ForgeRequest struct {
+	isFact
+	Method string `cedar:"method"`
+	// Route is the normalised path, such as repos/acme/app/pulls/3/merge.
+	Route     string   `cedar:"route"`
+	Mutations []string `cedar:"mutations"`
+	Writes    bool     `cedar:"writes"`
+}
+
+// ForgeMerge merges a pull request, now or when its checks pass.
+type ForgeMerge struct{ isFact }
+
+// ForgeMoveRef moves a branch through a forge's API. Protected is also set
+// when the branch cannot be told.
+type ForgeMoveRef struct {
+	isFact
+	Ref       string `cedar:"ref"`
+	Protected bool   `cedar:"protected"`
+}

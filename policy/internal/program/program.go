@@ -1,0 +1,200 @@
+// Package program is what the readers of single programs share. A [Reader]
+// turns one argv into facts and names the commands that it would run in turn.
+// It does not know whether the argv came from a script or from the kernel.
+package program
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+)
+
+// Site is what is known of the sandbox and of the operator's settings.
+type Site struct {
+	// The directories are clean, and empty where they are not known.
+	Workspace, Home, TempDir string
+	ProtectedBranches        []string
+	AllowSecretFiles         []string
+}
+
+// A Call is one command about to run. Readers do not change it.
+type Call struct {
+	Site *Site
+	// Args is never empty: it begins with the program.
+	Args []Word
+	Dir  Word
+	// Env holds the variables that the caller or the script exported.
+	Env   map[string]Word
+	Stdin Word
+	// Parent is the command that runs this one, or nil.
+	Parent *Call
+	// Remote is set for a command that runs on another machine.
+	Remote bool
+	// WantOutput is set when something reads [Report.Output].
+	WantOutput bool
+}
+
+// Name is the program without its directory.
+func (c *Call) Name() Word {
+	return c.Args[0][strings.LastIndexByte(string(c.Args[0]), '/')+1:]
+}
+
+// A Report is what the readers of a program found.
+type Report struct {
+	Facts []fact.Fact
+	Runs  []Run
+	// Subcommand, ReadOnly and Opaque go into the command's [fact.Spawn].
+	Subcommand       string
+	ReadOnly, Opaque bool
+	// Output is what the command prints, apart from what its Runs print.
+	Output Word
+}
+
+// Add states facts.
+func (r *Report) Add(facts ...fact.Fact) { r.Facts = append(r.Facts, facts...) }
+
+// AddUnknown states that what c does hangs on a word that is not known.
+func (r *Report) AddUnknown(c *Call) {
+	r.Add(fact.UnknownWord{Program: c.Name().String(), Remote: c.Remote})
+}
+
+// A Run is a command or a script that a program starts. Make one with
+// [Call.Command] or [Call.Script], then change what the program changes.
+type Run struct {
+	// Args is the command. For a script it is $0 and the parameters.
+	Args []Word
+	// Shell is "bash" or "sh" for a script, and empty for a command.
+	Shell  string
+	Script Word
+	Dir    Word
+	Env    map[string]Word // shared: change it through Setenv
+	Stdin  Word
+	Remote bool
+}
+
+// Command returns a run of args that inherits everything from c.
+func (c *Call) Command(args []Word) Run {
+	return Run{Args: args, Dir: c.Dir, Env: c.Env, Stdin: c.Stdin, Remote: c.Remote}
+}
+
+// Script returns a run of text by sh that inherits everything from c.
+func (c *Call) Script(text Word) Run {
+	run := c.Command(nil)
+	run.Shell, run.Script = "sh", text
+	return run
+}
+
+// Setenv sets a variable for this run alone.
+func (r *Run) Setenv(name string, value Word) {
+	env := make(map[string]Word, len(r.Env)+1)
+	for k, v := range r.Env {
+		env[k] = v
+	}
+	env[name] = value
+	r.Env = env
+}
+
+// A Reader adds what it knows of a call to the report.
+type Reader func(*Call, *Report)
+
+// A Table finds the readers of a program. The zero value is empty. It is safe
+// for concurrent use once it is filled.
+type Table struct {
+	byName   map[Word][]Reader
+	families []family
+	suspects []Word
+	always   []Reader
+}
+
+type family struct {
+	prefix string
+	read   Reader
+}
+
+// Add registers read for the programs in the space-separated list. A name that
+// ends in "*" is a prefix. A program may have several readers, which run in order.
+func (t *Table) Add(names string, read Reader) {
+	if t.byName == nil {
+		t.byName = map[Word][]Reader{}
+	}
+	for name := range strings.FieldsSeq(names) {
+		if prefix, ok := strings.CutSuffix(name, "*"); ok {
+			t.families = append(t.families, family{prefix, read})
+		} else {
+			t.byName[Word(name)] = append(t.byName[Word(name)], read)
+		}
+	}
+}
+
+// Suspect has a program whose name is not known read as this one too.
+func (t *Table) Suspect(name Word) { t.suspects = append(t.suspects, name) }
+
+// AddForAll registers a reader that sees every call, after the program's own.
+func (t *Table) AddForAll(read Reader) { t.always = append(t.always, read) }
+
+// Read returns all that is known of c. The first fact is its [fact.Spawn].
+func (t *Table) Read(c *Call) *Report {
+	r := &Report{Facts: make([]fact.Fact, 1, 2), Output: Unknown}
+	if name := c.Name(); name.Fixed() {
+		for _, read := range t.byName[name] {
+			read(c, r)
+		}
+		for _, f := range t.families {
+			if name.HasPrefix(f.prefix) {
+				f.read(c, r)
+			}
+		}
+	} else {
+		t.guess(c, r)
+	}
+	for _, read := range t.always {
+		read(c, r)
+	}
+	r.Facts[0] = spawn(c, r)
+	return r
+}
+
+// guess reads a call whose program is not known as the worst that its known
+// words could complete.
+func (t *Table) guess(c *Call, r *Report) {
+	r.Opaque = true
+	for _, name := range t.suspects {
+		if !c.Name().Could(string(name)) {
+			continue
+		}
+		as := *c
+		as.Args = append([]Word{name}, c.Args[1:]...)
+		for _, f := range t.Read(&as).Facts[1:] {
+			if _, unknown := f.(fact.UnknownWord); !unknown {
+				r.Add(f)
+			}
+		}
+	}
+	// It may also be a wrapper, or expand to nothing: $SUDO git push.
+	for i, arg := range c.Args[1:] {
+		name := Word(path.Base(string(arg)))
+		if slices.Contains(t.suspects, name) || i == 0 && c.Args[0] == Spread && t.byName[name] != nil {
+			r.Runs = append(r.Runs, c.Command(c.Args[i+1:]))
+			return
+		}
+	}
+}
+
+func spawn(c *Call, r *Report) fact.Spawn {
+	args := make([]string, len(c.Args), len(c.Args)+2)
+	for i, arg := range c.Args {
+		args[i] = arg.String()
+	}
+	padded := args[:len(args)+2]
+	s := fact.Spawn{
+		Program: c.Name().String(), ProgramPath: args[0], Subcommand: r.Subcommand,
+		Command: strings.Join(args, " "), Args: args[1:], ArgCount: len(args) - 1, Arg1: padded[1], Arg2: padded[2],
+		Cwd: c.Dir.String(), Remote: c.Remote, Opaque: r.Opaque, ReadOnly: r.ReadOnly,
+	}
+	for p := c.Parent; p != nil; p = p.Parent {
+		s.Parents = append(s.Parents, p.Name().String())
+	}
+	return s
+}

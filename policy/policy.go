@@ -1,0 +1,130 @@
+// Package policy decides whether a script or a file operation may go ahead.
+//
+// Readers turn text into facts, and Cedar rules turn facts into verdicts. What
+// no rule permits is denied, and so is a script that cannot be read and anything
+// on which a rule fails to evaluate. docs/policy.md has the vocabulary.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+	"github.com/sandgate/sandgate/policy/internal/rules"
+)
+
+// A Source is the text of a Cedar file, and the name that messages give it.
+type Source struct{ Name, Text string }
+
+// A Wrapper describes a program that runs the command in its arguments.
+type Wrapper struct {
+	// Command is the program and any subcommands, such as "mytool run".
+	Command string
+	// ValueFlags are the flags that take a value, with their dashes.
+	ValueFlags []string
+	// Operands counts the arguments between the flags and the command.
+	Operands int
+}
+
+// Config is all that a [Set] is made from. It is plain data.
+type Config struct {
+	// Sources are in order of precedence: of several rules that forbid a
+	// command, the first is reported. A repeated source counts once.
+	Sources []Source
+	// ProtectedBranches are globs of branch names. Nil means main and master.
+	ProtectedBranches []string
+	// DisableRules are the ids of rules to leave out. An id that the sources
+	// lack is no error, since one list serves both states of the lock.
+	DisableRules []string
+	// AllowSecretFiles are globs of paths that do not count as secret. A
+	// relative one matches at any depth.
+	AllowSecretFiles []string
+	Wrappers         []Wrapper
+}
+
+// A Set is a compiled policy. It is immutable, safe for concurrent use, and does no I/O.
+type Set struct {
+	rules     *rules.Set
+	programs  *program.Table
+	protected []string
+	secrets   []string
+}
+
+// Compile checks c and prepares it for use. An error in a rule names its source and line.
+func Compile(c Config) (*Set, error) {
+	s := &Set{rules: rules.New(), protected: []string{"main", "master"}, secrets: slices.Clone(c.AllowSecretFiles)}
+	if c.ProtectedBranches != nil {
+		s.protected = nil
+	}
+	for _, branch := range c.ProtectedBranches {
+		s.protected = append(s.protected, strings.TrimPrefix(branch, "refs/heads/"))
+	}
+	if err := cmp.Or(checkGlobs("protected_branches", s.protected), checkGlobs("allow_secret_files", s.secrets)); err != nil {
+		return nil, err
+	}
+	for i, source := range c.Sources {
+		if slices.Contains(c.Sources[:i], source) {
+			continue
+		}
+		if err := s.rules.Load(source.Name, source.Text, c.DisableRules); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if s.programs, err = programs(c.Wrappers); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func checkGlobs(setting string, globs []string) error {
+	for _, glob := range globs {
+		if glob == "" || !doublestar.ValidatePattern(glob) {
+			return fmt.Errorf("%s: %q is not a valid glob", setting, glob)
+		}
+	}
+	return nil
+}
+
+// Rules returns the ids that the sources define, in order, disabled ones included.
+func (s *Set) Rules() []string {
+	var ids []string
+	for _, r := range s.rules.Rules {
+		if !slices.Contains(ids, r.ID) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}
+
+// Describe tells a model what is denied, in a few lines. It is made of the
+// rules' @summary annotations.
+func (s *Set) Describe() string {
+	var denied, allowed, lines []string
+	for _, r := range s.rules.Rules {
+		switch {
+		case r.Disabled:
+		case !r.Forbids:
+			allowed = append(allowed, r.Summary)
+		case r.Summary != "":
+			denied = append(denied, r.Summary)
+		}
+	}
+	if len(allowed) == 0 {
+		return "The policy allows nothing."
+	}
+	if !slices.Contains(allowed, "") {
+		lines = append(lines, "The policy allows only: "+strings.Join(allowed, "; ")+".")
+	}
+	if len(denied) > 0 {
+		lines = append(lines, "The policy denies: "+strings.Join(denied, "; ")+".")
+	}
+	if len(s.protected) > 0 {
+		lines = append(lines, "Protected branches: "+strings.Join(s.protected, ", ")+".")
+	}
+	return strings.Join(append(lines, "If one command in a script is denied, none of the script runs."), "\n")
+}

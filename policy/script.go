@@ -1,0 +1,74 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/program"
+	"github.com/sandgate/sandgate/policy/internal/rules"
+	"github.com/sandgate/sandgate/policy/internal/shell"
+)
+
+// A Script is shell code with all that the call gives it.
+type Script struct {
+	Text string
+	// Shell is "bash" or "sh". Anything else is read as sh, which may be bash or dash.
+	Shell string
+	// Cwd defaults to the workspace.
+	Cwd   string
+	Env   map[string]string
+	Stdin string
+	// StdinPending is set when stdin is a stream that has not been read.
+	StdinPending bool
+}
+
+// Script judges every command in a script, and denies all of it if one is
+// denied. It reports the first command that a rule forbids or, failing that,
+// the first that no rule permits.
+func (s *Set) Script(sc Scope, script Script) Verdict {
+	scope, site := sc.facts(), s.site(sc)
+	if d := s.rules.Decide(scope, fact.ToolCall{}); !d.Allowed {
+		return verdict(d, script.Text)
+	}
+	result := Verdict{Allowed: true}
+	forbidden := false
+	needsStdin, err := shell.Read(site, s.programs, script.run(site), func(command string, facts []fact.Fact) bool {
+		d := s.rules.Decide(scope, facts...)
+		forbidden = !d.Allowed && d.Rule != rules.DefaultDeny
+		if forbidden || result.Allowed && (!d.Allowed || result.Rule == "") {
+			result = verdict(d, command)
+		}
+		return !forbidden
+	})
+	switch {
+	case forbidden:
+	case errors.Is(err, shell.ErrLimit):
+		return verdict(rules.Decision{Rule: "limit_exceeded", Reason: "The script is " + err.Error() + ". Split it into smaller calls."}, script.Text)
+	case err != nil:
+		return verdict(rules.Decision{Rule: "parse_error", Reason: "The script cannot be parsed: " + err.Error() + ". Correct its syntax and send it again."}, script.Text)
+	case result.Allowed && needsStdin:
+		result = verdict(rules.Decision{Rule: "unread_stdin", Reason: "The script runs its standard input as shell code, which must be read first. Pass that code as the command instead."}, script.Text)
+		result.NeedsStdin = true
+	case result.Rule == "":
+		return verdict(rules.Decision{Allowed: true, Rule: "no_command", Reason: "No rule forbids the call, and it runs no command."}, script.Text)
+	}
+	return result
+}
+
+func (script Script) run(site *program.Site) program.Run {
+	run := program.Run{
+		Shell:  cmp.Or(script.Shell, "sh"),
+		Script: program.Word(script.Text),
+		Dir:    program.Resolve(cmp.Or(program.Word(site.Workspace), program.Unknown), program.Word(script.Cwd)),
+		Env:    make(map[string]program.Word, len(script.Env)),
+		Stdin:  program.Word(script.Stdin),
+	}
+	for name, value := range script.Env {
+		run.Env[name] = program.Word(value)
+	}
+	if script.StdinPending {
+		run.Stdin += program.Pending
+	}
+	return run
+}
