@@ -1,0 +1,119 @@
+package docker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/docker/go-connections/tlsconfig"
+)
+
+const defaultHost = "unix:///var/run/docker.sock"
+
+// An engine is the address of a Docker daemon.
+type engine struct {
+	host string
+	tls  *tls.Config // nil for a plain connection
+}
+
+// chooseEngine follows the docker CLI: the given host, DOCKER_HOST,
+// DOCKER_CONTEXT, the current context, and last the default socket.
+func chooseEngine(host string) (engine, error) {
+	dir := os.Getenv("DOCKER_CONFIG")
+	if home, err := os.UserHomeDir(); dir == "" && err == nil {
+		dir = filepath.Join(home, ".docker")
+	}
+	if host = cmp.Or(host, os.Getenv("DOCKER_HOST")); host != "" {
+		verify := os.Getenv("DOCKER_TLS_VERIFY") != ""
+		useTLS := verify || os.Getenv("DOCKER_TLS") != ""
+		return newEngine(host, useTLS, verify, cmp.Or(os.Getenv("DOCKER_CERT_PATH"), dir))
+	}
+	name := os.Getenv("DOCKER_CONTEXT")
+	if name == "" && dir != "" {
+		var settings struct{ CurrentContext string }
+		if err := readJSON(filepath.Join(dir, "config.json"), &settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return engine{}, fmt.Errorf("find the current Docker context (or set host): %w", err)
+		}
+		name = settings.CurrentContext
+	}
+	if name == "" || name == "default" {
+		return engine{host: defaultHost}, nil
+	}
+	return contextEngine(dir, name)
+}
+
+// contextEngine reads a context from the CLI's store under dir.
+func contextEngine(dir, name string) (engine, error) {
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
+	var meta struct {
+		Endpoints struct {
+			Docker struct {
+				Host          string
+				SkipTLSVerify bool
+			}
+		}
+	}
+	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
+		return engine{}, fmt.Errorf("cannot read the Docker context %q: see `docker context ls`, or set host: %w", name, err)
+	}
+	endpoint := meta.Endpoints.Docker
+	certs := filepath.Join(dir, "contexts", "tls", id, "docker")
+	return newEngine(endpoint.Host, endpoint.SkipTLSVerify || ifExists(certs) != "", !endpoint.SkipTLSVerify, certs)
+}
+
+func newEngine(host string, useTLS, verify bool, certs string) (engine, error) {
+	scheme, address, _ := strings.Cut(host, "://")
+	switch {
+	case scheme == "ssh":
+		return engine{}, fmt.Errorf("the Docker host %q is not supported: forward its socket with `ssh -L` and set host to the local end", host)
+	case scheme != "unix" && scheme != "tcp", address == "":
+		return engine{}, fmt.Errorf("the Docker host %q is not an address: write unix:///PATH or tcp://HOST:PORT", host)
+	case scheme == "unix" || !useTLS:
+		return engine{host: host}, nil
+	}
+	config, err := tlsconfig.Client(tlsconfig.Options{
+		CAFile:             ifExists(filepath.Join(certs, "ca.pem")),
+		CertFile:           ifExists(filepath.Join(certs, "cert.pem")),
+		KeyFile:            ifExists(filepath.Join(certs, "key.pem")),
+		InsecureSkipVerify: !verify,
+		ExclusiveRootPools: true,
+	})
+	if err != nil {
+		return engine{}, fmt.Errorf("load the certificates in %s for the Docker host %s: %w", certs, host, err)
+	}
+	return engine{host: host, tls: config}, nil
+}
+
+func (e engine) httpsClient() *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{TLSClientConfig: e.tls, IdleConnTimeout: 30 * time.Second},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+func ifExists(path string) string {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return path
+}
+
+func readJSON[T any](path string, into *T) error {
+	data, err := os.ReadFile(path)
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// A connection is one login, made with x/crypto/ssh.
+type connection struct {
+	client *ssh.Client
+	link   *link
+}
+
+// A link is the transport under a connection. It notes signs of life, and why it ended.
+type link struct {
+	net.Conn
+	via   *connection // the jump host that carries it, if any
+	heard atomic.Bool
+	lost  atomic.Pointer[error]
+	// quickAck is set until the login is over, if the link is a TCP socket.
+	quickAck atomic.Pointer[net.TCPConn]
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	l.heard.Store(true)
+	if socket := l.quickAck.Load(); socket != nil {
+		acknowledge(socket)
+	}
+	if err != nil {
+		l.fail(fmt.Errorf("the SSH connection was lost: %v", err)) //nolint:errorlint // must not pass for io.EOF
+	}
+	return n, err
+}
+
+func (l *link) Close() error {
+	l.fail(errors.New("the SSH connection was closed"))
+	return nil
+}
+
+// fail hangs up, which interrupts all that waits on the link. The first cause is kept.
+func (l *link) fail(cause error) {
+	if !l.lost.CompareAndSwap(nil, &cause) {
+		return
+	}
+	if l.via != nil {
+		l.via.close() // closing only the channel would wait for the jump host
+		return
+	}
+	_ = l.Conn.Close()
+}
+
+// err returns why the link ended, or nil.
+func (l *link) err() error {
+	if cause := l.lost.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+func (c *connection) close() { _ = c.link.Close() }
+
+// dial logs in along r. It returns [needsSystemSSH] if the library cannot.
+func dial(ctx context.Context, r *route) (*connection, error) {
+	if r.beyond != "" {
+		return nil, r.beyond
+	}
+	for attempt := 1; ; attempt++ {
+		conn, err := dialOnce(ctx, r)
+		// A refused login is never repeated: sshd penalises the address.
+		if _, again := errors.AsType[unreachable](err); !again || attempt >= r.attempts {
+			return conn, err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+}
+
+// unreachable is a failure before the first byte of SSH.
+type unreachable struct{ error }
+
+func (u unreachable) Unwrap() error { return u.error }
+
+func dialOnce(ctx context.Context, r *route) (*connection, error) {
+	ctx, cancel := withLimit(ctx, r.connectTimeout)
+	defer cancel()
+	keys, err := r.loadKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checkHostKey, hostKeyAlgorithms, err := r.hostKeyCheck()
+	if err != nil {
+		return nil, err
+	}
+	l, err := connect(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	// The library's own timeout does not cover the handshake.
+	stop := context.AfterFunc(ctx, func() { _ = l.Close() })
+	conn, channels, requests, err := ssh.NewClientConn(l, r.address, &ssh.ClientConfig{
+		Config:            ssh.Config{Ciphers: r.ciphers, MACs: r.macs, KeyExchanges: r.keyExchanges},
+		User:              r.user,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys.signers...)},
+		HostKeyCallback:   checkHostKey,
+		HostKeyAlgorithms: hostKeyAlgorithms,
+	})
+	if !stop() {
+		return nil, fmt.Errorf("%s did not finish the login: %w", r.address, context.Cause(ctx))
+	}
+	if err != nil {
+		_ = l.Close()
+		return nil, explainLogin(err, r, keys)
+	}
+	// The client refuses all channels and requests, which would stall the connection if left unread.
+	c := &connection{client: ssh.NewClient(conn, channels, requests), link: l}
+	if r.aliveInterval > 0 {
+		go c.keepAlive(r.aliveInterval, r.aliveCountMax)
+	}
+	return c, nil
+}
+
+func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if limit <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
+}
+
+func connect(ctx context.Context, r *route) (*link, error) {
+	if r.via != nil {
+		via, err := dial(ctx, r.via)
+		if err != nil {
+			return nil, fmt.Errorf("jump host %s: %w", r.via.alias, err)
+		}
+		via.link.quickAck.Store(nil)
+		conn, err := via.client.DialContext(ctx, "tcp", r.address)
+		if err != nil {
+			via.close()
+			return nil, unreachable{fmt.Errorf("jump host %s cannot connect to %s: %w", r.via.alias, r.address, err)}
+		}
+		return &link{Conn: conn, via: via}, nil
+	}
+	var dialer net.Dialer // sets TCP_NODELAY
+	if !r.tcpKeepAlive {
+		dialer.KeepAlive = -1
+	}
+	conn, err := dialer.DialContext(ctx, r.network, r.address)
+	if err != nil {
+		return nil, unreachable{fmt.Errorf("cannot connect to %s: check the host and port, and that sshd runs: %w", r.address, err)}
+	}
+	l := &link{Conn: conn}
+	if socket, ok := conn.(*net.TCPConn); ok {
+		l.quickAck.Store(socket)
+	}
+	return l, nil
+}
+
+func explainLogin(err error, r *route, keys *keyring) error {
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return needsSystemSSH(fmt.Sprintf("the host's choice of %s (%s)", mismatch.What, strings.Join(mismatch.RequestedAlgorithms, ",")))
+	}
+	if text := err.Error(); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
+		return fmt.Errorf("permission denied: user %s at %s refused the key %s: add the key to that user's authorized_keys, or set identity_file%s",
+			r.user, r.address, strings.Join(keys.names, ", "), keys.notes())
+	}
+	return fmt.Errorf("cannot log in at %s: %w", r.address, err)
+}
+
+// keepAlive probes a quiet host, and hangs up when countMax probes in a row
+// get nothing. Any byte counts, since an answer may queue behind a transfer.
+func (c *connection) keepAlive(interval time.Duration, countMax int) {
+	ended := make(chan struct{})
+	go func() {
+		_ = c.client.Wait()
+		close(ended)
+	}()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for quiet := 0; ; {
+		select {
+		case <-ended:
+			return
+		case <-ticker.C:
+		}
+		if c.link.heard.Swap(false) {
+			quiet = 0
+			continue
+		}
+		if quiet++; quiet > max(1, countMax) {
+			c.link.fail(fmt.Errorf("the SSH connection was lost: the host did not answer for %s", time.Duration(quiet)*interval))
+			return
+		}
+		if quiet == 1 {
+			// TCP resends it, and it blocks until it is answered.
+			go func() { _, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) }()
+		}
+	}
+}
