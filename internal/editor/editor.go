@@ -1,0 +1,58 @@
+// Package editor views and edits files from inside a sandbox. An edit changes
+// only the bytes that it was asked to change, and is applied whole or not at
+// all. Every error is a *fault.Error.
+package editor
+
+import (
+	"hash/maphash"
+	"sync"
+)
+
+// An Editor reads anywhere, and writes only under its roots. It is safe for concurrent use.
+type Editor struct {
+	roots []string // symlinks resolved
+
+	seed  maphash.Seed
+	turns [64]sync.Mutex // writers of one path take the same one
+}
+
+// New returns an Editor that writes under roots. Their symlinks are resolved
+// now, so a root that later becomes a link opens nothing new. A root that
+// cannot be resolved allows nothing.
+func New(roots []string) *Editor {
+	e := &Editor{seed: maphash.MakeSeed()}
+	for _, root := range roots {
+		if resolved, err := Resolve(root); err == nil {
+			e.roots = append(e.roots, resolved)
+		}
+	}
+	return e
+}
+
+// Do checks and carries out r, and returns the text to show the caller.
+func (e *Editor) Do(r Request) (string, error) {
+	if err := r.Check(); err != nil {
+		return "", err
+	}
+	if r.MaxChars == 0 {
+		r.MaxChars = defaultMaxChars
+	}
+	var out string
+	var err error
+	switch r.Command {
+	case commandView:
+		out, err = e.view(r)
+	case commandCreate:
+		out, err = e.create(r)
+	case commandReplace:
+		out, err = e.edit(r, replace)
+	case commandInsert:
+		out, err = e.edit(r, insert)
+	}
+	return clip(out, r.MaxChars), err
+}
+
+// turn returns the mutex that orders this Editor's writes to a resolved path.
+func (e *Editor) turn(target string) *sync.Mutex {
+	return &e.turns[maphash.String(e.seed, target)%uint64(len(e.turns))]
+}
