@@ -1,7 +1,10 @@
 // Package config reads and checks the gateway's configuration.
+//
+// Each section has one file, with its type and a settle method that fills in
+// defaults and reports what is wrong. To add a key, add a tagged field and any
+// check to that file: strict parsing and SANDGATE_* overrides follow from the
+// type. A new section also gets a field and a line in this file.
 package config
-
-import "time"
 
 // Config is a checked configuration. Defaults are filled in, and every path on
 // the gateway's side is absolute.
@@ -19,117 +22,13 @@ type Config struct {
 	Sandboxes []Sandbox `mapstructure:"sandboxes"`
 }
 
-// Listen says where the front doors are.
-type Listen struct {
-	HTTP    string `mapstructure:"http"`
-	TLSCert string `mapstructure:"tls_cert"`
-	TLSKey  string `mapstructure:"tls_key"`
-	// AllowedOrigins are the web origins whose pages may call the HTTP door.
-	AllowedOrigins []string `mapstructure:"allowed_origins"`
+// settle completes and checks every section, those that others refer to first.
+func (c *Config) settle(top place) {
+	c.settleStateDir(top.key("state_dir"))
+	c.Listen.settle(top.key("listen"))
+	c.Limits.settle(top.key("limits"))
+	c.Policy.settle(top.key("policy"), defaultPolicy())
+	c.settleSandboxes(top.key("sandboxes"))
+	c.settleClients(top.key("clients"))
+	c.checkWorkspaces(top.key("sandboxes"))
 }
-
-// A Client is an agent or an operator. One with neither TokenEnv nor TokenFile
-// gets a generated token, which is kept in the state directory.
-type Client struct {
-	Name      string   `mapstructure:"name"`
-	TokenEnv  string   `mapstructure:"token_env"`
-	TokenFile string   `mapstructure:"token_file"`
-	Operator  bool     `mapstructure:"operator"`
-	Sandboxes []string `mapstructure:"sandboxes"`
-}
-
-// Policy picks the rules for each state of the lock. An entry of Locked or
-// Unlocked is the name of a built-in policy or the path of a file.
-type Policy struct {
-	Locked            []string  `mapstructure:"locked"`
-	Unlocked          []string  `mapstructure:"unlocked"`
-	ProtectedBranches []string  `mapstructure:"protected_branches"`
-	Mode              string    `mapstructure:"mode"`
-	DisableRules      []string  `mapstructure:"disable_rules"`
-	AllowSecretFiles  []string  `mapstructure:"allow_secret_files"`
-	Wrappers          []Wrapper `mapstructure:"wrappers"`
-}
-
-// The values of Policy.Mode.
-const (
-	ModeEnforce = "enforce"
-	ModeLogOnly = "log_only"
-)
-
-// A Wrapper describes a program that runs the command in its arguments.
-type Wrapper struct {
-	// Command is the program and any subcommands, such as "mytool run".
-	Command string `mapstructure:"command"`
-	// ValueFlags are the flags that take a value.
-	ValueFlags []string `mapstructure:"value_flags"`
-	// Operands counts the arguments between the flags and the command.
-	Operands int `mapstructure:"operands"`
-}
-
-// Limits bounds what one call may ask for.
-type Limits struct {
-	// MaxBodyBytes bounds the JSON of a tool call. The default is 64 MiB.
-	MaxBodyBytes int64 `mapstructure:"max_body_bytes"`
-	// MaxOutputChars bounds each stream in a tool result. The default is 30,000.
-	MaxOutputChars int `mapstructure:"max_output_chars"`
-}
-
-// A Sandbox is one place where commands run. Exactly one of Docker, SSH and
-// Local is set.
-type Sandbox struct {
-	Name       string   `mapstructure:"name"`
-	WorkingDir string   `mapstructure:"working_dir"`
-	Lock       string   `mapstructure:"lock"`
-	Env        []string `mapstructure:"env"`
-	PassEnv    []string `mapstructure:"pass_env"`
-	Writable   []string `mapstructure:"writable"`
-	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
-	Shell string `mapstructure:"shell"`
-	// RunnerPath names a copy of the runner that is already in the sandbox.
-	RunnerPath string `mapstructure:"runner_path"`
-	// MaxTimeout caps every command's timeout. Zero is no cap.
-	MaxTimeout time.Duration `mapstructure:"max_timeout"`
-	Git        GitIdentity   `mapstructure:"git"`
-	// Policy is complete once loaded: keys that the sandbox's own block leaves
-	// out come from the top-level one.
-	Policy Policy `mapstructure:"policy"`
-
-	Docker *Docker `mapstructure:"docker"`
-	SSH    *SSH    `mapstructure:"ssh"`
-	Local  *Local  `mapstructure:"local"`
-}
-
-// The values of Sandbox.Lock.
-const (
-	Locked   = "locked"
-	Unlocked = "unlocked"
-)
-
-// GitIdentity signs the commits of a sandbox whose git has no identity.
-type GitIdentity struct {
-	Name  string `mapstructure:"name"`
-	Email string `mapstructure:"email"`
-}
-
-// Docker reaches a running container.
-type Docker struct {
-	Container string `mapstructure:"container"`
-	User      string `mapstructure:"user"`
-	Host      string `mapstructure:"host"`
-}
-
-// SSH reaches a host over SSH.
-type SSH struct {
-	Host                  string   `mapstructure:"host"`
-	Port                  int      `mapstructure:"port"`
-	IdentityFile          string   `mapstructure:"identity_file"`
-	KnownHostsFile        string   `mapstructure:"known_hosts_file"`
-	AllowUnknownHosts     bool     `mapstructure:"allow_unknown_hosts"`
-	SSHOptions            []string `mapstructure:"ssh_options"`
-	AllowUnsafeSSHOptions bool     `mapstructure:"allow_unsafe_ssh_options"`
-	// ConfigFile replaces the operator's ssh_config, as ssh -F does.
-	ConfigFile string `mapstructure:"config_file"`
-}
-
-// Local runs commands on the gateway's own machine.
-type Local struct{}

@@ -1,0 +1,29 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Docker reaches a running container.
+type Docker struct {
+	Container string `mapstructure:"container"`
+	User      string `mapstructure:"user" config:"number"`
+	Host      string `mapstructure:"host"`
+}
+
+var containerPattern = regexp.MustCompile(`^/?[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
+func (d *Docker) check(at place) {
+	if d.Container == "" {
+		at.key("container").fail("is required: give the name or id of a running container")
+	} else if !containerPattern.MatchString(d.Container) {
+		at.key("container").fail("%q is not the name or id of a container: see docker ps", d.Container)
+	}
+	if strings.ContainsAny(d.User, " \t\r\n") {
+		at.key("user").fail("%q is not USER or USER:GROUP", d.User)
+	}
+	if d.Host != "" && !strings.Contains(d.Host, "://") {
+		at.key("host").fail("%q has no scheme: write unix:///PATH or tcp://HOST:PORT", d.Host)
+	}
+}

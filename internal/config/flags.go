@@ -1,0 +1,118 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/viper"
+)
+
+// Flags describe the one sandbox of a gateway that has no configuration file.
+// At most one of Workspace, Docker and SSH is set.
+type Flags struct {
+	Workspace, Docker, SSH         string
+	WorkingDir, User, IdentityFile string
+	// Policy replaces merge-locked as the rules of the locked state, in which
+	// the sandbox starts. Unless it has merge-locked, unlocking changes nothing.
+	Policy []string
+}
+
+// FromFlags returns a checked configuration with one sandbox and generated
+// clients. SANDGATE_* overrides apply, as they do to a file.
+func FromFlags(f Flags) (*Config, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	l := &load{origins: map[string]origin{
+		"policy.locked":                  {name: "--policy"},
+		"sandboxes[0].working_dir":       {name: "--working-dir"},
+		"sandboxes[0].docker.container":  {name: "--docker"},
+		"sandboxes[0].docker.user":       {name: "--user"},
+		"sandboxes[0].ssh.host":          {name: "--ssh"},
+		"sandboxes[0].ssh.identity_file": {name: "--identity-file"},
+	}}
+	s := f.sandbox()
+	if s.Local != nil && f.WorkingDir == "" {
+		l.origins["sandboxes[0].working_dir"] = origin{name: "--workspace"}
+	}
+	c := &Config{Sandboxes: []Sandbox{s}}
+	if len(f.Policy) > 0 {
+		c.Policy.Locked = slices.Clone(f.Policy)
+	}
+	c, err := l.finish(viper.New(), c)
+	if err != nil {
+		return nil, err
+	}
+	if len(f.Policy) > 0 {
+		c.Policy.Unlocked = unlockedForm(c.Policy.Locked)
+		c.Sandboxes[0].Policy.Unlocked = slices.Clone(c.Policy.Unlocked)
+	}
+	if dir := c.Sandboxes[0].WorkingDir; s.Local != nil {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("the workspace %s is not a directory: create it, or name another with --workspace", dir)
+		}
+	}
+	return c, nil
+}
+
+// unlockedForm lifts the merge lock and keeps the user's other policies, so
+// that unlocking neither drops their rules nor makes read-only writable.
+func unlockedForm(locked []string) []string {
+	unlocked := slices.Clone(locked)
+	for i, name := range unlocked {
+		if name == "merge-locked" {
+			unlocked[i] = "merge-unlocked"
+		}
+	}
+	return unlocked
+}
+
+func (f Flags) check() error {
+	switch {
+	case f.Workspace != "" && f.Docker+f.SSH != "", f.Docker != "" && f.SSH != "":
+		return errors.New("give only one of --workspace, --docker and --ssh; for several sandboxes, use --config")
+	case f.Workspace != "" && f.WorkingDir != "":
+		return errors.New("--workspace is the working directory: leave out --working-dir")
+	case f.IdentityFile != "" && f.SSH == "":
+		return errors.New("--identity-file needs --ssh")
+	case f.User != "" && f.Docker+f.SSH == "":
+		return errors.New("--user needs --docker or --ssh")
+	case f.User != "" && strings.Contains(f.SSH, "@"):
+		return errors.New("--ssh already names a user: leave out --user")
+	}
+	return nil
+}
+
+func (f Flags) sandbox() Sandbox {
+	switch {
+	case f.Docker != "":
+		return Sandbox{Name: nameAfter(f.Docker), WorkingDir: f.WorkingDir, Docker: &Docker{Container: f.Docker, User: f.User}}
+	case f.SSH != "":
+		scheme, host := "", f.SSH
+		if rest, ok := strings.CutPrefix(host, "ssh://"); ok {
+			scheme, host = "ssh://", rest
+		}
+		name := host[strings.LastIndex(host, "@")+1:]
+		if before, port, _ := strings.Cut(name, ":"); !strings.Contains(port, ":") {
+			name = before
+		}
+		if f.User != "" {
+			host = f.User + "@" + host
+		}
+		return Sandbox{Name: nameAfter(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: scheme + host, IdentityFile: f.IdentityFile}}
+	}
+	return Sandbox{Name: "local", WorkingDir: cmp.Or(f.Workspace, f.WorkingDir, "."), Local: &Local{}}
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// nameAfter makes a valid sandbox name from that of a container or host.
+func nameAfter(s string) string {
+	s = strings.Trim(notInName.ReplaceAllString(s, "-"), "_.-")
+	return cmp.Or(s[:min(len(s), 128)], "sandbox")
+}

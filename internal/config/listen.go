@@ -1,0 +1,56 @@
+package config
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Listen says where the front doors are.
+type Listen struct {
+	HTTP    string `mapstructure:"http"`
+	TLSCert string `mapstructure:"tls_cert"`
+	TLSKey  string `mapstructure:"tls_key"`
+	// AllowedOrigins are the web origins whose pages may call the HTTP door.
+	AllowedOrigins []string `mapstructure:"allowed_origins"`
+}
+
+func (l *Listen) settle(at place) {
+	l.HTTP = cmp.Or(l.HTTP, "127.0.0.1:7420")
+	at.key("tls_cert").resolve(&l.TLSCert)
+	at.key("tls_key").resolvePrivate(&l.TLSKey, "the TLS key")
+	switch {
+	case l.TLSCert != "" && l.TLSKey == "":
+		at.key("tls_cert").fail("needs tls_key beside it")
+	case l.TLSCert == "" && l.TLSKey != "":
+		at.key("tls_key").fail("needs tls_cert beside it")
+	}
+	if host, ok := checkAddress(at.key("http"), l.HTTP); ok && l.TLSCert == "" && !isLoopback(host) {
+		at.key("http").warn("%s is open to the network without TLS, so tokens travel in the clear: set tls_cert and tls_key", l.HTTP)
+	}
+	for i, origin := range l.AllowedOrigins {
+		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
+			at.key("allowed_origins").item(i).fail("%q is not an origin: write a scheme and a host, such as https://app.example", origin)
+		}
+		l.AllowedOrigins[i] = origin
+	}
+}
+
+// checkAddress checks an address to listen at. Port 0 asks for any free port.
+func checkAddress(at place, address string) (host string, ok bool) {
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		at.fail("%q is not HOST:PORT with a port from 0 to 65535, such as 127.0.0.1:7420", address)
+	}
+	return host, err == nil
+}
+
+func isLoopback(host string) bool {
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}

@@ -1,0 +1,145 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/policy"
+)
+
+// Policy picks the rules for each state of the lock. An entry of Locked or
+// Unlocked is the name of a built-in policy or the path of a file.
+type Policy struct {
+	Locked            []string  `mapstructure:"locked"`
+	Unlocked          []string  `mapstructure:"unlocked"`
+	ProtectedBranches []string  `mapstructure:"protected_branches"`
+	Mode              string    `mapstructure:"mode"`
+	DisableRules      []string  `mapstructure:"disable_rules"`
+	AllowSecretFiles  []string  `mapstructure:"allow_secret_files"`
+	Wrappers          []Wrapper `mapstructure:"wrappers"`
+}
+
+// The values of Policy.Mode.
+const (
+	ModeEnforce = "enforce"
+	ModeLogOnly = "log_only"
+)
+
+// A Wrapper describes a program that runs the command in its arguments.
+type Wrapper struct {
+	// Command is the program and any subcommands, such as "mytool run".
+	Command string `mapstructure:"command"`
+	// ValueFlags are the flags that take a value.
+	ValueFlags []string `mapstructure:"value_flags"`
+	// Operands counts the arguments between the flags and the command.
+	Operands int `mapstructure:"operands"`
+}
+
+// Rules reads the policies for one state of the lock, ready to compile.
+func (p Policy) Rules(locked bool) (policy.Config, error) {
+	rules := policy.Config{ProtectedBranches: p.ProtectedBranches, DisableRules: p.DisableRules, AllowSecretFiles: p.AllowSecretFiles}
+	for _, w := range p.Wrappers {
+		rules.Wrappers = append(rules.Wrappers, policy.Wrapper{Command: w.Command, ValueFlags: w.ValueFlags, Operands: w.Operands})
+	}
+	entries := p.Unlocked
+	if locked {
+		entries = p.Locked
+	}
+	for _, entry := range entries {
+		sources, ok := policy.Builtin(entry)
+		if !ok {
+			text, err := readFile(entry)
+			if err != nil {
+				return policy.Config{}, fmt.Errorf("policy %q is neither built in nor a readable file: %w", entry, err)
+			}
+			sources = []policy.Source{{Name: entry, Text: string(text)}}
+		}
+		for _, source := range sources {
+			// Built-in policies share parts, and a rule may be given only once.
+			if !slices.ContainsFunc(rules.Sources, func(s policy.Source) bool { return s.Name == source.Name }) {
+				rules.Sources = append(rules.Sources, source)
+			}
+		}
+	}
+	return rules, nil
+}
+
+func defaultPolicy() Policy {
+	return Policy{
+		Locked:            []string{"merge-locked"},
+		Unlocked:          []string{"merge-unlocked"},
+		ProtectedBranches: []string{"main", "master"},
+		Mode:              ModeEnforce,
+	}
+}
+
+// settle checks the keys that the block has, and takes the others from parent.
+func (p *Policy) settle(at place, parent Policy) {
+	settlePolicyList(at.key("locked"), p.Locked)
+	settlePolicyList(at.key("unlocked"), p.Unlocked)
+	at.key("mode").choose(&p.Mode, parent.Mode, ModeEnforce, ModeLogOnly)
+	if p.Mode == ModeLogOnly && at.key("mode").isSet() {
+		at.key("mode").warn("log_only denies nothing: every command runs")
+	}
+	checkGlobs(at.key("protected_branches"), p.ProtectedBranches)
+	checkGlobs(at.key("allow_secret_files"), p.AllowSecretFiles)
+	for i, w := range p.Wrappers {
+		w.check(at.key("wrappers").item(i))
+	}
+
+	inherit(&p.Locked, parent.Locked)
+	inherit(&p.Unlocked, parent.Unlocked)
+	inherit(&p.ProtectedBranches, parent.ProtectedBranches)
+	inherit(&p.DisableRules, parent.DisableRules)
+	inherit(&p.AllowSecretFiles, parent.AllowSecretFiles)
+	inherit(&p.Wrappers, parent.Wrappers)
+}
+
+// inherit fills in a list that was left out. One that was written empty stays so.
+func inherit[T any](list *[]T, parent []T) {
+	if *list == nil {
+		*list = slices.Clone(parent)
+	}
+}
+
+func settlePolicyList(at place, entries []string) {
+	if entries != nil && len(entries) == 0 {
+		at.fail("is empty, which would deny every command: name a policy, or leave the key out")
+	}
+	for i, entry := range entries {
+		if _, ok := policy.Builtin(entry); ok {
+			continue
+		}
+		at.item(i).resolvePrivate(&entries[i], "a policy file")
+		if info, err := os.Stat(entries[i]); err != nil || info.IsDir() {
+			at.item(i).fail("%q is not a built-in policy, such as merge-locked, and there is no file %s", entry, entries[i])
+		}
+	}
+}
+
+func checkGlobs(at place, globs []string) {
+	for i, glob := range globs {
+		if _, err := path.Match(glob, ""); err != nil || glob == "" {
+			at.item(i).fail("%q is not a valid name or glob", glob)
+		} else if strings.Contains(glob, ", ") {
+			at.item(i).fail("%q looks like several entries: give each its own list item", glob)
+		}
+	}
+}
+
+func (w Wrapper) check(at place) {
+	if _, err := splitArgv(w.Command); err != nil {
+		at.key("command").fail("%v", err)
+	}
+	for i, flag := range w.ValueFlags {
+		if !strings.HasPrefix(flag, "-") {
+			at.key("value_flags").item(i).fail("%q is not a flag: start it with -", flag)
+		}
+	}
+	if w.Operands < 0 {
+		at.key("operands").fail("cannot be negative")
+	}
+}

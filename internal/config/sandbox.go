@@ -1,0 +1,142 @@
+package config
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"time"
+)
+
+// A Sandbox is one place where commands run. Exactly one of Docker, SSH and
+// Local is set.
+type Sandbox struct {
+	Name       string   `mapstructure:"name"`
+	WorkingDir string   `mapstructure:"working_dir"`
+	Lock       string   `mapstructure:"lock"`
+	Env        []string `mapstructure:"env"`
+	PassEnv    []string `mapstructure:"pass_env"`
+	Writable   []string `mapstructure:"writable"`
+	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
+	Shell string `mapstructure:"shell"`
+	// RunnerPath names a copy of the runner that is already in the sandbox.
+	RunnerPath string `mapstructure:"runner_path"`
+	// MaxTimeout caps every command's timeout. Zero is no cap.
+	MaxTimeout time.Duration `mapstructure:"max_timeout"`
+	Git        GitIdentity   `mapstructure:"git"`
+	// Policy is complete once loaded: keys that the sandbox's own block leaves
+	// out come from the top-level one.
+	Policy Policy `mapstructure:"policy"`
+
+	Docker *Docker `mapstructure:"docker"`
+	SSH    *SSH    `mapstructure:"ssh"`
+	Local  *Local  `mapstructure:"local"`
+}
+
+// The values of Sandbox.Lock.
+const (
+	Locked   = "locked"
+	Unlocked = "unlocked"
+)
+
+// GitIdentity signs the commits of a sandbox whose git has no identity.
+type GitIdentity struct {
+	Name  string `mapstructure:"name"`
+	Email string `mapstructure:"email"`
+}
+
+// ShellArgv splits Shell into words. It returns nil when Shell is unset.
+func (s Sandbox) ShellArgv() ([]string, error) {
+	if s.Shell == "" {
+		return nil, nil
+	}
+	argv, err := splitArgv(s.Shell)
+	if err != nil {
+		return nil, fmt.Errorf("the shell of sandbox %q: %w", s.Name, err)
+	}
+	return argv, nil
+}
+
+func (c *Config) settleSandboxes(at place) {
+	if len(c.Sandboxes) == 0 {
+		at.fail("list at least one sandbox, such as {name: box, docker: {container: NAME}}")
+	}
+	names := claims{}
+	for i := range c.Sandboxes {
+		names.claimName(at.item(i).key("name"), c.Sandboxes[i].Name)
+		c.Sandboxes[i].settle(at.item(i), c.Policy)
+	}
+}
+
+func (s *Sandbox) settle(at place, parent Policy) {
+	s.settleBackend(at)
+	checkInside(at.key("working_dir"), &s.WorkingDir)
+	checkInside(at.key("runner_path"), &s.RunnerPath)
+	for i := range s.Writable {
+		checkInside(at.key("writable").item(i), &s.Writable[i])
+	}
+	at.key("lock").choose(&s.Lock, Locked, Locked, Unlocked)
+	s.checkEnv(at)
+	if _, err := s.ShellArgv(); err != nil {
+		at.key("shell").fail("%v", err)
+	}
+	if s.MaxTimeout < 0 {
+		at.key("max_timeout").fail("cannot be negative")
+	}
+	if strings.ContainsAny(s.Git.Name+s.Git.Email, "<>\n") {
+		at.key("git").fail("name and email cannot hold <, > or a newline")
+	}
+	s.Policy.settle(at.key("policy"), parent)
+}
+
+func (s *Sandbox) settleBackend(at place) {
+	// A bare "local:" is null to YAML, but plain in its meaning.
+	if s.Local == nil && at.key("local").isWritten() {
+		s.Local = &Local{}
+	}
+	var kinds []string
+	if s.Docker != nil {
+		kinds = append(kinds, "docker")
+		s.Docker.check(at.key("docker"))
+	}
+	if s.SSH != nil {
+		kinds = append(kinds, "ssh")
+		s.settleSSH(at)
+	}
+	if s.Local != nil {
+		kinds = append(kinds, "local")
+		s.settleLocal(at)
+	}
+	if len(kinds) == 0 {
+		at.fail("sandbox %q needs one of docker, ssh and local", s.Name)
+	} else if len(kinds) > 1 {
+		at.fail("sandbox %q has %s: keep one", s.Name, strings.Join(kinds, " and "))
+	}
+}
+
+// checkInside checks and cleans an optional path on the sandbox's side.
+func checkInside(at place, p *string) {
+	switch {
+	case *p == "":
+	case !path.IsAbs(*p):
+		at.fail("%q is a path inside the sandbox, so it must be absolute (~ is not expanded there)", *p)
+	default:
+		*p = path.Clean(*p)
+	}
+}
+
+func (s *Sandbox) checkEnv(at place) {
+	names := claims{}
+	for i, entry := range s.Env {
+		name, _, ok := strings.Cut(entry, "=")
+		if at := at.key("env").item(i); !ok || !isEnvName(name) {
+			at.fail("%.40q does not start NAME=VALUE, with a name of letters, digits and _", name)
+		} else {
+			names.claim(at, name)
+		}
+	}
+	for i, entry := range s.PassEnv {
+		if name, _, _ := strings.Cut(entry, "="); !isEnvName(entry) {
+			at.key("pass_env").item(i).fail("the entry for %.40q must be a bare variable name; values go in env", name)
+		}
+	}
+}
