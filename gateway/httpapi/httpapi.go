@@ -1,0 +1,158 @@
+// Package httpapi is the HTTP front door. It turns requests into calls of the
+// gateway and decides nothing.
+package httpapi
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/fault"
+)
+
+// Options configures the door.
+type Options struct {
+	// AllowedOrigins are the web origins whose pages may call the door. With
+	// none, every request that has an Origin header is refused.
+	AllowedOrigins []string
+	// MCP answers an authenticated POST to /mcp or /mcp/{sandbox}, whose body
+	// has already been read. If it is nil, those routes are not found.
+	MCP func(w http.ResponseWriter, r *http.Request, caller *gateway.Caller, sandbox *gateway.Access, body []byte)
+}
+
+type door struct {
+	gateway *gateway.Gateway
+	options Options
+	mux     *http.ServeMux
+}
+
+// A route's handler returns an error only if it has written nothing.
+type route struct {
+	method, path string
+	handle       handler
+}
+
+type (
+	handler        func(http.ResponseWriter, *http.Request) error
+	sandboxHandler func(http.ResponseWriter, *http.Request, *gateway.Access) error
+)
+
+func (d *door) routes() []route {
+	return []route{
+		{http.MethodGet, "/healthz", healthy},
+		// The listener opens last and closes first, so whoever gets an answer
+		// has found a ready gateway. A sandbox that is down does not count.
+		{http.MethodGet, "/readyz", healthy},
+		{http.MethodGet, "/v1/sandboxes", d.listSandboxes},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/{tool}", d.inSandbox(d.callTool)},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.inSandbox(getFile)},
+		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.inSandbox(putFile)},
+		{http.MethodDelete, "/v1/sandboxes/{sandbox}/files", d.inSandbox(deleteFile)},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.inSandbox(getLock)},
+		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.inSandbox(putLock)},
+		{http.MethodPost, "/mcp", d.serveMCP},
+		{http.MethodPost, "/mcp/{sandbox}", d.serveMCP},
+	}
+}
+
+// New returns the handler of every HTTP route of g.
+func New(g *gateway.Gateway, options Options) http.Handler {
+	d := &door{gateway: g, options: options, mux: http.NewServeMux()}
+	// Methods are matched here because the mux would refuse one in plain text.
+	byPath := map[string][]route{}
+	for _, r := range d.routes() {
+		byPath[r.path] = append(byPath[r.path], r)
+	}
+	for pattern, routes := range byPath {
+		d.mux.Handle(pattern, byMethod(routes))
+	}
+	d.mux.Handle("/", handler(noRoute))
+	return d
+}
+
+func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !d.admitOrigin(w, r) {
+		return
+	}
+	// The mux would redirect these, to a route that the caller did not name.
+	if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p {
+		handler(noRoute).ServeHTTP(w, r)
+		return
+	}
+	d.mux.ServeHTTP(w, r)
+}
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		writeError(w, explain(r.Context(), err))
+	}
+}
+
+func byMethod(routes []route) handler {
+	var methods []string
+	for _, r := range routes {
+		methods = append(methods, r.method)
+	}
+	allowed := strings.Join(methods, ", ")
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if i := slices.Index(methods, r.Method); i >= 0 {
+			return routes[i].handle(w, r)
+		}
+		w.Header().Set("Allow", allowed)
+		return fault.New(methodNotAllowed, "%s does not take %s: use %s", r.URL.Path, r.Method, allowed)
+	}
+}
+
+func noRoute(_ http.ResponseWriter, r *http.Request) error {
+	return fault.New(fault.NotFound, "no route %s: tools are at POST /v1/sandboxes/{sandbox}/{tool}, and MCP is at /mcp", r.URL.Path)
+}
+
+func healthy(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, http.StatusOK, struct {
+		Status string `json:"status"`
+	}{"ok"})
+}
+
+func (d *door) identify(r *http.Request, via gateway.Door) (*gateway.Caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	return d.gateway.ByToken(strings.TrimSpace(token), via)
+}
+
+func (d *door) inSandbox(next sandboxHandler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := d.identify(r, gateway.DoorHTTP)
+		if err != nil {
+			return err
+		}
+		sandbox, err := caller.Sandbox(r.PathValue("sandbox"))
+		if err != nil {
+			return err
+		}
+		return next(w, r, sandbox)
+	}
+}
+
+func (d *door) serveMCP(w http.ResponseWriter, r *http.Request) error {
+	if d.options.MCP == nil {
+		return fault.New(fault.NotFound, "this gateway does not serve MCP")
+	}
+	caller, err := d.identify(r, gateway.DoorMCP)
+	if err != nil {
+		return err
+	}
+	sandbox, err := caller.Sandbox(r.PathValue("sandbox"))
+	if err != nil {
+		return err
+	}
+	body, err := d.readToolBody(w, r)
+	if err != nil {
+		return err
+	}
+	d.options.MCP(w, r, caller, sandbox, body)
+	return nil
+}

@@ -1,0 +1,40 @@
+package httpapi
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/sandgate/sandgate/gateway"
+)
+
+func (d *door) readToolBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	return readBody(w, r, d.gateway.Limits().MaxBodyBytes, "send large data to the files route, or raise limits.max_body_bytes")
+}
+
+func (d *door) callTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
+	input, err := d.readToolBody(w, r)
+	if err != nil {
+		return err
+	}
+	tool := r.PathValue("tool")
+	if acceptsNDJSON(r) {
+		return streamTool(w, r, sandbox, tool, input)
+	}
+	result, err := sandbox.Call(r.Context(), tool, input)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, result)
+}
+
+func acceptsNDJSON(r *http.Request) bool {
+	for _, accept := range r.Header.Values("Accept") {
+		for item := range strings.SplitSeq(accept, ",") {
+			mediaType, _, _ := strings.Cut(item, ";")
+			if strings.EqualFold(strings.TrimSpace(mediaType), ndjson) {
+				return true
+			}
+		}
+	}
+	return false
+}
