@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandgate/sandgate/internal/client"
+)
+
+type execFlags struct {
+	search               client.Search
+	script, timeout, cwd string
+	env                  []string
+	stdin, noStdin       bool
+}
+
+func newExecCommand() *cobra.Command {
+	f := execFlags{search: client.Search{Role: client.Agent}}
+	cmd := &cobra.Command{
+		Use:   "exec SANDBOX {-- ARGV... | -c SCRIPT}",
+		Short: "Run a command in a sandbox",
+		Long: `Run a command in a sandbox, stream its output and exit with its code.
+124 means that it timed out, 125 that Sandgate failed, and 126 that it was denied.
+
+Stdin is read to its end before the command starts. A terminal is not read, nor
+is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is given.`,
+		Example: "  sandgate exec box -- go test ./...\n  sandgate exec box -c 'git log | head'",
+		RunE:    f.run,
+	}
+	searchFlags(cmd, &f.search)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.script, "command", "c", "", "run this shell `SCRIPT`")
+	flags.StringVar(&f.timeout, "timeout", "", "kill the command after this `TIME`: seconds, or such as 10m (default 120)")
+	flags.StringVar(&f.cwd, "cwd", "", "start in this `DIR` of the sandbox")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
+	flags.BoolVarP(&f.stdin, "stdin", "i", false, "wait for stdin, however long it takes")
+	flags.BoolVarP(&f.noStdin, "no-stdin", "n", false, "leave stdin unread")
+	cmd.MarkFlagsMutuallyExclusive("stdin", "no-stdin")
+	return cmd
+}
+
+func (f *execFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || args[0] == "" || cmd.ArgsLenAtDash() == 0 {
+		return usagef("name a sandbox before the command; `sandgate status` lists them")
+	}
+	f.search.Sandbox = args[0]
+	command, err := f.command(args[1:])
+	if err != nil {
+		return err
+	}
+	c, err := client.Find(f.search)
+	if err != nil {
+		return err
+	}
+	in := cmd.InOrStdin()
+	if f.stdin || (!f.noStdin && hasInput(in, pipeWait)) {
+		command.Stdin = in
+	}
+	code, err := c.Exec(cmd.Context(), f.search.Sandbox, command, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if command.Stdin == nil && !f.noStdin && hasInput(in, 0) {
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "sandgate: stdin came after the command had started and was not passed on: use --stdin to wait for it")
+	}
+	if code != 0 {
+		return exitCode(code)
+	}
+	return nil
+}
+
+func (f *execFlags) command(argv []string) (client.Command, error) {
+	command := client.Command{Script: f.script, Cwd: f.cwd, Env: map[string]string{}}
+	if (f.script == "") == (len(argv) == 0) {
+		return command, usagef("give one command: either -- ARGV... or -c SCRIPT")
+	}
+	if len(argv) > 0 {
+		command.Script = client.Script(argv)
+	}
+	// JSON would replace the bytes, and something else would run.
+	for _, text := range slices.Concat(argv, f.env, []string{f.script, f.cwd}) {
+		if !utf8.ValidString(text) {
+			return command, usagef("%.80q is not UTF-8: pass such bytes on stdin, or write them with printf", text)
+		}
+	}
+	for _, entry := range f.env {
+		name, value, ok := strings.Cut(entry, "=")
+		if !ok {
+			return command, usagef("--env %q has no value: write NAME=VALUE", entry)
+		}
+		command.Env[name] = value
+	}
+	if f.timeout != "" {
+		timeout, err := time.ParseDuration(f.timeout)
+		if strings.Trim(f.timeout, "0123456789.") == "" {
+			timeout, err = time.ParseDuration(f.timeout + "s")
+		}
+		if err != nil || timeout <= 0 {
+			return command, usagef("--timeout %q is not a time above zero, such as 90 or 10m", f.timeout)
+		}
+		command.Timeout = timeout.Seconds()
+	}
+	return command, nil
+}

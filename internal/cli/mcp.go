@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sandgate/sandgate/internal/client"
+)
+
+func newMCPCommand() *cobra.Command {
+	search := client.Search{Role: client.Agent}
+	cmd := &cobra.Command{
+		Use:   "mcp [SANDBOX]",
+		Short: "Speak MCP on stdio, bridged to the running gateway",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if err := oneSandbox(cmd, args); err != nil {
+					return err
+				}
+				search.Sandbox = args[0]
+			}
+			return client.Bridge(cmd.Context(), search, cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+	searchFlags(cmd, &search)
+	return cmd
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/serve"
+)
+
+func newServeCommand() *cobra.Command {
+	var (
+		file  string
+		quick config.Flags
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the gateway",
+		Long: `Run the gateway, and print settings to paste into its clients.
+
+With no configuration file it serves one sandbox on loopback, with generated
+tokens. That sandbox is local unless --docker or --ssh says otherwise.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := loadConfig(cmd.Flags(), file, quick)
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+			return serve.Run(ctx, cfg, serve.Options{
+				Version:  version(),
+				Log:      slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+				Settings: cmd.OutOrStdout(),
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file, "config", "", "read the configuration from `FILE`")
+	flags.StringVar(&quick.Workspace, "workspace", "", "serve a local sandbox in `DIR`")
+	flags.StringVar(&quick.Docker, "docker", "", "serve a running `CONTAINER`")
+	flags.StringVar(&quick.SSH, "ssh", "", "serve the SSH host `DEST`, as [user@]host")
+	flags.StringVar(&quick.WorkingDir, "working-dir", "", "the `DIR` where commands start, in the container or on the host")
+	flags.StringVar(&quick.User, "user", "", "the `USER` that commands run as, in the container or on the host")
+	flags.StringVar(&quick.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
+	flags.StringArrayVar(&quick.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
+	return cmd
+}
+
+func loadConfig(flags *pflag.FlagSet, file string, quick config.Flags) (*config.Config, error) {
+	if !flags.Changed("config") {
+		return config.FromFlags(quick)
+	}
+	if file == "" {
+		return nil, usagef("--config needs the name of a file")
+	}
+	var clash error
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "config" {
+			clash = usagef("--%s cannot be used with --config: put the setting in %s", flag.Name, file)
+		}
+	})
+	if clash != nil {
+		return nil, clash
+	}
+	return config.Load(file)
+}

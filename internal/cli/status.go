@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/client"
+)
+
+func newStatusCommand() *cobra.Command {
+	search := client.Search{Role: client.Anyone}
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "List the sandboxes, with their state and lock",
+		Args:  noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := client.Find(search)
+			if err != nil {
+				return err
+			}
+			sandboxes, err := c.Sandboxes(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				return printStatus(cmd.OutOrStdout(), sandboxes)
+			}
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+				Sandboxes []gateway.Status `json:"sandboxes"`
+			}{sandboxes})
+		},
+	}
+	searchFlags(cmd, &search)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printStatus(w io.Writer, sandboxes []gateway.Status) error {
+	rows, notes := "SANDBOX\tBACKEND\tSTATE\tLOCK\tWORKING DIR\n", ""
+	for _, s := range sandboxes {
+		lock := describeLock(s.Lock)
+		if s.Lock.Reason != "" {
+			lock += " (" + printable(s.Lock.Reason) + ")"
+		}
+		rows += strings.Join([]string{s.Name, s.Backend, s.State, lock, printable(s.WorkingDir)}, "\t") + "\n"
+		if s.Error != "" {
+			notes += fmt.Sprintf("\n%s: %s\n", s.Name, printable(s.Error))
+		}
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, rows+notes); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// printable keeps text that came from a sandbox from driving the operator's terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}

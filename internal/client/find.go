@@ -1,0 +1,209 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/state"
+)
+
+// A Role says which of the configured clients a command acts as, if none is named.
+type Role int
+
+// The roles.
+const (
+	// Agent is any client but an operator.
+	Agent Role = iota
+	Operator
+	// Anyone is an operator if possible, and else an agent.
+	Anyone
+)
+
+// A Search describes the gateway and the identity that a command wants.
+type Search struct {
+	// ConfigFile, if set, wins over the environment and the default state directory.
+	ConfigFile string
+	// Client names the client to act as, whatever Role says.
+	Client string
+	Role   Role
+	// Sandbox, if set, favours the clients that list it.
+	Sandbox string
+}
+
+type endpoint struct {
+	url, token string
+	// certFile is the gateway's own certificate, if the configuration names it.
+	certFile string
+}
+
+func (s Search) find() (endpoint, error) {
+	if s.ConfigFile != "" {
+		return s.fromConfig()
+	}
+	if address := os.Getenv("SANDGATE_URL"); address != "" {
+		return s.fromEnvironment(address)
+	}
+	return s.fromDefaults()
+}
+
+func (s Search) fromConfig() (endpoint, error) {
+	cfg, err := config.Load(s.ConfigFile)
+	if err != nil {
+		return endpoint{}, err
+	}
+	address, err := state.ReadAddress(cfg.StateDir)
+	if err != nil {
+		// The state directory may be another user's. A fixed port is enough.
+		if strings.HasSuffix(cfg.Listen.HTTP, ":0") {
+			return endpoint{}, notRunning(cfg.StateDir, err)
+		}
+		address.URL = LocalURL(cfg.Listen.HTTP, cfg.Listen.TLSCert != "")
+	}
+	token, err := s.token(cfg.Clients, cfg.StateDir)
+	if fallback := os.Getenv("SANDGATE_TOKEN"); err != nil && s.Client == "" && fallback != "" {
+		token, err = fallback, nil
+	}
+	return endpoint{url: address.URL, token: token, certFile: cfg.Listen.TLSCert}, err
+}
+
+// fromEnvironment never falls back on a stored token, which is not this URL's to see.
+func (s Search) fromEnvironment(address string) (endpoint, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return endpoint{}, fmt.Errorf("SANDGATE_URL is %q: set it to a URL such as http://127.0.0.1:7420", address)
+	}
+	if s.Client != "" {
+		return endpoint{}, errors.New("--client cannot be used with SANDGATE_URL, where SANDGATE_TOKEN says who you are: add --config, or drop one of them")
+	}
+	token := strings.TrimSpace(os.Getenv("SANDGATE_TOKEN"))
+	if token == "" {
+		return endpoint{}, errors.New("SANDGATE_URL is set but SANDGATE_TOKEN is not: set both, or use --config")
+	}
+	return endpoint{url: strings.TrimRight(address, "/"), token: token}, nil
+}
+
+func (s Search) fromDefaults() (endpoint, error) {
+	dir, err := config.DefaultStateDir()
+	if err != nil {
+		return endpoint{}, err
+	}
+	address, err := state.ReadAddress(dir)
+	if err != nil {
+		return endpoint{}, notRunning(dir, err)
+	}
+	token := os.Getenv("SANDGATE_TOKEN")
+	if token == "" || s.Client != "" {
+		token, err = s.token([]config.Client{{Name: "agent"}, {Name: "operator", Operator: true}}, dir)
+	}
+	return endpoint{url: address.URL, token: token}, err
+}
+
+func notRunning(dir string, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return fmt.Errorf("no gateway is running from %s: start `sandgate serve`, or name one with --config, or with SANDGATE_URL and SANDGATE_TOKEN", dir)
+}
+
+// token returns that of the first candidate whose token this process can read.
+func (s Search) token(clients []config.Client, dir string) (string, error) {
+	var first error
+	for _, c := range s.candidates(clients) {
+		token, err := c.Token()
+		if err == nil && token == "" {
+			token, err = state.ReadToken(dir, c.Name)
+		}
+		if err == nil {
+			return token, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	switch {
+	case first != nil:
+		return "", first
+	case s.Client != "":
+		return "", fmt.Errorf("no client is named %q: pick one from the configuration's clients", s.Client)
+	case s.Role == Operator:
+		return "", errors.New("no client is an operator: give one `operator: true` in the configuration")
+	default:
+		return "", errors.New("every client is an operator: add one that is not, or name one with --client")
+	}
+}
+
+// candidates returns the clients that fit, best first.
+func (s Search) candidates(clients []config.Client) []config.Client {
+	fit := slices.DeleteFunc(slices.Clone(clients), func(c config.Client) bool {
+		if s.Client != "" {
+			return c.Name != s.Client
+		}
+		return s.Role != Anyone && c.Operator != (s.Role == Operator)
+	})
+	rank := func(c config.Client) int {
+		switch {
+		case slices.ContainsFunc(c.Sandboxes, s.wants):
+			return 0
+		case c.Operator:
+			return 1
+		default:
+			return 2
+		}
+	}
+	slices.SortStableFunc(fit, func(a, b config.Client) int { return rank(a) - rank(b) })
+	return fit
+}
+
+func (s Search) wants(pattern string) bool {
+	matched, _ := path.Match(pattern, s.Sandbox) // A bad pattern matches nothing.
+	return matched && s.Sandbox != ""
+}
+
+// LocalURL returns the URL by which this machine reaches a listener on address.
+func LocalURL(address string, secure bool) string {
+	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	if secure {
+		return "https://" + address
+	}
+	return "http://" + address
+}
+
+// trust accepts the gateway's own certificate, which need not name the local
+// address that it is reached by.
+func (e endpoint) trust() (*tls.Config, error) {
+	text, err := os.ReadFile(e.certFile)
+	if err != nil {
+		return nil, fmt.Errorf("read listen.tls_cert: %w", err)
+	}
+	block, rest := pem.Decode(text)
+	for block != nil && block.Type != "CERTIFICATE" {
+		block, rest = pem.Decode(rest)
+	}
+	if block == nil {
+		return nil, fmt.Errorf("listen.tls_cert: %s holds no PEM certificate", e.certFile)
+	}
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return nil, fmt.Errorf("listen.tls_cert: %s: %w", e.certFile, err)
+	}
+	trusted := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	trusted.RootCAs.AddCert(leaf)
+	if len(leaf.DNSNames) > 0 {
+		trusted.ServerName = strings.Replace(leaf.DNSNames[0], "*", "sandgate", 1)
+	} else if len(leaf.IPAddresses) > 0 {
+		trusted.ServerName = leaf.IPAddresses[0].String()
+	}
+	return trusted, nil
+}
