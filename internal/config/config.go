@@ -29,6 +29,7 @@ func (c *Config) settle(top place) {
 	c.Limits.settle(top.key("limits"))
 	c.Policy.settle(top.key("policy"), defaultPolicy())
 	c.settleSandboxes(top.key("sandboxes"))
+	c.checkDisabledRules(top)
 	c.settleClients(top.key("clients"))
 	c.checkWorkspaces(top.key("sandboxes"))
 }

@@ -17,8 +17,8 @@ import (
 type Flags struct {
 	Workspace, Docker, SSH         string
 	WorkingDir, User, IdentityFile string
-	// Policy replaces merge-locked as the rules of the locked state, in which
-	// the sandbox starts. Unless it has merge-locked, unlocking changes nothing.
+	// Policy is the rules to start with. The lock swaps the merge policy among
+	// them, and keeps the others.
 	Policy []string
 }
 
@@ -49,8 +49,7 @@ func FromFlags(f Flags) (*Config, error) {
 		return nil, err
 	}
 	if len(f.Policy) > 0 {
-		c.Policy.Unlocked = unlockedForm(c.Policy.Locked)
-		c.Sandboxes[0].Policy.Unlocked = slices.Clone(c.Policy.Unlocked)
+		c.spreadPolicy()
 	}
 	if dir := c.Sandboxes[0].WorkingDir; s.Local != nil {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -60,16 +59,25 @@ func FromFlags(f Flags) (*Config, error) {
 	return c, nil
 }
 
-// unlockedForm lifts the merge lock and keeps the user's other policies, so
-// that unlocking neither drops their rules nor makes read-only writable.
-func unlockedForm(locked []string) []string {
-	unlocked := slices.Clone(locked)
-	for i, name := range unlocked {
-		if name == "merge-locked" {
-			unlocked[i] = "merge-unlocked"
+// spreadPolicy turns the one list of --policy into a list for each state. Only
+// the merge policy differs, so that lock still locks, and unlock neither drops
+// the user's own rules nor makes read-only writable.
+func (c *Config) spreadPolicy() {
+	p, s := &c.Policy, &c.Sandboxes[0]
+	p.Unlocked = slices.Clone(p.Locked)
+	startsLocked := slices.Contains(p.Locked, "merge-locked")
+	for i, name := range p.Unlocked {
+		switch name {
+		case "merge-locked":
+			p.Unlocked[i] = "merge-unlocked"
+		case "merge-unlocked", "topic-branch":
+			p.Locked[i] = "merge-locked"
+			if !startsLocked {
+				s.Lock = Unlocked
+			}
 		}
 	}
-	return unlocked
+	s.Policy.Locked, s.Policy.Unlocked = slices.Clone(p.Locked), slices.Clone(p.Unlocked)
 }
 
 func (f Flags) check() error {
@@ -93,18 +101,11 @@ func (f Flags) sandbox() Sandbox {
 	case f.Docker != "":
 		return Sandbox{Name: nameAfter(f.Docker), WorkingDir: f.WorkingDir, Docker: &Docker{Container: f.Docker, User: f.User}}
 	case f.SSH != "":
-		scheme, host := "", f.SSH
-		if rest, ok := strings.CutPrefix(host, "ssh://"); ok {
-			scheme, host = "ssh://", rest
-		}
-		name := host[strings.LastIndex(host, "@")+1:]
-		if before, port, _ := strings.Cut(name, ":"); !strings.Contains(port, ":") {
-			name = before
-		}
+		host, name := f.SSH, f.SSH[strings.LastIndex(f.SSH, "@")+1:]
 		if f.User != "" {
 			host = f.User + "@" + host
 		}
-		return Sandbox{Name: nameAfter(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: scheme + host, IdentityFile: f.IdentityFile}}
+		return Sandbox{Name: nameAfter(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: host, IdentityFile: f.IdentityFile}}
 	}
 	return Sandbox{Name: "local", WorkingDir: cmp.Or(f.Workspace, f.WorkingDir, "."), Local: &Local{}}
 }

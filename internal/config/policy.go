@@ -57,12 +57,7 @@ func (p Policy) Rules(locked bool) (policy.Config, error) {
 			}
 			sources = []policy.Source{{Name: entry, Text: string(text)}}
 		}
-		for _, source := range sources {
-			// Built-in policies share parts, and a rule may be given only once.
-			if !slices.ContainsFunc(rules.Sources, func(s policy.Source) bool { return s.Name == source.Name }) {
-				rules.Sources = append(rules.Sources, source)
-			}
-		}
+		rules.Sources = append(rules.Sources, sources...)
 	}
 	return rules, nil
 }
@@ -142,4 +137,52 @@ func (w Wrapper) check(at place) {
 	if w.Operands < 0 {
 		at.key("operands").fail("cannot be negative")
 	}
+}
+
+// checkDisabledRules refuses an id that none of the policies under its list defines.
+func (c *Config) checkDisabledRules(top place) {
+	shared := []Policy{c.Policy}
+	for i, s := range c.Sandboxes {
+		if at := top.key("sandboxes").item(i).key("policy").key("disable_rules"); at.isSet() {
+			checkRuleIDs(at, s.Policy.DisableRules, s.Policy)
+		} else {
+			shared = append(shared, s.Policy)
+		}
+	}
+	checkRuleIDs(top.key("policy").key("disable_rules"), c.Policy.DisableRules, shared...)
+}
+
+func checkRuleIDs(at place, ids []string, policies ...Policy) {
+	if len(ids) == 0 || at.load.err() != nil {
+		return
+	}
+	var known []string
+	for _, p := range policies {
+		for _, locked := range []bool{true, false} {
+			defined, err := p.ruleIDs(locked)
+			if err != nil {
+				at.fail("cannot be checked: %v", err)
+				return
+			}
+			known = append(known, defined...)
+		}
+	}
+	slices.Sort(known)
+	for i, id := range ids {
+		if !slices.Contains(known, id) {
+			at.item(i).fail("no policy in use has a rule %q; %s", id, suggest(id, slices.Compact(slices.Clone(known))))
+		}
+	}
+}
+
+func (p Policy) ruleIDs(locked bool) ([]string, error) {
+	rules, err := p.Rules(locked)
+	if err != nil {
+		return nil, err
+	}
+	set, err := policy.Compile(rules)
+	if err != nil {
+		return nil, err
+	}
+	return set.Rules(), nil
 }

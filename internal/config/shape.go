@@ -141,7 +141,7 @@ func describeNode(node *yaml.Node, want reflect.Type) string {
 
 func suggest(key string, names []string) string {
 	if len(names) == 0 {
-		return "this section takes none"
+		return "there are none to choose from"
 	}
 	best, least := "", 3
 	for _, name := range names {
@@ -152,5 +152,5 @@ func suggest(key string, names []string) string {
 	if best != "" {
 		return "did you mean " + best + "?"
 	}
-	return "the keys here are " + strings.Join(names, ", ")
+	return "choose from " + strings.Join(names, ", ")
 }
