@@ -24,7 +24,7 @@ type link struct {
 	via   *connection // the jump host that carries it, if any
 	heard atomic.Bool
 	lost  atomic.Pointer[error]
-	// quickAck is set until the login is over, if the link is a TCP socket.
+	// quickAck is set until the first shell has started, if the link is a TCP socket.
 	quickAck atomic.Pointer[net.TCPConn]
 }
 

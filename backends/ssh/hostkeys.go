@@ -21,7 +21,7 @@ import (
 // offer. The files are read each time, so a mended one needs no restart.
 func (r *route) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 	if !r.checkHostKey {
-		return ssh.InsecureIgnoreHostKey(), r.hostKeyAlgorithms, nil //nolint:gosec // the operator set allow_unknown_hosts
+		return ssh.InsecureIgnoreHostKey(), r.hostKeyAlgorithms, nil
 	}
 	files := slices.DeleteFunc(append([]string{r.knownHostsFile}, r.moreKnownHosts...), func(path string) bool {
 		_, err := os.Stat(path)

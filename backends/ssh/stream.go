@@ -38,6 +38,7 @@ func (c *connection) startShell(ctx context.Context, limit time.Duration, stderr
 	stop := context.AfterFunc(ctx, c.close) // opening a channel takes no context
 	s := &stream{conn: c, release: release, ended: make(chan struct{}), stderrDone: make(chan struct{})}
 	err := s.start(stderr)
+	c.link.quickAck.Store(nil)
 	if !stop() {
 		err = context.Cause(ctx)
 	}
