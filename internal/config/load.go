@@ -51,7 +51,7 @@ func parse(data []byte) (*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("%w (indent with spaces, and quote values that hold any of : # * [ {)", err)
+			return nil, fmt.Errorf("%w (indent with spaces, not tabs or no-break spaces, and quote values that hold any of : # * [ {)", err)
 		}
 		if document.Content[0].ShortTag() == "!!null" && root != nil {
 			continue

@@ -185,6 +185,7 @@ func TestProblemsAreNamedWithTheirPlace(t *testing.T) {
 		{oneBox + "policy: {locked: [merge-lockd]}", `policy.locked[0]: "merge-lockd" is not a built-in`},
 		{oneBox + "policy: {locked: []}", "deny every command"},
 		{oneBox + "policy: {protected_branches: [1.10]}", "put it in quotes"},
+		{oneBox + "policy: {protected_branches: [main\u00a0]}", "would protect no branch"},
 		{oneBox + "policy: {disable_rules: [forbid_git_merg]}", "did you mean forbid_git_merge?"},
 		{oneBox + "policy: {wrappers: [{operands: 1}]}", "wrappers[0].command: no program"},
 		{"sandboxes: [{name: a, ssh: {host: h}}]", "working_dir: is required for ssh"},

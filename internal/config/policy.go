@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sandgate/sandgate/policy"
 )
@@ -80,6 +81,11 @@ func (p *Policy) settle(at place, parent Policy) {
 		at.key("mode").warn("log_only denies nothing: every command runs")
 	}
 	checkGlobs(at.key("protected_branches"), p.ProtectedBranches)
+	for i, branch := range p.ProtectedBranches {
+		if strings.ContainsFunc(branch, unicode.IsSpace) {
+			at.key("protected_branches").item(i).fail("%q holds white space, so it would protect no branch", branch)
+		}
+	}
 	checkGlobs(at.key("allow_secret_files"), p.AllowSecretFiles)
 	for i, w := range p.Wrappers {
 		w.check(at.key("wrappers").item(i))
