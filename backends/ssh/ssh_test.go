@@ -123,7 +123,7 @@ func TestStream(t *testing.T) {
 		s := start(t, b, "cat")
 		sent, got := make([]byte, 8<<20), make([]byte, 8<<20)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
-		go func() { _, _ = s.Write(sent); _ = s.CloseWrite() }()
+		go func(s backends.Stream) { _, _ = s.Write(sent); _ = s.CloseWrite() }(s)
 		if _, err := io.ReadFull(s, got); err != nil || !bytes.Equal(sent, got) {
 			t.Errorf("the bytes differ: %v", err)
 		}
@@ -150,7 +150,7 @@ func TestCloseInterrupts(t *testing.T) {
 		go func() { _, err := s.Read(make([]byte, 1)); failed <- err }()
 		go func() { _, err := s.Write(make([]byte, 32<<20)); failed <- err }()
 		time.AfterFunc(50*time.Millisecond, func() { _ = s.Close() })
-		if <-failed == nil || <-failed == nil {
+		if first, second := <-failed, <-failed; first == nil || second == nil {
 			t.Error("Read or Write succeeded")
 		}
 		_, err := login(t, b)
