@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -43,7 +44,8 @@ func (s *Set) site(sc Scope) *program.Site {
 		return path.Clean(dir)
 	}
 	return &program.Site{
-		Workspace: clean(sc.Workspace), Home: clean(sc.Home), TempDir: clean(sc.TempDir),
+		// Guardrails know ~ even where its path is not known.
+		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
 		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets,
 	}
 }

@@ -28,6 +28,8 @@ type Call struct {
 	// Env holds the variables that the caller or the script exported.
 	Env   map[string]Word
 	Stdin Word
+	// Pipes holds what each process substitution's path reads as.
+	Pipes map[Word]Word
 	// Parent is the command that runs this one, or nil.
 	Parent *Call
 	// Remote is set for a command that runs on another machine.
@@ -39,6 +41,17 @@ type Call struct {
 // Name is the program without its directory.
 func (c *Call) Name() Word {
 	return c.Args[0][strings.LastIndexByte(string(c.Args[0]), '/')+1:]
+}
+
+// Open returns what c would read from the file called name.
+func (c *Call) Open(name Word) Word {
+	if name == "-" || name == "/dev/stdin" || name == "/dev/fd/0" || name == "/proc/self/fd/0" {
+		return c.Stdin
+	}
+	if text, ok := c.Pipes[name]; ok {
+		return text
+	}
+	return Unknown
 }
 
 // A Report is what the readers of a program found.

@@ -1,8 +1,12 @@
-// Package shell finds the commands in a script.
+// Package shell finds the commands in a script by following it without running
+// it. It takes every branch, keeps what is certain about variables and the
+// directory, and marks the rest as unknown. What a program does with its
+// arguments is for the readers in a [program.Table].
 package shell
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -11,25 +15,191 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// ErrLimit is wrapped by the error for a script that is too large to judge.
+type word = program.Word
+
+const (
+	unknown = program.Unknown
+	spread  = program.Spread
+)
+
+// ErrLimit is wrapped by the error for a script that is past a limit.
 var ErrLimit = errors.New("too large to judge")
 
-// Read gives visit the facts of each command.
-func Read(site *program.Site, programs *program.Table, run program.Run, visit func(string, []fact.Fact) bool) (bool, error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(string(run.Script)), "")
-	if err != nil {
-		return false, err
-	}
-	more := true
-	syntax.Walk(file, func(n syntax.Node) bool {
-		if call, ok := n.(*syntax.CallExpr); ok && more && len(call.Args) > 0 {
-			c := &program.Call{Site: site, Dir: run.Dir}
-			for _, w := range call.Args {
-				c.Args = append(c.Args, program.Word(w.Lit()))
-			}
-			more = visit(program.Join(c.Args, " ").String(), programs.Read(c).Facts)
-		}
-		return more
-	})
-	return false, nil
+var errStopped = errors.New("stopped by the visitor")
+
+// The limits. Work is counted in bytes handled, and the allowance grows with
+// the script, so time is linear in its size.
+const (
+	maxText  = 16 << 20 // a script, or one word once expanded
+	maxDepth = 100      // statements, functions, wrappers and shells inside each other
+
+	baseWork    = 8 << 20
+	workPerByte = 160
+	maxWork     = 256 << 20
+	commandWork = 256
+	entryWork   = 16 // a word, or a variable that is copied
+
+	// Past these the words or the loop's variable are unknown, which is no error.
+	maxBraceWords = 1024
+	maxLoopPasses = 256
+)
+
+// A Visitor is given the facts of one command or redirection, and its text. It
+// may see one command several times. It returns false to end the reading.
+type Visitor func(command string, facts []fact.Fact) bool
+
+type reader struct {
+	site     *program.Site
+	programs *program.Table
+	visit    Visitor
+
+	state state
+	frame frame
+
+	functions []*function
+	byName    map[string][]*function
+	pipes     map[word]word
+	// jumps are the states at each break, continue and return not yet joined.
+	jumps []state
+	// locals are the names that the current function must restore.
+	locals []string
+
+	work, depth int
+	needsStdin  bool
+	err         error
 }
+
+// A frame is what a statement gets from those around it, and cannot change for them.
+type frame struct {
+	shell  string
+	stdin  word
+	out    *capture // nil when nothing reads the output
+	parent *program.Call
+	remote bool
+	// passes is how often the loops around the statement repeat it.
+	passes int
+	// concurrent is set in a pipeline or the background, and conditional in a
+	// branch, both since the current function began.
+	concurrent, conditional bool
+}
+
+// A capture collects what statements print.
+type capture struct {
+	text strings.Builder
+	// inexact is set when some of the text may be left out or repeated.
+	inexact bool
+}
+
+// Read visits everything that run could start. needsStdin reports whether
+// [program.Pending] would be run as shell code.
+func Read(site *program.Site, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
+	r := &reader{
+		site: site, programs: programs, visit: visit,
+		frame: frame{passes: 1},
+		work:  min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
+	}
+	r.start(run)
+	r.uncalledFunctions()
+	if errors.Is(r.err, errStopped) {
+		r.err = nil
+	}
+	return r.needsStdin, r.err
+}
+
+// start follows a new process.
+func (r *reader) start(run program.Run) {
+	outerState, outerFrame := r.fork(), r.frame
+	r.state = state{env: run.Env, dir: run.Dir, name: word(run.Shell)}
+	r.frame.stdin, r.frame.remote = run.Stdin, run.Remote
+	if run.Shell == "" {
+		r.external(run.Args)
+	} else {
+		if len(run.Args) > 0 {
+			r.state.name, r.state.params = run.Args[0], run.Args[1:]
+		}
+		r.frame.shell = run.Shell
+		r.script(run.Script)
+	}
+	r.state, r.frame = outerState, outerFrame
+}
+
+// script follows text in the current shell.
+func (r *reader) script(text word) {
+	if !r.fits(len(text)) || !r.spend(len(text)) {
+		return
+	}
+	r.needsStdin = r.needsStdin || text.Has(program.Pending)
+	source := strings.ToValidUTF8(string(text), "\ufffd")
+	file, err := parse(source, syntax.LangBash)
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	// sh may be dash, which has no $'…' and reads &> as & and then >.
+	if r.frame.shell != "bash" && (strings.Contains(source, "&>") || strings.Contains(source, "$'")) {
+		if asDash, err := parse(strings.ReplaceAll(source, "&>", "& >"), syntax.LangPOSIX); err == nil {
+			r.subshell(nil, func() { r.stmts(asDash.Stmts) })
+		}
+	}
+	r.stmts(file.Stmts)
+}
+
+func parse(source string, lang syntax.LangVariant) (*syntax.File, error) {
+	return syntax.NewParser(syntax.Variant(lang)).Parse(strings.NewReader(source), "")
+}
+
+// subshell follows f with its output going to out, and drops its changes.
+func (r *reader) subshell(out *capture, f func()) {
+	outerState, outerFrame, jumps := r.fork(), r.frame, len(r.jumps)
+	r.frame.out = out
+	f()
+	r.state, r.frame, r.jumps = outerState, outerFrame, r.jumps[:jumps]
+}
+
+func (r *reader) print(text word) {
+	if out := r.frame.out; out != nil && r.spend(len(text)) {
+		out.text.WriteString(string(text))
+		out.inexact = out.inexact || r.frame.conditional
+	}
+}
+
+func (r *reader) report(command string, facts ...fact.Fact) {
+	if r.spend(commandWork*len(facts)+len(command)) && !r.visit(command, facts) {
+		r.fail(errStopped)
+	}
+}
+
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// spend charges for work, and reports whether the reading goes on.
+func (r *reader) spend(work int) bool {
+	if r.work -= work; r.work < 0 && r.err == nil {
+		r.err = fmt.Errorf("%w: it expands to too many commands or words", ErrLimit)
+	}
+	return r.err == nil
+}
+
+func (r *reader) fits(size int) bool {
+	if size > maxText {
+		r.fail(fmt.Errorf("%w: it has a text of more than %d MiB", ErrLimit, maxText>>20))
+	}
+	return r.err == nil
+}
+
+// enter goes one level deeper. If it returns true, the caller must call leave.
+func (r *reader) enter() bool {
+	if r.depth >= maxDepth {
+		r.fail(fmt.Errorf("%w: it nests more than %d levels deep", ErrLimit, maxDepth))
+	}
+	if !r.spend(entryWork) {
+		return false
+	}
+	r.depth++
+	return true
+}
+
+func (r *reader) leave() { r.depth-- }

@@ -1,0 +1,162 @@
+package shell
+
+import (
+	"slices"
+	"strconv"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// builtin follows what a builtin does to the shell itself. The command has
+// already been reported.
+func (r *reader) builtin(args []word) {
+	name, args := args[0], args[1:]
+	switch name {
+	case "cd", "pushd":
+		r.changeDir(args)
+	case "popd":
+		r.state.dir = unknown
+	case "eval":
+		r.script(program.Join(withoutDashes(args), " "))
+	case "source", ".":
+		r.source(withoutDashes(args))
+	case "trap":
+		r.trap(withoutDashes(args))
+	case "command", "builtin":
+		if p := (program.Flags{Leading: true}).Parse(args); !p.Has("-v -V") {
+			r.command(p.Operands)
+		}
+	case "export", "declare", "typeset", "local", "readonly":
+		r.declareWords(name, args)
+	case "set":
+		r.setParams(args)
+	case "shift":
+		r.shift(args)
+	case "break", "continue", "return":
+		r.jumps = append(r.jumps, r.fork())
+	case "read", "mapfile", "readarray", "getopts", "unset":
+		r.forget(args)
+	case "printf":
+		if o, ok := (program.Flags{Value: "-v", Leading: true}).Parse(args).Last("-v"); ok {
+			r.forget([]word{o.Value})
+		}
+	}
+}
+
+func withoutDashes(args []word) []word {
+	if len(args) > 0 && args[0] == "--" {
+		return args[1:]
+	}
+	return args
+}
+
+// changeDir takes cd to succeed.
+func (r *reader) changeDir(args []word) {
+	target := r.scalar("HOME")
+	if p := (program.Flags{Leading: true}).Parse(args); len(p.Operands) > 0 {
+		target = oneWord(p.Operands[0])
+	}
+	if target == "-" {
+		target = r.scalar("OLDPWD")
+	}
+	r.set("OLDPWD", r.state.dir)
+	r.state.dir = program.Resolve(r.state.dir, target)
+	r.spend(len(r.state.dir))
+}
+
+func (r *reader) source(args []word) {
+	if len(args) == 0 {
+		return
+	}
+	if text := r.newCall(args).Open(args[0]); text != unknown {
+		params := r.state.params
+		r.frame.stdin = unknown
+		if len(args) > 1 {
+			r.state.params = args[1:]
+			defer func() { r.state.params = params }()
+		}
+		r.script(text)
+	}
+}
+
+// trap follows a handler at once, knowing no variable, as it may run at any later point.
+func (r *reader) trap(args []word) {
+	if len(args) < 2 || args[0].HasPrefix("-") {
+		return
+	}
+	r.subshell(nil, func() {
+		r.join(state{})
+		r.script(args[0])
+	})
+}
+
+func (r *reader) declareWords(builtin word, args []word) {
+	p := program.Flags{Leading: true}.Parse(args)
+	if p.Has("-f -F -p") {
+		return
+	}
+	for _, arg := range p.Operands {
+		target, value, assigned := arg.Cut("=")
+		name := string(target)
+		if !syntax.ValidName(name) {
+			continue
+		}
+		if builtin != "export" && builtin != "readonly" && !p.Has("-g") {
+			r.locals = append(r.locals, name)
+		}
+		if p.Has("-n -i -l -u") { // the value is not what was written
+			value, assigned = unknown, true
+		}
+		if assigned {
+			r.set(name, oneWord(value))
+		}
+		if builtin == "export" || p.Has("-x") {
+			r.export(name, r.scalar(name))
+		}
+	}
+}
+
+func (r *reader) setParams(args []word) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			r.state.params = args[i+1:]
+			return
+		case !arg.HasPrefix("-") && !arg.HasPrefix("+"):
+			r.state.params = args[i:]
+			return
+		case arg.Has("o"):
+			i++
+		}
+	}
+}
+
+func (r *reader) shift(args []word) {
+	n, err := 1, error(nil)
+	if len(args) > 0 {
+		n, err = strconv.Atoi(string(args[0]))
+	}
+	params := r.state.params
+	if err != nil || n < 0 || slices.Contains(params[:min(n, len(params))], spread) {
+		r.state.params = []word{spread}
+	} else if n <= len(params) {
+		r.state.params = params[n:]
+	}
+}
+
+// forget makes unknown every variable that args may name.
+func (r *reader) forget(args []word) {
+	for _, arg := range args {
+		name, _, _ := arg.Cut("[")
+		if _, exported := r.state.env[string(name)]; exported {
+			r.export(string(name), unknown)
+		} else if syntax.ValidName(string(name)) {
+			r.setArray(string(name), []word{spread})
+		}
+		if _, ok := r.byName[string(name)]; ok {
+			r.setArray(functionKey(string(name)), []word{spread})
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package shell
+
+import (
+	"slices"
+	"strconv"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// call follows a simple command.
+func (r *reader) call(call *syntax.CallExpr, redirects []*syntax.Redirect) {
+	args := r.fields(call.Args)
+	if len(args) == 0 || len(call.Assigns) == 0 {
+		for _, a := range call.Assigns {
+			r.assign(a)
+		}
+		r.redirect(redirects)
+		r.dispatch(args)
+		return
+	}
+	r.redirect(redirects)
+	before := r.fork()
+	for _, a := range call.Assigns {
+		r.assign(a)
+		r.export(a.Name.Value, r.scalar(a.Name.Value))
+	}
+	r.dispatch(args)
+	for _, a := range call.Assigns {
+		r.restore(a.Name.Value, before)
+	}
+}
+
+// dispatch runs args as the shell would: a function, a builtin or a program.
+func (r *reader) dispatch(args []word) {
+	if len(args) > 0 && !r.callFunction(args) {
+		r.command(args)
+	}
+}
+
+// command runs args as a builtin or a program.
+func (r *reader) command(args []word) {
+	if len(args) == 0 || !r.enter() {
+		return
+	}
+	defer r.leave()
+	r.external(args)
+	r.builtin(args)
+}
+
+// external reports a command and follows what its readers say that it runs.
+func (r *reader) external(args []word) {
+	if len(args) == 0 || !r.enter() {
+		return
+	}
+	defer r.leave()
+	call := r.newCall(args)
+	found := r.programs.Read(call)
+	r.report(program.Join(args, " ").String(), found.Facts...)
+	r.print(found.Output)
+
+	parent := r.frame.parent
+	r.frame.parent = call
+	for _, run := range found.Runs {
+		r.start(run)
+	}
+	r.frame.parent = parent
+}
+
+func (r *reader) newCall(args []word) *program.Call {
+	return &program.Call{
+		Site: r.site, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
+		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
+	}
+}
+
+func (r *reader) assign(a *syntax.Assign) {
+	name := a.Name.Value
+	switch {
+	case a.Array != nil:
+		var values []word
+		if a.Append {
+			values = slices.Clone(r.lookup(name))
+		}
+		indexed := false
+		for _, e := range a.Array.Elems {
+			if e.Index != nil {
+				indexed = true
+				r.effects(e.Index)
+			}
+			if e.Value != nil {
+				values = append(values, r.fields([]*syntax.Word{e.Value})...)
+			}
+		}
+		if indexed || !r.spend(entryWork*len(values)) {
+			values = []word{spread}
+		}
+		r.setArray(name, values)
+	case a.Index != nil:
+		r.effects(a.Index)
+		r.value(a.Value)
+		r.setArray(name, []word{spread})
+	default:
+		value := r.value(a.Value)
+		if a.Append {
+			value = r.scalar(name) + value
+			r.spend(len(value))
+		}
+		if rest := r.lookup(name); len(rest) > 1 {
+			r.spend(entryWork * len(rest))
+			r.setArray(name, append([]word{value}, rest[1:]...))
+		} else {
+			r.set(name, value)
+		}
+	}
+}
+
+// declare follows export, local and their like, which the parser takes for keywords.
+func (r *reader) declare(clause *syntax.DeclClause) {
+	args := []word{word(clause.Variant.Value)}
+	for _, a := range clause.Args {
+		switch {
+		case a.Name == nil:
+			args = append(args, r.fields([]*syntax.Word{a.Value})...)
+		case a.Naked:
+			args = append(args, word(a.Name.Value))
+		case a.Array != nil || a.Index != nil || a.Append:
+			r.assign(a)
+			args = append(args, word(a.Name.Value))
+		default:
+			args = append(args, word(a.Name.Value)+"="+r.value(a.Value))
+		}
+	}
+	r.command(args)
+}
+
+// pipe returns a new path that reads as text.
+func (r *reader) pipe(text word) word {
+	if r.pipes == nil {
+		r.pipes = map[word]word{}
+	}
+	name := word("/dev/fd/" + strconv.Itoa(63+len(r.pipes)))
+	r.pipes[name] = text
+	return name
+}

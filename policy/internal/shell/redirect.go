@@ -1,0 +1,93 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/files"
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// redirect reports the files that are opened, and changes the frame's streams.
+func (r *reader) redirect(list []*syntax.Redirect) {
+	for _, rd := range list {
+		input := unknown
+		switch rd.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			input = r.heredoc(rd)
+		case syntax.WordHdoc:
+			input = r.value(rd.Word) + "\n"
+		case syntax.DplIn:
+			r.value(rd.Word)
+		case syntax.RdrIn, syntax.RdrInOut:
+			for _, name := range r.fields([]*syntax.Word{rd.Word}) {
+				input = r.newCall(nil).Open(name)
+				r.open(rd, name, rd.Op == syntax.RdrInOut)
+			}
+		default:
+			r.redirectOutput(rd)
+			continue
+		}
+		if rd.N == nil || rd.N.Value == "0" {
+			r.frame.stdin = input
+		}
+	}
+}
+
+func (r *reader) redirectOutput(rd *syntax.Redirect) {
+	for _, name := range r.fields([]*syntax.Word{rd.Word}) {
+		isDescriptor := rd.Op == syntax.DplOut && strings.Trim(string(name), "0123456789-") == ""
+		if !isDescriptor {
+			r.open(rd, name, true)
+		}
+		switch {
+		case r.frame.out == nil || rd.N != nil && rd.N.Value != "1":
+		case isDescriptor || !name.Known() || name.HasPrefix("/dev/") && name != "/dev/null":
+			r.frame.out.inexact = true // it may lead back to the same place
+		default:
+			r.frame.out = nil
+		}
+	}
+}
+
+func (r *reader) open(rd *syntax.Redirect, name word, write bool) {
+	if _, isPipe := r.pipes[name]; isPipe || files.IsStream(program.Resolve(r.state.dir, name)) {
+		return
+	}
+	file := files.Describe(r.site, r.state.dir, name)
+	if shown := rd.Op.String() + " " + name.String(); write {
+		r.report(shown, fact.FileWrite{File: file})
+	} else {
+		r.report(shown, fact.FileRead{File: file})
+	}
+}
+
+func (r *reader) heredoc(rd *syntax.Redirect) word {
+	if rd.Hdoc == nil {
+		return ""
+	}
+	quoted := slices.ContainsFunc(rd.Word.Parts, func(part syntax.WordPart) bool {
+		lit, ok := part.(*syntax.Lit)
+		return !ok || strings.Contains(lit.Value, `\`)
+	})
+	var text word
+	if quoted {
+		text = word(rd.Hdoc.Lit())
+		r.spend(len(text))
+	} else {
+		b := builder{r: r, joined: true}
+		b.quoted(rd.Hdoc.Parts, "$`\\")
+		text = b.text()
+	}
+	if rd.Op != syntax.DashHdoc {
+		return text
+	}
+	var stripped strings.Builder
+	for line := range strings.Lines(string(text)) {
+		stripped.WriteString(strings.TrimLeft(line, "\t"))
+	}
+	return word(stripped.String())
+}

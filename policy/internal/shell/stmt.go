@@ -1,0 +1,221 @@
+package shell
+
+import (
+	"fmt"
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func (r *reader) stmts(list []*syntax.Stmt) {
+	for _, s := range list {
+		r.stmt(s)
+	}
+}
+
+func (r *reader) stmt(s *syntax.Stmt) {
+	if s == nil || !r.enter() {
+		return
+	}
+	defer r.leave()
+	follow := func() {
+		outer := r.frame
+		r.frame.concurrent = outer.concurrent || s.Background
+		// A simple command's words are expanded before its redirections apply.
+		if call, ok := s.Cmd.(*syntax.CallExpr); ok {
+			r.call(call, s.Redirs)
+		} else {
+			r.redirect(s.Redirs)
+			r.compound(s.Cmd)
+		}
+		r.frame = outer
+	}
+	if s.Background {
+		r.subshell(r.frame.out, follow)
+	} else {
+		follow()
+	}
+}
+
+func (r *reader) compound(cmd syntax.Command) {
+	switch cmd := cmd.(type) {
+	case nil:
+	case *syntax.Block:
+		r.stmts(cmd.Stmts)
+	case *syntax.Subshell:
+		r.subshell(r.frame.out, func() { r.stmts(cmd.Stmts) })
+	case *syntax.BinaryCmd:
+		if isPipe(cmd) {
+			r.pipeline(chain(cmd))
+		} else {
+			r.andOr(chain(cmd))
+		}
+	case *syntax.IfClause:
+		r.ifClause(cmd)
+	case *syntax.CaseClause:
+		r.caseClause(cmd)
+	case *syntax.WhileClause:
+		r.repeat(func() { r.stmts(cmd.Cond); r.stmts(cmd.Do) })
+		r.stmts(cmd.Cond)
+	case *syntax.ForClause:
+		r.forClause(cmd)
+	case *syntax.FuncDecl:
+		r.define(cmd)
+	case *syntax.DeclClause:
+		r.declare(cmd)
+	case *syntax.TimeClause:
+		r.stmt(cmd.Stmt)
+	case *syntax.CoprocClause:
+		r.subshell(nil, func() {
+			r.frame.stdin = unknown
+			r.value(cmd.Name)
+			r.stmt(cmd.Stmt)
+		})
+	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
+		r.effects(cmd)
+	default:
+		r.fail(fmt.Errorf("%s: this construct is not supported", cmd.Pos()))
+	}
+}
+
+func isPipe(cmd *syntax.BinaryCmd) bool { return cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll }
+
+// A link is a statement in a pipeline or a list, with the operator before it.
+type link struct {
+	op   syntax.BinCmdOperator
+	stmt *syntax.Stmt
+}
+
+// chain flattens a pipeline or a list, so that its length is not nesting.
+func chain(cmd *syntax.BinaryCmd) []link {
+	var links []link
+	for {
+		links = append(links, link{cmd.Op, cmd.Y})
+		left, ok := cmd.X.Cmd.(*syntax.BinaryCmd)
+		if !ok || isPipe(left) != isPipe(cmd) || len(cmd.X.Redirs) > 0 {
+			links = append(links, link{syntax.AndStmt, cmd.X})
+			slices.Reverse(links)
+			return links
+		}
+		cmd = left
+	}
+}
+
+func (r *reader) pipeline(links []link) {
+	input := r.frame.stdin
+	for i, l := range links {
+		out := new(capture)
+		if i == len(links)-1 {
+			out = r.frame.out
+		}
+		r.subshell(out, func() {
+			r.frame.stdin, r.frame.concurrent = input, true
+			r.stmt(l.stmt)
+		})
+		if i < len(links)-1 {
+			input = word(out.text.String())
+		}
+	}
+}
+
+// andOr follows a list. A run of one operator keeps its state, so that
+// `a && cd b && c` knows where c runs.
+func (r *reader) andOr(links []link) {
+	r.stmt(links[0].stmt)
+	r.frame.conditional = true
+	skipped := r.fork() // covers every way to have left the current run
+	for i := 1; i < len(links); i++ {
+		if i > 1 && links[i].op != links[i-1].op {
+			r.join(skipped)
+		}
+		r.stmt(links[i].stmt)
+		reached := r.fork()
+		r.join(skipped)
+		skipped, r.state = r.fork(), reached
+	}
+	r.state = skipped
+}
+
+func (r *reader) ifClause(clause *syntax.IfClause) {
+	var ends []state
+	for ; clause != nil; clause = clause.Else {
+		r.stmts(clause.Cond)
+		r.frame.conditional = true
+		before := r.fork()
+		r.stmts(clause.Then)
+		if len(clause.Cond) > 0 { // not the else branch
+			ends, r.state = append(ends, r.fork()), before
+		}
+	}
+	for _, end := range ends {
+		r.join(end)
+	}
+}
+
+func (r *reader) caseClause(clause *syntax.CaseClause) {
+	r.value(clause.Word)
+	r.frame.conditional = true
+	var ends []state
+	for _, item := range clause.Items {
+		for _, pattern := range item.Patterns {
+			r.value(pattern)
+		}
+		before := r.fork()
+		r.stmts(item.Stmts)
+		if item.Op == syntax.Break {
+			ends, r.state = append(ends, r.fork()), before
+		} else {
+			r.join(before)
+		}
+	}
+	for _, end := range ends {
+		r.join(end)
+	}
+}
+
+// repeat follows a body that runs any number of times, until a pass makes
+// nothing more unknown.
+func (r *reader) repeat(body func()) {
+	r.frame.conditional = true
+	for r.err == nil {
+		before, mark := r.fork(), len(r.jumps)
+		body()
+		r.joinJumps(mark)
+		r.join(before)
+		if r.state.equal(before) {
+			return
+		}
+	}
+}
+
+func (r *reader) forClause(clause *syntax.ForClause) {
+	loop, ok := clause.Loop.(*syntax.WordIter)
+	if !ok {
+		r.repeat(func() { r.effects(clause.Loop); r.stmts(clause.Do) })
+		return
+	}
+	items := r.state.params
+	if loop.InPos.IsValid() {
+		items = r.fields(loop.Items)
+	}
+	if len(items) == 0 || r.frame.passes*len(items) > maxLoopPasses {
+		items = []word{spread}
+	}
+	r.frame.passes *= len(items)
+	start := len(r.jumps)
+	for _, item := range items {
+		pass := func() {
+			mark := len(r.jumps)
+			r.set(loop.Name.Value, oneWord(item))
+			r.stmts(clause.Do)
+			r.joinJumps(mark)
+		}
+		if item.Has(spread) || item.IsGlob() || clause.Select {
+			r.set(loop.Name.Value, oneWord(item))
+			r.repeat(pass)
+		} else {
+			pass()
+		}
+	}
+	r.joinJumps(start)
+}

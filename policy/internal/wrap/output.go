@@ -1,0 +1,127 @@
+package wrap
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// maxOutput bounds what is built from repeated inputs. The rest is unknown.
+const maxOutput = 16 << 20
+
+// registerOutput adds the programs whose output can be told from their input.
+func registerOutput(t *program.Table) {
+	add := func(names string, output func(*program.Call) word) {
+		t.Add(names, func(c *program.Call, r *program.Report) {
+			if c.WantOutput {
+				r.Output = output(c)
+			}
+		})
+	}
+	add(": true false test [ cd eval shift sleep return break continue exit", func(*program.Call) word { return "" })
+	add("pwd", func(c *program.Call) word { return c.Dir + "\n" })
+	add("tee", func(c *program.Call) word { return c.Stdin })
+	add("echo", echo)
+	add("printf", printf)
+	add("cat", cat)
+	add("base64", decodeBase64)
+}
+
+// echo decodes escapes unless told not to, as the echo of dash does.
+func echo(c *program.Call) word {
+	args, options := c.Args[1:], ""
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(string(args[0][1:]), "neE") == "" {
+		options, args = options+string(args[0]), args[1:]
+	}
+	text := program.Join(args, " ")
+	if text.Has(`\`) && !strings.Contains(options, "E") {
+		text = format("%b", []word{text})
+	}
+	if !strings.Contains(options, "n") {
+		text += "\n"
+	}
+	return text
+}
+
+func printf(c *program.Call) word {
+	p := program.Flags{Value: "-v", Leading: true}.Parse(c.Args[1:])
+	if len(p.Options) > 0 || len(p.Operands) == 0 {
+		return program.Unknown
+	}
+	return format(p.Operands[0], p.Operands[1:])
+}
+
+func format(layout word, words []word) word {
+	args := make([]string, len(words))
+	for i, w := range words {
+		args[i] = string(w)
+	}
+	if hasLargeWidth(string(layout)) {
+		return program.Unknown
+	}
+	var out strings.Builder
+	for out.Len() < maxOutput {
+		text, used, err := expand.Format(&expand.Config{}, string(layout), args)
+		if err != nil {
+			break
+		}
+		out.WriteString(text)
+		if args = args[used:]; used == 0 || len(args) == 0 {
+			return word(out.String())
+		}
+	}
+	return word(out.String()) + program.Unknown
+}
+
+// hasLargeWidth reports whether a conversion could pad to any size.
+func hasLargeWidth(layout string) bool {
+	for _, rest, found := strings.Cut(layout, "%"); found; _, rest, found = strings.Cut(rest, "%") {
+		spec := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789.*+-# "))]
+		if strings.Contains(spec, "*") || len(strings.TrimLeft(spec, "+-# ")) > 3 {
+			return true
+		}
+	}
+	return false
+}
+
+func cat(c *program.Call) word {
+	p := program.Flags{}.Parse(c.Args[1:])
+	if len(p.Options) > 0 {
+		return program.Unknown
+	}
+	if len(p.Operands) == 0 {
+		return c.Stdin
+	}
+	var out strings.Builder
+	for _, name := range p.Operands {
+		if out.Len() > maxOutput {
+			return word(out.String()) + program.Unknown
+		}
+		out.WriteString(string(c.Open(name)))
+	}
+	return word(out.String())
+}
+
+func decodeBase64(c *program.Call) word {
+	p := program.Flags{Value: "-w --wrap", Plain: "--decode", Abbreviated: true}.Parse(c.Args[1:])
+	input := c.Stdin
+	if len(p.Operands) > 0 {
+		input = c.Open(p.Operands[0])
+	}
+	if !p.Has("-d -D --decode") {
+		return program.Unknown
+	}
+	if input.Has(program.Pending) {
+		return program.Pending
+	}
+	// Like the program, this gives what it decoded before any bad byte.
+	decoded, err := base64.StdEncoding.DecodeString(string(input))
+	if err != nil {
+		decoded, _ = base64.RawStdEncoding.DecodeString(strings.ReplaceAll(string(input), "=", ""))
+		return word(decoded) + "\n" + program.Unknown
+	}
+	return word(decoded)
+}
