@@ -1,0 +1,123 @@
+// Package local starts shells on the gateway's own machine, as its user.
+package local
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sandgate/sandgate/backends"
+)
+
+const (
+	// closeGrace is how long a closed stream's process has to end what it started.
+	closeGrace = 3 * time.Second
+	// stderrGrace is how long its children may hold standard error after it ends.
+	stderrGrace = 200 * time.Millisecond
+)
+
+// Backend is a [backends.Backend] for this machine.
+type Backend struct {
+	grace time.Duration
+}
+
+// New returns a Backend.
+func New() *Backend { return &Backend{grace: closeGrace} }
+
+// Open starts sh in the root directory and in a session of its own. Of the
+// gateway's environment it gets only PATH, HOME, USER, LOGNAME, SHELL, the
+// locale and the time zone.
+//
+// Closing the stream ends the shell's input, gives it a moment to exit, and
+// then kills its process group.
+func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	// exec.Cmd's own pipes would close as the shell ends, with output unread.
+	shellIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start a local shell: %w", err)
+	}
+	defer func() { _ = shellIn.Close() }()
+	stdout, shellOut, err := os.Pipe()
+	if err != nil {
+		_ = stdin.Close()
+		return nil, fmt.Errorf("cannot start a local shell: %w", err)
+	}
+	defer func() { _ = shellOut.Close() }()
+
+	cmd := &exec.Cmd{
+		Path:        "/bin/sh",
+		Args:        []string{"sh"},
+		Dir:         "/",
+		Env:         environment(),
+		Stdin:       shellIn,
+		Stdout:      shellOut,
+		Stderr:      stderr,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		WaitDelay:   stderrGrace,
+	}
+	if err := cmd.Start(); err != nil {
+		_, _ = stdin.Close(), stdout.Close()
+		return nil, fmt.Errorf("cannot start a local shell: %w", err)
+	}
+	s := &stream{stdin: stdin, stdout: stdout, shell: cmd.Process, grace: b.grace, ended: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // The end of the output tells the reader; stderr says why.
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		close(s.ended)
+	}()
+	return s, nil
+}
+
+// Close does nothing: each stream ends with its own Close.
+func (*Backend) Close() error { return nil }
+
+// environment is never nil, which exec.Cmd would take for the whole environment.
+func environment() []string {
+	kept := []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ"}
+	env := []string{}
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.Contains(kept, name) || strings.HasPrefix(name, "LC_") {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+type stream struct {
+	stdin, stdout *os.File
+	shell         *os.Process
+	grace         time.Duration
+	ended         chan struct{} // closed once the shell is reaped and its group killed
+	closing       sync.Once
+}
+
+func (s *stream) Read(p []byte) (int, error)  { return s.stdout.Read(p) }
+func (s *stream) Write(p []byte) (int, error) { return s.stdin.Write(p) }
+func (s *stream) CloseWrite() error           { return s.stdin.Close() }
+
+func (s *stream) Close() error {
+	s.closing.Do(func() {
+		_ = s.stdin.Close()
+		// Closing the output now could kill the process with SIGPIPE while it tidies up.
+		_ = s.stdout.SetReadDeadline(time.Now())
+		select {
+		case <-s.ended:
+		case <-time.After(s.grace):
+			_ = s.shell.Kill()
+			<-s.ended
+		}
+		_ = s.stdout.Close()
+	})
+	return nil
+}

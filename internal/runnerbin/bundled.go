@@ -1,0 +1,10 @@
+//go:build bundled
+
+package runnerbin
+
+import "embed"
+
+// The Makefile's build target fills the directory.
+//
+//go:embed bundle
+var bundle embed.FS
