@@ -80,7 +80,9 @@ func (r *reader) output(stmts []*syntax.Stmt) *capture {
 }
 
 // oneWord returns w as it is once it can no longer be split.
-func oneWord(w word) word { return word(strings.ReplaceAll(string(w), string(spread), string(unknown))) }
+func oneWord(w word) word {
+	return word(strings.ReplaceAll(string(w), string(spread), string(unknown)))
+}
 
 // manyWords returns w as it is where the shell splits it.
 func manyWords(w word) word {
