@@ -1,0 +1,251 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+const (
+	// maxArgument is below the kernel's cap on one argument, 128 KiB.
+	maxArgument = 100 << 10
+	// closePatience is how long a runner that is stopping waits for an edit.
+	closePatience = time.Second
+)
+
+// A command is one call's process, with all that it starts.
+type command struct {
+	pid    int
+	marker string
+	exit   <-chan int
+	// stdin is nil when the command reads /dev/null.
+	stdin          *os.File
+	stdout, stderr *output
+
+	cancelled chan struct{}
+	cancel    func()
+}
+
+func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
+	s.restoreDir()
+	c := &command{marker: s.marker + strconv.Itoa(int(stream.ID())), cancelled: make(chan struct{})}
+	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
+	p, err := s.program(run, c.marker)
+	if err != nil {
+		return wire.Event{}, err
+	}
+	defer p.remove()
+	if err := w.start(c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin); err != nil {
+		return wire.Event{}, err
+	}
+	defer w.forget(stream.ID())
+
+	go c.feed(stream, run)
+	go c.stdout.relay(stream, false)
+	go c.stderr.relay(stream, true)
+	var timeout <-chan time.Time
+	if run.Timeout > 0 {
+		timeout = time.After(run.Timeout)
+	}
+	var result wire.Event
+	select {
+	case result.ExitCode = <-c.exit:
+	case <-timeout:
+		result.TimedOut = true
+		c.end()
+	case <-c.cancelled:
+		result.ExitCode = 128 + int(syscall.SIGKILL)
+		c.end()
+	}
+	if c.stdin != nil {
+		_ = c.stdin.Close()
+	}
+	finishOutputs(c.stdout, c.stderr)
+	return result, nil
+}
+
+// A program is a command in the form that the kernel takes.
+type program struct {
+	path, dir string
+	argv, env []string
+	// script is a file to remove afterwards, or empty.
+	script string
+}
+
+func (p program) remove() {
+	if p.script != "" {
+		_ = os.Remove(p.script)
+	}
+}
+
+func (s *site) program(run *wire.Run, marker string) (program, error) {
+	p := program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
+	env := s.env.with(run.Env...)
+	env[markerVariable], env["PWD"] = marker, p.dir
+	p.env = env.list()
+	switch {
+	case len(run.Argv) > 0:
+		var found bool
+		if p.path, found = lookPath(run.Argv[0], env["PATH"], p.dir); !found {
+			return p, cmp.Or(checkDir("cwd", p.dir), error(fault.New(fault.NotFound, "%s: no such program in the sandbox (PATH is %s)", run.Argv[0], env["PATH"])))
+		}
+		p.argv = run.Argv
+	case len(run.Script) <= maxArgument:
+		p.argv = slices.Concat(s.shellArgs, []string{"-c", "--", run.Script})
+		if !startsLikeOption(run.Script) {
+			p.argv = slices.Delete(p.argv, len(p.argv)-2, len(p.argv)-1)
+		}
+	case s.dir == "":
+		return p, fault.New(fault.TooLarge, "a script of more than %d KiB needs a writable temp directory, and the sandbox has none", maxArgument>>10)
+	default:
+		p.script = s.dir + "/" + marker + ".sh"
+		if err := os.WriteFile(p.script, []byte(run.Script), 0o600); err != nil {
+			p.remove()
+			return p, fault.New(fault.Unreachable, "nothing ran: the script could not be saved: %v", err)
+		}
+		p.argv = append(s.shellArgs, p.script)
+	}
+	return p, nil
+}
+
+func startsLikeOption(script string) bool {
+	return script != "" && (script[0] == '-' || script[0] == '+')
+}
+
+// start gives the command a session of its own, which leaves it no terminal to prompt on.
+func (w *worker) start(c *command, p program, stream uint32, hasStdin bool) (err error) {
+	w.busy.RLock()
+	defer w.busy.RUnlock()
+	var ours [3]*os.File
+	var theirs []uintptr
+	defer func() {
+		for i, fd := range theirs {
+			_ = syscall.Close(int(fd))
+			if err != nil && ours[i] != nil {
+				_ = ours[i].Close()
+			}
+		}
+	}()
+	for i := range ours {
+		var fd int
+		if i == 0 && !hasStdin {
+			fd, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		} else {
+			ours[i], fd, err = pipe(i == 0)
+		}
+		if err != nil {
+			return fault.New(fault.Unreachable, "nothing ran: the sandbox cannot open the command's streams: %v", err)
+		}
+		theirs = append(theirs, uintptr(fd))
+	}
+	c.pid, c.exit, err = w.children.Start(p.path, p.argv, &syscall.ProcAttr{
+		Dir: p.dir, Env: p.env, Files: theirs, Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return explainStart(p, err)
+	}
+	c.stdin, c.stdout, c.stderr = ours[0], newOutput(ours[1]), newOutput(ours[2])
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.commands[stream] = c
+	return nil
+}
+
+func explainStart(p program, err error) error {
+	if dirErr := checkDir("cwd", p.dir); dirErr != nil {
+		return dirErr
+	}
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		return fault.New(fault.TooLarge, "nothing ran: an argument or a variable is over the kernel's limit of 128 KiB; pass it on stdin or in a file")
+	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
+		return fault.New(fault.TooMany, "nothing ran: the sandbox is out of processes or memory (%v)", err)
+	}
+	return fault.New(fault.BadInput, "nothing ran: cannot start %s: %v", p.path, err)
+}
+
+func (w *worker) forget(stream uint32) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.commands, stream)
+}
+
+// feed passes on stdin, and cancels the command when the gateway gives up on it.
+func (c *command) feed(stream *wire.Stream, run *wire.Run) {
+	defer c.cancel()
+	if run.MoreStdin {
+		// What the command will not take is still read, to get to the stream's end.
+		if _, err := io.Copy(forgiving{c.stdin}, io.MultiReader(bytes.NewReader(run.Stdin), stream.Input())); err != nil {
+			return
+		}
+		_ = c.stdin.Close()
+	} else if c.stdin != nil {
+		go func() {
+			_, _ = c.stdin.Write(run.Stdin)
+			_ = c.stdin.Close()
+		}()
+	}
+	_ = stream.Receive(new(wire.Input))
+}
+
+type forgiving struct{ w io.Writer }
+
+func (f forgiving) Write(p []byte) (int, error) {
+	_, _ = f.w.Write(p)
+	return len(p), nil
+}
+
+func (w *worker) signal(s wire.Signal) error {
+	w.mu.Lock()
+	c := w.commands[s.Stream]
+	w.mu.Unlock()
+	number := unix.SignalNum("SIG" + s.Name)
+	switch {
+	case c == nil:
+	case s.Name == "":
+		c.cancel()
+	case number == 0:
+		return fault.New(fault.BadInput, "there is no signal called %q", s.Name)
+	default:
+		_ = syscall.Kill(-c.pid, number)
+	}
+	return nil
+}
+
+// end finds even a process that has left the session and lost its parent, if it
+// has kept its environment or its output.
+func (c *command) end() {
+	_ = syscall.Kill(-c.pid, syscall.SIGCONT)
+	stdout, stderr := c.stdout.inode(), c.stderr.inode()
+	proc.End(func(p proc.Process) bool {
+		return p.Group == c.pid || p.Session == c.pid || p.Getenv(markerVariable) == c.marker || p.WritesTo(stdout) || p.WritesTo(stderr)
+	})
+	// This is all that works where /proc is hidden.
+	_ = syscall.Kill(-c.pid, syscall.SIGKILL)
+}
+
+// waitAtMost runs f, but does not wait for it longer than patience.
+func waitAtMost(patience time.Duration, f func()) {
+	done := make(chan struct{})
+	go func() {
+		f()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
+}

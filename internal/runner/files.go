@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// file answers the requests that name a path.
+func (w *worker) file(s *site, stream *wire.Stream, r wire.Request) (wire.Event, error) {
+	s.restoreDir()
+	if err := confirmPath(stream, r); err != nil {
+		return wire.Event{}, err
+	}
+	if r.Read != "" {
+		return read(s.editor, stream, r.Read)
+	}
+	w.busy.RLock()
+	defer w.busy.RUnlock()
+	switch {
+	case r.Edit != nil:
+		text, err := s.editor.Do(*r.Edit)
+		return wire.Event{Text: text}, err
+	case r.Write != "":
+		return wire.Event{}, s.editor.Put(r.Write, stream.Input())
+	default:
+		return wire.Event{}, s.editor.Remove(r.Remove)
+	}
+}
+
+// confirmPath lets the gateway judge the file that a symlink stands for.
+func confirmPath(stream *wire.Stream, r wire.Request) error {
+	path := cmp.Or(r.Read, r.Write, r.Remove)
+	if r.Edit != nil {
+		path = r.Edit.Path
+	}
+	followed, last := path, ""
+	if r.Remove != "" { // A link is removed, not followed.
+		followed, last = filepath.Split(path)
+	}
+	resolved, err := editor.Resolve(followed)
+	if err != nil {
+		return err
+	}
+	if resolved = filepath.Join(resolved, last); resolved == path && r.Write == "" {
+		return nil
+	}
+	if err := stream.Send(wire.Event{Resolved: resolved}); err != nil {
+		return err
+	}
+	return stream.Receive(new(wire.Input))
+}
+
+func read(files *editor.Editor, stream *wire.Stream, path string) (wire.Event, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		entries, err := files.List(path)
+		return wire.Event{Entries: entries}, err
+	}
+	file, err := files.Open(path)
+	if err != nil {
+		return wire.Event{}, err
+	}
+	defer file.Close()
+	err = stream.Send(wire.Event{Opened: true})
+	wire.WithBuffer(func(buffer []byte) {
+		for err == nil {
+			var n int
+			if n, err = file.Read(buffer); n > 0 {
+				err = stream.Send(wire.Event{Data: buffer[:n]})
+			}
+		}
+	})
+	if errors.Is(err, io.EOF) {
+		return wire.Event{}, nil
+	}
+	return wire.Event{}, fault.New(fault.Unreachable, "cannot read all of %s: %v", path, err)
+}

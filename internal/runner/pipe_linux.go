@@ -1,0 +1,5 @@
+package runner
+
+import "syscall"
+
+func pipeCloseOnExec(ends []int) error { return syscall.Pipe2(ends, syscall.O_CLOEXEC) }

@@ -1,0 +1,101 @@
+package runner
+
+import (
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// A worker answers the gateway's requests.
+type worker struct {
+	children *proc.Children
+	// site is nil until the gateway has sent its Setup.
+	site    atomic.Pointer[site]
+	leaving atomic.Bool
+	// busy is read-locked while a command starts or a file changes, and locked for good by close.
+	busy sync.RWMutex
+
+	mu       sync.Mutex
+	commands map[uint32]*command // by stream; guarded by mu
+}
+
+func newWorker() *worker {
+	return &worker{children: proc.NewChildren(), commands: map[uint32]*command{}}
+}
+
+// serve returns when the gateway has gone.
+func (w *worker) serve(gateway io.ReadWriteCloser) error {
+	session, err := wire.RunnerSide(gateway)
+	if err != nil {
+		return err
+	}
+	for {
+		raw, err := session.AcceptStream()
+		if err != nil {
+			return nil //nolint:nilerr // The end of the stream is the order to stop.
+		}
+		go w.answer(wire.NewStream(raw, wire.Unbounded))
+	}
+}
+
+func (w *worker) answer(stream *wire.Stream) {
+	var request wire.Request
+	if stream.Receive(&request) != nil {
+		stream.Reset()
+		return
+	}
+	result, err := w.do(stream, request)
+	result.Done = true
+	if err != nil {
+		result = wire.Event{Fault: fault.From(err)}
+	}
+	// The gateway resets the stream once it has this, which frees both ends.
+	_ = stream.Send(result)
+}
+
+func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
+	s := w.site.Load()
+	switch {
+	case s == nil && r.Setup != nil:
+		s, err := newSite(*r.Setup, w.children)
+		if err != nil {
+			return wire.Event{}, err
+		}
+		w.site.Store(s)
+		return wire.Event{Info: &s.info}, nil
+	case s == nil:
+		return wire.Event{}, fault.New(fault.Internal, "the runner has not been set up")
+	case r.Run != nil:
+		return w.run(s, stream, r.Run)
+	case r.Signal != nil:
+		return wire.Event{}, w.signal(*r.Signal)
+	case r.Leave:
+		w.leaving.Store(true)
+		return wire.Event{}, nil
+	default:
+		return w.file(s, stream, r)
+	}
+}
+
+// close ends every process that the worker started, after any edit that is under way.
+func (w *worker) close() {
+	waitAtMost(closePatience, w.busy.Lock)
+	s := w.site.Load()
+	if s == nil {
+		proc.EndDescendants()
+		return
+	}
+	self := os.Getpid()
+	proc.End(func(p proc.Process) bool {
+		return p.Parent == self || strings.HasPrefix(p.Getenv(markerVariable), s.marker)
+	})
+	if w.leaving.Load() {
+		s.removeDir()
+	}
+}

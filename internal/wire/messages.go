@@ -1,0 +1,119 @@
+// Package wire is the protocol between the gateway and a runner. Each request
+// has a stream of its own: the gateway sends a [Request] and perhaps some
+// [Input], and the runner sends [Event] values, of which the last is Done or
+// has a Fault. The gateway gives up on a request by resetting its stream.
+package wire
+
+import (
+	"time"
+
+	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/fault"
+)
+
+// Version changes with the meaning of any message. Only a runner that the
+// operator mounted can be of another version than its gateway.
+const Version = 1
+
+// A Request has exactly one field set.
+type Request struct {
+	// Setup comes first, and once.
+	Setup  *Setup          `cbor:",omitempty"`
+	Run    *Run            `cbor:",omitempty"`
+	Signal *Signal         `cbor:",omitempty"`
+	Edit   *editor.Request `cbor:",omitempty"`
+	// Read, Write and Remove are paths. The content follows a Write as Input.
+	Read   string `cbor:",omitempty"`
+	Write  string `cbor:",omitempty"`
+	Remove string `cbor:",omitempty"`
+	// Leave says that no runner will follow this one, so it may remove its directory.
+	Leave bool `cbor:",omitempty"`
+}
+
+// Setup tells a runner about its sandbox. It holds nothing that the sandbox may not know.
+type Setup struct {
+	Version int
+	Sandbox string
+	// ID is the same for every runner that one gateway starts for one sandbox.
+	ID         string
+	WorkingDir string
+	Writable   []string
+	// Shell replaces bash, if it is set.
+	Shell []string
+	// Login asks for the environment that the user's login profile sets up.
+	Login             bool
+	Env, PassEnv      []string
+	GitName, GitEmail string
+}
+
+// Info is what a runner found in its sandbox.
+type Info struct {
+	WorkingDir, Home, TempDir string
+	// Shell is the base name of the program that runs scripts.
+	Shell string
+	// Platform is GOOS/GOARCH.
+	Platform string
+	// Withheld names the credentials that commands would otherwise inherit.
+	Withheld []string
+	Warnings []string
+}
+
+// Run starts a command: Argv if that is set, and else Script in the sandbox's shell.
+type Run struct {
+	Script string   `cbor:",omitempty"`
+	Argv   []string `cbor:",omitempty"`
+	Cwd    string   `cbor:",omitempty"`
+	Env    []string `cbor:",omitempty"`
+	Stdin  []byte   `cbor:",omitempty"`
+	// MoreStdin says that Input follows Stdin.
+	MoreStdin bool `cbor:",omitempty"`
+	// Timeout is zero for none.
+	Timeout time.Duration `cbor:",omitempty"`
+}
+
+// Signal is for the command that runs on another stream. It has a stream of its
+// own so that it does not queue behind input that the command is not reading.
+type Signal struct {
+	Stream uint32
+	// Name is as in kill -l, without SIG. Empty ends the command and all that it started.
+	Name string
+}
+
+// Input is a piece of a command's stdin or of a file. An empty one answers Event.Resolved.
+type Input struct {
+	Data Chunk `cbor:",omitempty"`
+	End  bool  `cbor:",omitempty"`
+}
+
+// An Event is one message from a runner.
+type Event struct {
+	// Data is a piece of a file or of stdout, or of stderr if Stderr is set.
+	Data   Chunk `cbor:",omitempty"`
+	Stderr bool  `cbor:",omitempty"`
+	// Resolved is where a path leads. The runner waits for an Input before it
+	// goes there. It is sent for every Write, and else where symlinks are involved.
+	Resolved string `cbor:",omitempty"`
+	// Opened precedes the Data of a file.
+	Opened bool `cbor:",omitempty"`
+
+	Fault *fault.Error `cbor:",omitempty"`
+	// Done carries the result in whichever fields below belong to the request.
+	Done     bool           `cbor:",omitempty"`
+	Info     *Info          `cbor:",omitempty"`
+	ExitCode int            `cbor:",omitempty"`
+	TimedOut bool           `cbor:",omitempty"`
+	Text     string         `cbor:",omitempty"`
+	Entries  []editor.Entry `cbor:",omitempty"`
+}
+
+// ChunkSize is the most that a sender puts in one Chunk.
+const ChunkSize = 63 << 10
+
+// A Chunk is bytes that are decoded into the room that it already has.
+type Chunk []byte
+
+// UnmarshalBinary implements [encoding.BinaryUnmarshaler].
+func (c *Chunk) UnmarshalBinary(data []byte) error {
+	*c = append((*c)[:0], data...)
+	return nil
+}

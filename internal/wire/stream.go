@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/libp2p/go-yamux/v5"
+)
+
+// Unbounded is the limit for messages from a peer that is trusted.
+const Unbounded = math.MaxInt
+
+var errTooLarge = errors.New("a message is larger than the protocol allows")
+
+// Paths and scripts need not be UTF-8.
+var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+
+// A Stream carries the messages of one request. One goroutine may receive
+// while any number send.
+type Stream struct {
+	raw     *yamux.Stream
+	limit   int
+	bounded boundedReader
+	decoder *cbor.Decoder
+	sending sync.Mutex
+}
+
+// NewStream returns a Stream that receives messages of up to about limit bytes.
+func NewStream(raw *yamux.Stream, limit int) *Stream {
+	s := &Stream{raw: raw, limit: limit, bounded: boundedReader{r: raw}}
+	s.decoder = decoding.NewDecoder(&s.bounded)
+	return s
+}
+
+// ID is the same at both ends.
+func (s *Stream) ID() uint32 { return s.raw.StreamID() }
+
+// Send writes one message. It waits while the peer is not receiving.
+func (s *Stream) Send(message any) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	return cbor.NewEncoder(s.raw).Encode(message)
+}
+
+// Receive reads the next message into the value that message points to.
+func (s *Stream) Receive(message any) error {
+	s.bounded.left = s.limit
+	return s.decoder.Decode(message)
+}
+
+// Close ends the stream once the peer has read what was sent.
+func (s *Stream) Close() { _ = s.raw.Close() }
+
+// Reset ends the stream at once, and interrupts both ends.
+func (s *Stream) Reset() { _ = s.raw.Reset() }
+
+type boundedReader struct {
+	r    io.Reader
+	left int
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.left <= 0 {
+		return 0, errTooLarge
+	}
+	n, err := b.r.Read(p)
+	b.left -= n
+	return n, err
+}
+
+var chunks = sync.Pool{New: func() any { return new([ChunkSize]byte) }}
+
+// WithBuffer lends f the room for one Chunk.
+func WithBuffer(f func(buffer []byte)) {
+	buffer := chunks.Get().(*[ChunkSize]byte)
+	defer chunks.Put(buffer)
+	f(buffer[:])
+}
+
+// SendInput sends all of r, and then its end. If r fails, the end is not sent.
+func (s *Stream) SendInput(r io.Reader) (readErr, sendErr error) {
+	WithBuffer(func(buffer []byte) {
+		for readErr == nil && sendErr == nil {
+			var n int
+			if n, readErr = r.Read(buffer); n > 0 || readErr == io.EOF {
+				sendErr = s.Send(Input{Data: buffer[:n], End: readErr == io.EOF})
+			}
+		}
+	})
+	if readErr == io.EOF {
+		readErr = nil
+	}
+	return readErr, sendErr
+}
+
+// Input returns what the peer gives to [Stream.SendInput]. A stream that stops
+// before the end is an error, never io.EOF.
+func (s *Stream) Input() io.Reader { return &inputReader{stream: s} }
+
+type inputReader struct {
+	stream *Stream
+	last   Input
+	unread []byte
+}
+
+func (r *inputReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 {
+		if r.last.End {
+			return 0, io.EOF
+		}
+		r.last.Data = r.last.Data[:0]
+		if err := r.stream.Receive(&r.last); err != nil {
+			return 0, errors.New("the gateway stopped sending: " + err.Error())
+		}
+		r.unread = r.last.Data
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
