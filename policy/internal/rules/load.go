@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/cedar-policy/cedar-go"
 	"github.com/cedar-policy/cedar-go/types"
@@ -31,7 +32,7 @@ func New() *Set {
 // Load adds the rules of one Cedar file, after those already there. Rules whose
 // ids are in disabled are checked and listed, but never applied.
 func (s *Set) Load(name, text string, disabled []string) error {
-	policies, err := cedar.NewPolicyListFromBytes(name, []byte(text))
+	policies, err := cedar.NewPolicyListFromBytes(name, []byte(strings.TrimPrefix(text, "\ufeff")))
 	if err != nil {
 		return fmt.Errorf("policy %s: %w", name, err)
 	}
