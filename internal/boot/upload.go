@@ -65,7 +65,7 @@ func (sh *shell) prepare(avoid string) (to site, err error) {
 	if err != nil {
 		return to, err
 	}
-	return site{uname: uname, dir: path.Join(base, name), counted: reader == "head"}, nil
+	return site{uname: uname, dir: path.Join(base, name), counted: reader == "counted"}, nil
 }
 
 // deliver sends the runner to a prepared shell and starts it. It takes over sh.

@@ -42,6 +42,10 @@ sg_clean() {
 	sg_dir=
 }
 
+# Each copies $1 bytes. dd is tried first since busybox's head goes byte by byte.
+sg_dd() { sg_tool dd bs=64k count="$1" iflag=fullblock,count_bytes status=none; }
+sg_head() { sg_tool head -c "$1"; }
+
 sg_dir=
 trap sg_clean EXIT
 trap 'exit 1' HUP INT PIPE TERM
@@ -65,15 +69,16 @@ sg_say directory "$sg_base"
 
 # Every way out of an upload is exit or exec: the shell must never take what is
 # left of the runner for commands.
-if [ "$(echo abc | sg_tool head -c 2 2>/dev/null)" = ab ]; then
-	sg_say reader head
-	read -r sg_size && sg_tool head -c "$sg_size" >"$sg_file" || exit 1
+for sg_reader in sg_dd sg_head; do
+	[ "$({ echo abc | $sg_reader 2; } 2>/dev/null)" = ab ] || continue
+	sg_say reader counted
+	read -r sg_size && $sg_reader "$sg_size" >"$sg_file" || exit 1
 	sg_say received
-	# head succeeds on a stream that was cut short, and this does not.
+	# Both succeed on a stream that was cut short, and this does not.
 	read -r sg_size || exit 1
 	sg_say starting
 	exec "$sg_file" --uploaded
-fi
+done
 sg_say reader cat
 sg_tool cat >"$sg_file" && sg_say received && trap - EXIT
 exit
