@@ -6,8 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -104,10 +104,11 @@ func (s *site) program(run *wire.Run, marker string) (program, error) {
 		}
 		p.argv = run.Argv
 	case len(run.Script) <= maxArgument:
-		p.argv = slices.Concat(s.shellArgs, []string{"-c", "--", run.Script})
-		if !startsLikeOption(run.Script) {
-			p.argv = slices.Delete(p.argv, len(p.argv)-2, len(p.argv)-1)
+		script := run.Script
+		if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
+			script = " " + script // The shell would take it for options.
 		}
+		p.argv = append(s.shellArgs, "-c", script)
 	case s.dir == "":
 		return p, fault.New(fault.TooLarge, "a script of more than %d KiB needs a writable temp directory, and the sandbox has none", maxArgument>>10)
 	default:
@@ -119,10 +120,6 @@ func (s *site) program(run *wire.Run, marker string) (program, error) {
 		p.argv = append(s.shellArgs, p.script)
 	}
 	return p, nil
-}
-
-func startsLikeOption(script string) bool {
-	return script != "" && (script[0] == '-' || script[0] == '+')
 }
 
 // start gives the command a session of its own, which leaves it no terminal to prompt on.

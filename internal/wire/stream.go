@@ -51,9 +51,6 @@ func (s *Stream) Receive(message any) error {
 	return s.decoder.Decode(message)
 }
 
-// Close ends the stream once the peer has read what was sent.
-func (s *Stream) Close() { _ = s.raw.Close() }
-
 // Reset ends the stream at once, and interrupts both ends.
 func (s *Stream) Reset() { _ = s.raw.Reset() }
 

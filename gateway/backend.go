@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/backends/docker"
+	"github.com/sandgate/sandgate/backends/local"
+	"github.com/sandgate/sandgate/backends/ssh"
+	"github.com/sandgate/sandgate/internal/config"
+)
+
+// enginePatience bounds a question to a Docker engine.
+const enginePatience = 20 * time.Second
+
+// A backend is a way into a sandbox, with the little that differs between the kinds.
+type backend struct {
+	backends.Backend
+	kind string
+	// place tells a model where its commands run.
+	place string
+	// login is set where commands get the environment of the user's login profile.
+	login bool
+	// container is nil but for Docker.
+	container *docker.Backend
+}
+
+func openBackend(settings config.Sandbox) (backend, error) {
+	switch {
+	case settings.Docker != nil:
+		d := settings.Docker
+		b, err := docker.New(docker.Config{Host: d.Host, Container: d.Container, User: d.User})
+		return backend{Backend: b, kind: "docker", place: "a Docker container", login: true, container: b}, err
+	case settings.SSH != nil:
+		s := settings.SSH
+		b, err := ssh.New(ssh.Config{
+			Host: s.Host, Port: s.Port, IdentityFile: s.IdentityFile, KnownHostsFile: s.KnownHostsFile, ConfigFile: s.ConfigFile,
+			AllowUnknownHosts: s.AllowUnknownHosts, Options: s.SSHOptions, AllowUnsafeOptions: s.AllowUnsafeSSHOptions,
+		})
+		return backend{Backend: b, kind: "ssh", place: "a remote host", login: true}, err
+	default:
+		return backend{Backend: local.New(), kind: "local", place: "the user's own machine"}, nil
+	}
+}
+
+// workingDir returns the directory that the sandbox itself prefers, if it has one.
+func (b backend) workingDir(ctx context.Context) (string, error) {
+	if b.container == nil {
+		return "", nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, enginePatience)
+	defer cancel()
+	container, err := b.container.Inspect(ctx)
+	return container.WorkingDir, err
+}

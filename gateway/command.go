@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
+)
+
+const exitTimedOut = 124
+
+// An Exit is how a command ended.
+type Exit struct {
+	// Code is 124 after a timeout, and 128+n after signal n.
+	Code     int
+	TimedOut bool
+}
+
+// A command is a script with all that its caller gives it.
+type command struct {
+	script string
+	cwd    string
+	env    map[string]string
+	stdin  []byte
+	// timeout is zero for none.
+	timeout        time.Duration
+	stdout, stderr io.Writer
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (c *command) check() error {
+	// A shell drops a NUL, and so would run other words than the policy read.
+	if strings.ContainsRune(c.script, 0) {
+		return fault.New(fault.BadInput, "command holds a NUL character, which a shell cannot take")
+	}
+	if c.cwd != "" && (!path.IsAbs(c.cwd) || strings.ContainsRune(c.cwd, 0)) {
+		return fault.New(fault.BadInput, "cwd must be an absolute path, not %.200q", c.cwd)
+	}
+	for name, value := range c.env {
+		if !envName.MatchString(name) {
+			return fault.New(fault.BadInput, "env: %.80q is not a variable name: use letters, digits and _, and no digit first", name)
+		}
+		if strings.ContainsRune(value, 0) {
+			return fault.New(fault.BadInput, "env: the value of %s holds a NUL character", name)
+		}
+	}
+	return nil
+}
+
+// run is the pipeline for every command, whichever door it came by.
+func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error) {
+	if err := cmd.check(); err != nil {
+		return Exit{}, err
+	}
+	c, err := a.begin(ctx, tool)
+	if err != nil {
+		return Exit{}, err
+	}
+	if err := c.decideCommand(&cmd); err != nil {
+		return Exit{}, err
+	}
+	return c.execute(ctx, &cmd)
+}
+
+func (c *call) decideCommand(cmd *command) error {
+	env := map[string]string{}
+	for _, entry := range c.sandbox.settings.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	maps.Copy(env, cmd.env)
+	set, scope := c.policy()
+	return c.enforce(set.Script(scope, policy.Script{Text: cmd.script, Shell: c.runner.Info.Shell, Cwd: cmd.cwd, Env: env, Stdin: string(cmd.stdin)}))
+}
+
+func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
+	run := wire.Run{Script: cmd.script, Cwd: cmd.cwd, Stdin: cmd.stdin, Timeout: cmd.timeout}
+	for name, value := range cmd.env {
+		run.Env = append(run.Env, name+"="+value)
+	}
+	remedy := "give a longer timeout"
+	if most := c.sandbox.settings.MaxTimeout; most > 0 && (run.Timeout == 0 || run.Timeout >= most) {
+		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
+	}
+	stderr := &lineEnder{w: cmd.stderr}
+	exit, err := c.runner.Run(ctx, run, link.Streams{Stdout: cmd.stdout, Stderr: stderr})
+	if err != nil || !exit.TimedOut {
+		return Exit{Code: exit.Code}, err
+	}
+	err = stderr.line(fmt.Sprintf("sandgate: timed out after %v; %s", run.Timeout, remedy))
+	return Exit{Code: exitTimedOut, TimedOut: true}, err
+}
+
+// A lineEnder lets the gateway add a line of its own to a command's output.
+type lineEnder struct {
+	w       io.Writer
+	midLine bool
+}
+
+func (l *lineEnder) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
+	}
+	return l.w.Write(p)
+}
+
+func (l *lineEnder) line(text string) error {
+	if l.midLine {
+		text = "\n" + text
+	}
+	_, err := io.WriteString(l, text+"\n")
+	return err
+}

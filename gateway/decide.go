@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// rules are a sandbox's policies, one for each state of its lock.
+type rules struct {
+	locked, unlocked *policy.Set
+	logOnly          bool
+}
+
+func compileRules(p config.Policy) (r rules, err error) {
+	compile := func(locked bool) (*policy.Set, error) {
+		sources, err := p.Rules(locked)
+		if err != nil {
+			return nil, err
+		}
+		return policy.Compile(sources)
+	}
+	r.logOnly = p.Mode == config.ModeLogOnly
+	if r.locked, err = compile(true); err == nil {
+		r.unlocked, err = compile(false)
+	}
+	return r, err
+}
+
+func (r rules) when(locked bool) *policy.Set {
+	if locked {
+		return r.locked
+	}
+	return r.unlocked
+}
+
+// A call is one request on its way through the pipeline.
+type call struct {
+	*Access
+	tool   string
+	runner *link.Runner
+}
+
+// begin reaches the sandbox first, since the policy needs to know its shell and its directories.
+func (a *Access) begin(ctx context.Context, tool string) (*call, error) {
+	runner, err := a.sandbox.link.Runner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &call{Access: a, tool: tool, runner: runner}, nil
+}
+
+// policy returns the rules in force at this moment, and the scope to ask them in.
+func (c *call) policy() (*policy.Set, policy.Scope) {
+	info, locked := c.runner.Info, c.sandbox.lock.locked()
+	return c.sandbox.rules.when(locked), policy.Scope{
+		Client: c.caller.Name(), Sandbox: c.sandbox.settings.Name, Tool: c.tool, Locked: locked,
+		Workspace: info.WorkingDir, Home: info.Home, TempDir: info.TempDir,
+	}
+}
+
+func (c *call) decideFile(op policy.FileOp, path string) error {
+	set, scope := c.policy()
+	return c.enforce(set.File(scope, op, path))
+}
+
+func (c *call) enforce(v policy.Verdict) error {
+	if v.Allowed {
+		return nil
+	}
+	log := c.sandbox.log.With("client", c.caller.Name(), "door", c.caller.door, "tool", c.tool, "rule", v.Rule)
+	if c.sandbox.rules.logOnly {
+		log.Warn("allowed only because the policy's mode is log_only")
+		return nil
+	}
+	log.Info("denied")
+	return &fault.Error{Code: fault.Denied, Rule: v.Rule, Message: "sandgate: denied by " + v.Rule + ": " + v.Reason + "\nDenied: " + v.Command}
+}

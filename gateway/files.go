@@ -1,0 +1,68 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/policy"
+)
+
+const toolFiles = "files"
+
+// A File is a directory's entries, or a body that the caller must close.
+type File struct {
+	IsDir   bool
+	Entries []editor.Entry
+	Body    io.ReadCloser
+}
+
+// beginFile judges path as it is written. approve judges where its symlinks lead.
+func (a *Access) beginFile(ctx context.Context, tool string, op policy.FileOp, path string) (c *call, approve link.Approver, err error) {
+	if !strings.HasPrefix(path, "/") || strings.ContainsRune(path, 0) {
+		return nil, nil, fault.New(fault.BadInput, "path must be absolute, not %.200q", path)
+	}
+	if c, err = a.begin(ctx, tool); err != nil {
+		return nil, nil, err
+	}
+	return c, func(resolved string) error {
+		if resolved == path {
+			return nil
+		}
+		return c.decideFile(op, resolved)
+	}, c.decideFile(op, path)
+}
+
+// ReadFile opens a file or lists a directory. The body lasts as long as ctx.
+func (a *Access) ReadFile(ctx context.Context, path string) (*File, error) {
+	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileRead, path)
+	if err != nil {
+		return nil, err
+	}
+	body, entries, err := c.runner.Read(ctx, path, approve)
+	if err != nil {
+		return nil, err
+	}
+	return &File{IsDir: body == nil, Entries: entries, Body: body}, nil
+}
+
+// WriteFile makes or replaces a file with all of content, or changes nothing.
+func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) error {
+	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileWrite, path)
+	if err != nil {
+		return err
+	}
+	return c.runner.Write(ctx, path, content, approve)
+}
+
+// RemoveFile deletes a file, an empty directory or a symlink.
+func (a *Access) RemoveFile(ctx context.Context, path string) error {
+	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileDelete, path)
+	if err != nil {
+		return err
+	}
+	return c.runner.Remove(ctx, path, approve)
+}

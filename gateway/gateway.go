@@ -1,0 +1,59 @@
+// Package gateway is the only way to a sandbox. It identifies a caller, asks the
+// policy, and has the sandbox's runner do what is allowed. The front doors, in
+// the packages below this one, translate a protocol into its calls.
+//
+// The errors that a caller is meant to read are *fault.Error values.
+package gateway
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/runnerbin"
+	"github.com/sandgate/sandgate/internal/state"
+)
+
+// A Gateway holds the clients and sandboxes of one configuration. It is safe
+// for concurrent use.
+type Gateway struct {
+	limits    config.Limits
+	dir       *state.Dir
+	log       *slog.Logger
+	runners   *runnerbin.Store
+	byToken   map[tokenHash]config.Client
+	sandboxes []*sandbox
+}
+
+// New checks the tokens and policies, and begins to connect to each sandbox.
+// One that is down is no error.
+func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error) {
+	g := &Gateway{limits: cfg.Limits, dir: dir, log: log, runners: runnerbin.New(log)}
+	var err error
+	if g.byToken, err = loadTokens(cfg.Clients, dir); err != nil {
+		return nil, err
+	}
+	for _, settings := range cfg.Sandboxes {
+		s, err := g.newSandbox(settings)
+		if err != nil {
+			return nil, errors.Join(err, g.Close())
+		}
+		g.sandboxes = append(g.sandboxes, s)
+	}
+	return g, nil
+}
+
+// Limits returns the bounds that the doors enforce.
+func (g *Gateway) Limits() config.Limits { return g.limits }
+
+// Close ends every runner, and with it every command.
+func (g *Gateway) Close() error {
+	errs := make([]error, len(g.sandboxes))
+	var closing sync.WaitGroup
+	for i, s := range g.sandboxes {
+		closing.Go(func() { errs[i] = s.close() })
+	}
+	closing.Wait()
+	return errors.Join(errs...)
+}

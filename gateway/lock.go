@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/state"
+)
+
+// LockState is how a sandbox's lock stands.
+type LockState struct {
+	// State is locked or unlocked.
+	State string `json:"state"`
+	// Until is when an unlocked sandbox locks itself again.
+	Until  *time.Time `json:"until,omitempty"`
+	Reason string     `json:"reason,omitempty"`
+}
+
+// A LockChange is an operator's request.
+type LockChange struct {
+	State string `json:"state"`
+	// For is a duration such as 30m, after which an unlocked sandbox locks again.
+	For    string `json:"for,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// SetLock changes the lock, if the caller is an operator. It returns once the
+// change is on disk.
+func (a *Access) SetLock(_ context.Context, change LockChange) (LockState, error) {
+	if !a.caller.client.Operator {
+		return LockState{}, fault.New(fault.Forbidden, "only an operator can change a lock, and client %s is not one", a.caller.Name())
+	}
+	next, err := change.parse()
+	if err != nil {
+		return LockState{}, err
+	}
+	next.By = a.caller.Name()
+	if err := a.sandbox.lock.set(next); err != nil {
+		return LockState{}, err
+	}
+	return a.sandbox.lock.current(), nil
+}
+
+func (c LockChange) parse() (state.Lock, error) {
+	// Wall time goes on while the machine sleeps, and monotonic time may not.
+	next := state.Lock{Locked: c.State == config.Locked, Reason: c.Reason, Since: time.Now().Round(0)}
+	if !next.Locked && c.State != config.Unlocked {
+		return next, fault.New(fault.BadInput, `state must be "locked" or "unlocked", not %.40q`, c.State)
+	}
+	if c.For == "" {
+		return next, nil
+	}
+	if next.Locked {
+		return next, fault.New(fault.BadInput, "for goes only with unlocked: a lock never opens by itself")
+	}
+	span, err := time.ParseDuration(c.For)
+	if err != nil || span <= 0 {
+		return next, fault.New(fault.BadInput, "for must be a duration above 0, such as 30m, not %.40q", c.For)
+	}
+	next.Until = next.Since.Add(span)
+	return next, nil
+}
+
+// A lock is one sandbox's. Whether it has run out is read from the clock, so
+// that holds however late its timer is.
+type lock struct {
+	sandbox string
+	dir     *state.Dir
+	log     *slog.Logger
+
+	mu     sync.RWMutex
+	saved  state.Lock  // guarded by mu
+	expiry *time.Timer // guarded by mu; nil if the lock does not run out
+}
+
+func loadLock(dir *state.Dir, settings config.Sandbox, log *slog.Logger) *lock {
+	saved, found, err := dir.LoadLock(settings.Name)
+	if err != nil {
+		log.Warn("the saved lock cannot be read, so the sandbox is locked", "error", err)
+	} else if !found {
+		saved.Locked = settings.Lock != config.Unlocked
+	}
+	l := &lock{sandbox: settings.Name, dir: dir, log: log}
+	l.apply(saved)
+	return l
+}
+
+func (l *lock) current() LockState {
+	l.mu.RLock()
+	saved := l.saved
+	l.mu.RUnlock()
+	switch {
+	case saved.Locked:
+		return LockState{State: config.Locked, Reason: saved.Reason}
+	case saved.Until.IsZero():
+		return LockState{State: config.Unlocked, Reason: saved.Reason}
+	case time.Now().Before(saved.Until):
+		return LockState{State: config.Unlocked, Until: &saved.Until, Reason: saved.Reason}
+	default:
+		return LockState{State: config.Locked}
+	}
+}
+
+func (l *lock) locked() bool { return l.current().State == config.Locked }
+
+// set closes the lock even if that cannot be saved, and opens it only if it can.
+func (l *lock) set(next state.Lock) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.dir.SaveLock(l.sandbox, next)
+	if err != nil && !next.Locked {
+		return fault.New(fault.Internal, "the lock is unchanged, since the change could not be saved: %v", err)
+	}
+	l.apply(next)
+	l.log.Info("lock changed", "locked", next.Locked, "by", next.By, "reason", next.Reason)
+	if err != nil {
+		return fault.New(fault.Internal, "the sandbox is locked, but may not be after a restart, since that could not be saved: %v", err)
+	}
+	return nil
+}
+
+func (l *lock) apply(next state.Lock) {
+	if l.expiry != nil {
+		l.expiry.Stop()
+	}
+	l.saved, l.expiry = next, nil
+	if left := time.Until(next.Until); !next.Locked && left > 0 {
+		l.expiry = time.AfterFunc(left, func() { l.log.Info("lock changed", "locked", true, "reason", "the time ran out") })
+	}
+}
+
+func (l *lock) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.expiry != nil {
+		l.expiry.Stop()
+	}
+}

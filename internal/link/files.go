@@ -1,0 +1,125 @@
+package link
+
+import (
+	"context"
+	"io"
+
+	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// An Approver is asked about the place that a path's symlinks lead to, before
+// the runner goes there. Its error ends the request.
+type Approver func(resolved string) error
+
+// approved returns the first event that is not a question.
+func (e *exchange) approved(approve Approver) (*wire.Event, error) {
+	event, err := e.next()
+	if err != nil || event.Resolved == "" || approve == nil {
+		return event, err
+	}
+	if err := e.proceed(event.Resolved, approve); err != nil {
+		return nil, err
+	}
+	return e.next()
+}
+
+func (e *exchange) proceed(resolved string, approve Approver) error {
+	if err := approve(resolved); err != nil {
+		return err
+	}
+	if e.Send(wire.Input{}) != nil {
+		return e.lost()
+	}
+	return nil
+}
+
+// Edit carries out one call of the editor, and returns the text to show.
+func (r *Runner) Edit(ctx context.Context, request editor.Request, approve Approver) (string, error) {
+	result, err := r.ask(ctx, wire.Request{Edit: &request}, approve)
+	if err != nil {
+		return "", err
+	}
+	return result.Text, nil
+}
+
+// Remove deletes a file, an empty directory or a symlink.
+func (r *Runner) Remove(ctx context.Context, path string, approve Approver) error {
+	_, err := r.ask(ctx, wire.Request{Remove: path}, approve)
+	return err
+}
+
+// Write replaces a file with all of content, or leaves it as it was. It does
+// not read content after it returns.
+func (r *Runner) Write(ctx context.Context, path string, content io.Reader, approve Approver) error {
+	e, err := r.open(ctx, wire.Request{Write: path}, maxOutputEvent)
+	if err != nil {
+		return err
+	}
+	defer e.close()
+	event, err := e.next()
+	if err != nil {
+		return err
+	}
+	if err := e.proceed(event.Resolved, approve); err != nil {
+		return err
+	}
+	// The runner answers early if it cannot take the file, and then reads no more.
+	answer := make(chan error, 1)
+	go func() {
+		_, err := e.next()
+		answer <- err
+		e.Reset()
+	}()
+	if readErr, _ := e.SendInput(content); readErr != nil {
+		return fault.New(fault.BadInput, "%s was not written, since its content broke off: %v", path, readErr)
+	}
+	return <-answer
+}
+
+// Read returns the content of a file, which the caller must close, or else the
+// entries of a directory.
+func (r *Runner) Read(ctx context.Context, path string, approve Approver) (io.ReadCloser, []editor.Entry, error) {
+	e, err := r.open(ctx, wire.Request{Read: path}, maxEvent)
+	if err != nil {
+		return nil, nil, err
+	}
+	event, err := e.approved(approve)
+	if err == nil && event.Opened {
+		return &download{exchange: e}, nil, nil
+	}
+	e.close()
+	if err != nil {
+		return nil, nil, err
+	}
+	return nil, event.Entries, nil
+}
+
+type download struct {
+	exchange *exchange
+	unread   []byte
+	err      error
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	for len(d.unread) == 0 {
+		if d.err != nil {
+			return 0, d.err
+		}
+		var event *wire.Event
+		if event, d.err = d.exchange.next(); d.err == nil {
+			if d.unread = event.Data; event.Done {
+				d.err = io.EOF
+			}
+		}
+	}
+	n := copy(p, d.unread)
+	d.unread = d.unread[n:]
+	return n, nil
+}
+
+func (d *download) Close() error {
+	d.exchange.close()
+	return nil
+}

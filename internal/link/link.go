@@ -1,0 +1,201 @@
+// Package link is the gateway's end of a runner: it starts one when there is
+// none, and makes requests of it. A runner is not trusted, so all that it sends
+// is bounded.
+package link
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/boot"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+const (
+	// connectPatience covers a first build of the runner on a slow machine.
+	// The backends have shorter limits of their own.
+	connectPatience = 10 * time.Minute
+	setupPatience   = 30 * time.Second
+	leavePatience   = time.Second
+)
+
+// A State is how a link stands.
+type State string
+
+// The states. A link that is down tries again at the next request.
+const (
+	Connecting State = "connecting"
+	Ready      State = "ready"
+	Down       State = "down"
+)
+
+// Config says how to reach one sandbox. Only RunnerPath is optional.
+type Config struct {
+	Sandbox    string
+	Backend    backends.Backend
+	Runners    boot.Source
+	RunnerPath string
+	// Setup is asked before each runner starts.
+	Setup func(context.Context) (wire.Setup, error)
+	Log   *slog.Logger
+}
+
+// A Link keeps one runner going. It is safe for concurrent use.
+type Link struct {
+	config Config
+	// ctx ends with Close.
+	ctx   context.Context
+	close context.CancelFunc
+
+	mu     sync.Mutex
+	latest *attempt // guarded by mu
+}
+
+// An attempt is one start of a runner. Its other fields are set when done is closed.
+type attempt struct {
+	done   chan struct{}
+	runner *Runner
+	err    error
+}
+
+// New returns a link that has begun to connect. It owns the backend.
+func New(config Config) *Link {
+	l := &Link{config: config}
+	l.ctx, l.close = context.WithCancel(context.Background())
+	l.latest = l.begin()
+	return l
+}
+
+func (a *attempt) state() (State, error) {
+	select {
+	case <-a.done:
+	default:
+		return Connecting, nil
+	}
+	switch {
+	case a.err != nil:
+		return Down, a.err
+	case a.runner.session.IsClosed():
+		return Down, errors.New("the connection was lost" + a.runner.lastWords() + "; the next call reconnects")
+	}
+	return Ready, nil
+}
+
+// State returns how the link stands, its runner if it is ready, and why if it is down.
+func (l *Link) State() (State, *Runner, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	state, err := l.latest.state()
+	if state != Ready {
+		return state, nil, err
+	}
+	return state, l.latest.runner, nil
+}
+
+// Runner returns the running runner, and starts one if there is none. Callers
+// that come while one starts share the outcome.
+func (l *Link) Runner(ctx context.Context) (*Runner, error) {
+	l.mu.Lock()
+	if state, _ := l.latest.state(); state == Down && l.ctx.Err() == nil {
+		l.latest = l.begin()
+	}
+	a := l.latest
+	l.mu.Unlock()
+	select {
+	case <-a.done:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if a.err != nil {
+		return nil, fault.New(fault.Unreachable, "sandbox %s is unreachable: %v", l.config.Sandbox, a.err)
+	}
+	return a.runner, nil
+}
+
+func (l *Link) begin() *attempt {
+	a := &attempt{done: make(chan struct{})}
+	go func() {
+		a.runner, a.err = l.connect()
+		l.report(a)
+		close(a.done)
+		if a.err == nil {
+			<-a.runner.session.CloseChan()
+			if l.ctx.Err() == nil {
+				_, why := a.state()
+				l.config.Log.Warn("sandbox is down", "error", why)
+			}
+		}
+	}()
+	return a
+}
+
+func (l *Link) report(a *attempt) {
+	log := l.config.Log
+	if a.err != nil {
+		if l.ctx.Err() == nil {
+			log.Warn("sandbox is down", "error", a.err)
+		}
+		return
+	}
+	info := a.runner.Info
+	log.Info("sandbox is ready", "platform", info.Platform, "shell", info.Shell, "working_dir", info.WorkingDir)
+	if len(info.Withheld) > 0 {
+		log.Warn("the sandbox has credentials of its own, which weaken the lock; commands do not inherit them unless pass_env lists them", "variables", info.Withheld)
+	}
+	for _, warning := range info.Warnings {
+		log.Warn("sandbox has a limitation", "detail", warning)
+	}
+}
+
+func (l *Link) connect() (*Runner, error) {
+	ctx, cancel := context.WithTimeout(l.ctx, connectPatience)
+	defer cancel()
+	setup, err := l.config.Setup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	setup.Version = wire.Version
+	r := &Runner{sandbox: l.config.Sandbox}
+	stream, err := boot.Start(ctx, l.config.Backend, l.config.Runners, boot.Options{RunnerPath: l.config.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
+	if err != nil {
+		return nil, err
+	}
+	if r.session, err = wire.GatewaySide(stream); err != nil {
+		return nil, errors.Join(err, stream.Close())
+	}
+	ctx, cancel = context.WithTimeoutCause(ctx, setupPatience, errors.New("the runner did not answer in time"))
+	defer cancel()
+	result, err := r.ask(ctx, wire.Request{Setup: &setup}, nil)
+	if err == nil && result.Info == nil {
+		err = errors.New("the runner did not describe the sandbox")
+	}
+	if err != nil {
+		_ = r.session.Close()
+		return nil, err
+	}
+	r.Info = *result.Info
+	r.Info.WorkingDir = setup.WorkingDir
+	return r, nil
+}
+
+// Close ends the runner, with all that it started, and releases the backend.
+func (l *Link) Close() error {
+	l.mu.Lock()
+	l.close()
+	a := l.latest
+	l.mu.Unlock()
+	<-a.done
+	if a.runner != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
+		defer cancel()
+		// A runner that misses this leaves its directory for the next one.
+		_, _ = a.runner.ask(ctx, wire.Request{Leave: true}, nil)
+		_ = a.runner.session.Close()
+	}
+	return l.config.Backend.Close()
+}

@@ -1,0 +1,93 @@
+package link
+
+import (
+	"context"
+	"io"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// Streams connect a command to its caller.
+type Streams struct {
+	// Stdin, if it is not nil, follows Run.Stdin. A read of it may outlast the command.
+	Stdin io.Reader
+	// Stdout and Stderr are written by the goroutine that calls Run. A failed write ends the command.
+	Stdout, Stderr io.Writer
+	// Signals, if it is not nil, carries names such as TERM for the command's process group.
+	Signals <-chan string
+}
+
+// An Exit is how a command ended.
+type Exit struct {
+	Code     int
+	TimedOut bool
+}
+
+// Run runs a command to its end. If ctx ends first, so does the command, with
+// all that it started.
+func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, error) {
+	run.MoreStdin = streams.Stdin != nil
+	e, err := r.open(ctx, wire.Request{Run: &run}, maxOutputEvent)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer e.close()
+	exit, err := e.follow(streams)
+	if err != nil && run.MoreStdin {
+		// The runner may be held up by input, and so not see the reset.
+		go r.signal(e.ID(), "")
+	}
+	return exit, err
+}
+
+func (e *exchange) follow(streams Streams) (Exit, error) {
+	if streams.Stdin != nil {
+		go func() {
+			if readErr, _ := e.SendInput(streams.Stdin); readErr != nil {
+				e.Reset() // Input that broke off must not pass for complete.
+			}
+		}()
+	}
+	if streams.Signals != nil {
+		ended := make(chan struct{})
+		defer close(ended)
+		go e.relaySignals(streams.Signals, ended)
+	}
+	for {
+		event, err := e.next()
+		if err != nil {
+			return Exit{}, err
+		}
+		if event.Done {
+			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut}, nil
+		}
+		to := streams.Stdout
+		if event.Stderr {
+			to = streams.Stderr
+		}
+		if _, err := to.Write(event.Data); err != nil {
+			return Exit{}, err
+		}
+	}
+}
+
+func (e *exchange) relaySignals(signals <-chan string, ended <-chan struct{}) {
+	for {
+		select {
+		case name, open := <-signals:
+			if !open {
+				return
+			}
+			e.runner.signal(e.ID(), name)
+		case <-ended:
+			return
+		}
+	}
+}
+
+// signal has no result: the command's own stream tells what came of it.
+func (r *Runner) signal(stream uint32, name string) {
+	ctx, cancel := context.WithTimeout(context.Background(), setupPatience)
+	defer cancel()
+	_, _ = r.ask(ctx, wire.Request{Signal: &wire.Signal{Stream: stream, Name: name}}, nil)
+}

@@ -1,0 +1,127 @@
+package link
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/libp2p/go-yamux/v5"
+
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// The largest messages that a runner may send.
+const (
+	maxOutputEvent = 2 * wire.ChunkSize
+	maxEvent       = 32 << 20
+)
+
+// A Runner is one process in a sandbox. Once it is lost, every request fails:
+// none is ever repeated, since it may have begun.
+type Runner struct {
+	Info wire.Info
+
+	sandbox string
+	session *yamux.Session
+	stderr  tail
+}
+
+// An exchange is one request under way. It must be closed.
+type exchange struct {
+	*wire.Stream
+	runner *Runner
+	ctx    context.Context
+	unhook func() bool
+	event  wire.Event
+}
+
+func (r *Runner) open(ctx context.Context, request wire.Request, limit int) (*exchange, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	raw, err := r.session.OpenStream(ctx)
+	if err != nil {
+		return nil, fault.New(fault.Unreachable, "sandbox %s was lost%s. Nothing ran: try again", r.sandbox, r.lastWords())
+	}
+	e := &exchange{Stream: wire.NewStream(raw, limit), runner: r, ctx: ctx}
+	e.unhook = context.AfterFunc(ctx, e.Reset)
+	if err := e.Send(request); err != nil {
+		e.close()
+		return nil, e.lost()
+	}
+	return e, nil
+}
+
+func (e *exchange) close() {
+	e.unhook()
+	e.Reset()
+}
+
+// next returns the next event, which is valid until the one after.
+func (e *exchange) next() (*wire.Event, error) {
+	e.event = wire.Event{Data: e.event.Data[:0]}
+	if err := e.Receive(&e.event); err != nil {
+		return nil, e.lost()
+	}
+	if f := e.event.Fault; f != nil {
+		return nil, believable(f)
+	}
+	return &e.event, nil
+}
+
+func (e *exchange) lost() error {
+	if err := context.Cause(e.ctx); err != nil {
+		return err
+	}
+	return fault.New(fault.Unreachable, "sandbox %s was lost during the call%s. The outcome is unknown: check what was done before you repeat it", e.runner.sandbox, e.runner.lastWords())
+}
+
+// believable keeps a runner from passing its words off as a policy's verdict or a refused token.
+func believable(f *fault.Error) error {
+	switch f.Code {
+	case fault.BadInput, fault.Forbidden, fault.NotFound, fault.Conflict, fault.TooLarge, fault.TooMany:
+		return &fault.Error{Code: f.Code, Message: f.Message}
+	default:
+		return &fault.Error{Code: fault.Unreachable, Message: f.Message}
+	}
+}
+
+// ask makes a request that has one answer.
+func (r *Runner) ask(ctx context.Context, request wire.Request, approve Approver) (*wire.Event, error) {
+	e, err := r.open(ctx, request, maxEvent)
+	if err != nil {
+		return nil, err
+	}
+	defer e.close()
+	return e.approved(approve)
+}
+
+// lastWords is what the runner or its transport last wrote to stderr, ready to append.
+func (r *Runner) lastWords() string {
+	if text := r.stderr.String(); text != "" {
+		return " (" + text + ")"
+	}
+	return ""
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 400
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p[max(0, len(p)-keep):]...)
+	t.text = t.text[max(0, len(t.text)-keep):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.Join(strings.Fields(strings.ToValidUTF8(string(t.text), "")), " ")
+}
