@@ -17,7 +17,7 @@ import (
 )
 
 // A setup is a gateway's configuration. There are always two clients with
-// generated tokens: the operator ops, and agent, who reaches every sandbox.
+// generated tokens: operator, and agent, who reaches every sandbox.
 type setup struct {
 	sandboxes []*sandbox
 	agent     []string // more keys of the client agent, one line of YAML each
@@ -69,7 +69,7 @@ clients:
   - name: agent
     sandboxes: [%s]
     %s
-  - {name: ops, operator: true}
+  - {name: operator, operator: true}
 %ssandboxes:
 %s%s
 `, strings.Join(c.listen, "\n  "), strings.Join(names, ", "), strings.Join(c.agent, "\n    "),
@@ -99,7 +99,7 @@ func (g *gateway) launch(t testing.TB) {
 		first = true
 		g.spawn(t)
 		eventually(t, "the sandboxes have connected", func() bool {
-			return !strings.Contains(string(g.request(t, "ops", "GET", "/v1/sandboxes", nil).body), `"connecting"`)
+			return !strings.Contains(string(g.request(t, "operator", "GET", "/v1/sandboxes", nil).body), `"connecting"`)
 		})
 	})
 	if !first {

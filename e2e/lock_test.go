@@ -73,10 +73,10 @@ func TestLock(t *testing.T) {
 	run("is the operator's", func(t *testing.T, s *sandbox, g *gateway) {
 		put := func(client string, in input) reply { return g.request(t, client, "PUT", s.route("lock"), in.reader(t)) }
 		put("agent", input{"state": "unlocked"}).refused(t, http.StatusForbidden, "operator")
-		put("ops", input{"state": "ajar"}).refused(t, http.StatusBadRequest, "state")
-		put("ops", input{"state": "unlocked", "for": "a while"}).refused(t, http.StatusBadRequest, "a while")
+		put("operator", input{"state": "ajar"}).refused(t, http.StatusBadRequest, "state")
+		put("operator", input{"state": "unlocked", "for": "a while"}).refused(t, http.StatusBadRequest, "a while")
 		contains(t, "the lock", string(g.request(t, "agent", "GET", s.route("lock"), nil).ok(t).body), `"locked"`)
-		put("ops", input{"state": "unlocked"}).ok(t)
+		put("operator", input{"state": "unlocked"}).ok(t)
 		s.sh(t, pushTopic)
 	})
 }

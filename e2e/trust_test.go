@@ -77,7 +77,7 @@ func TestClientsSeeOnlyTheirSandboxes(t *testing.T) {
 	listing := func(client string) string {
 		return string(g.request(t, client, "GET", "/v1/sandboxes", nil).ok(t).body)
 	}
-	contains(t, "the operator's listing", listing("ops"), `"box"`, `"hidden"`)
+	contains(t, "the operator's listing", listing("operator"), `"box"`, `"hidden"`)
 	contains(t, "the guest's listing", listing("guest"), `"box"`)
 	lacks(t, "the guest's listing", listing("guest"), "hidden")
 }
