@@ -27,6 +27,7 @@ func TestSettings(t *testing.T) {
 		{custom(`@id("mine") forbid (principal == Client::"agent", action == Action::"tool:call", resource);`), "ls", "mine"},
 		{custom(`forbid (principal, action == Action::"shell:spawn", resource) when { context.program == "wget" };`), "sudo wget x", "mine.cedar:1"},
 		{custom(`forbid (principal, action == Action::"shell:spawn", resource) when { context.program > 1 };`), "ls", "policy_error"},
+		{custom("// A comment.\rforbid (principal, action, resource);"), "ls", "mine.cedar:2"},
 		{custom("\ufeff// Saved on Windows.\r\nforbid (principal, action, resource);\r\n"), "ls", "mine.cedar:2"},
 	} {
 		v := policytest.Compile(t, "merge-unlocked", c.config).Script(policytest.Scope(), policy.Script{Text: c.script})

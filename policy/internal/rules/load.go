@@ -32,7 +32,9 @@ func New() *Set {
 // Load adds the rules of one Cedar file, after those already there. Rules whose
 // ids are in disabled are checked and listed, but never applied.
 func (s *Set) Load(name, text string, disabled []string) error {
-	policies, err := cedar.NewPolicyListFromBytes(name, []byte(strings.TrimPrefix(text, "\ufeff")))
+	// Cedar ends a comment only at LF, so with CR alone one would hide every rule.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	policies, err := cedar.NewPolicyListFromBytes(name, []byte(text))
 	if err != nil {
 		return fmt.Errorf("policy %s: %w", name, err)
 	}
