@@ -1,5 +1,5 @@
 LINT_VERSION := v2.12.2
-LINT ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINTER ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 RUNNERS := linux-amd64 linux-arm64 darwin-arm64
 BUNDLE := internal/runnerbin/bundle
 PACKAGES ?= ./...
@@ -18,12 +18,12 @@ test:
 	@scripts/install-test-packages
 	@scripts/go-test -race -count=1 -timeout 20m $(PACKAGES)
 
-lint: $(LINT)
-	$(LINT) run --allow-parallel-runners $(PACKAGES)
+lint: $(LINTER)
+	$(LINTER) run --allow-parallel-runners $(PACKAGES)
 
 bench:
 	@scripts/install-test-packages
 	@scripts/go-test -run '^$$' -bench . -timeout 30m ./e2e
 
-$(LINT):
+$(LINTER):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

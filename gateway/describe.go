@@ -25,7 +25,7 @@ func (s *sandbox) workspace() string {
 func (s *sandbox) describeLock() string {
 	lock := s.lock.current()
 	text := "The merge lock is " + lock.State
-	if lock.Until != nil {
+	if !lock.Until.IsZero() {
 		text += " until " + lock.Until.UTC().Format(time.RFC3339)
 	}
 	if s.rules.logOnly {

@@ -16,8 +16,8 @@ type LockState struct {
 	// State is locked or unlocked.
 	State string `json:"state"`
 	// Until is when an unlocked sandbox locks itself again.
-	Until  *time.Time `json:"until,omitempty"`
-	Reason string     `json:"reason,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // A LockChange is an operator's request.
@@ -99,7 +99,7 @@ func (l *lock) current() LockState {
 	case saved.Until.IsZero():
 		return LockState{State: config.Unlocked, Reason: saved.Reason}
 	case time.Now().Before(saved.Until):
-		return LockState{State: config.Unlocked, Until: &saved.Until, Reason: saved.Reason}
+		return LockState{State: config.Unlocked, Until: saved.Until, Reason: saved.Reason}
 	default:
 		return LockState{State: config.Locked}
 	}
