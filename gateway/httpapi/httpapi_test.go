@@ -150,7 +150,7 @@ func TestStreaming(t *testing.T) {
 
 	// start returns once the first line has come from a command that never ends.
 	start := func(sleeper servetest.Sleeper) (*bufio.Reader, io.Closer) {
-		response := open(t, g, "agent", "POST", bash, strings.NewReader(`{"command":"echo up; `+sleeper.Script+`"}`), accept...) //nolint:bodyclose // The caller does.
+		response := open(t, g, "agent", "POST", bash, strings.NewReader(`{"command":"echo up; `+sleeper.Script+`"}`), accept...)
 		lines := bufio.NewReader(response.Body)
 		if line, err := lines.ReadString('\n'); !strings.Contains(line, `"data":"up\n"`) {
 			t.Fatalf("first line: %q, %v", line, err)
