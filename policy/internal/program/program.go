@@ -30,6 +30,10 @@ type Call struct {
 	Stdin Word
 	// Pipes holds what each process substitution's path reads as.
 	Pipes map[Word]Word
+	// Written returns what the script wrote to the file at a clean path. It may be nil.
+	Written func(Word) (Word, bool)
+	// Dash is set where the command is read as dash would run it.
+	Dash bool
 	// Parent is the command that runs this one, or nil.
 	Parent *Call
 	// Remote is set for a command that runs on another machine.
@@ -50,6 +54,11 @@ func (c *Call) Open(name Word) Word {
 	}
 	if text, ok := c.Pipes[name]; ok {
 		return text
+	}
+	if c.Written != nil {
+		if text, ok := c.Written(Resolve(c.Dir, name)); ok {
+			return text
+		}
 	}
 	return Unknown
 }
@@ -78,7 +87,7 @@ func (r *Report) AddUnknown(c *Call) {
 type Run struct {
 	// Args is the command. For a script it is $0 and the parameters.
 	Args []Word
-	// Shell is "bash" or "sh" for a script, and empty for a command.
+	// Shell is "bash", "zsh", "fish" or "sh" for a script, and empty for a command.
 	Shell  string
 	Script Word
 	Dir    Word

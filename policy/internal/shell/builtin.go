@@ -36,11 +36,76 @@ func (r *reader) builtin(args []word) {
 		r.shift(args)
 	case "break", "continue", "return":
 		r.jumps = append(r.jumps, r.fork())
-	case "read", "mapfile", "readarray", "getopts", "unset":
-		r.forget(args)
+	case "read":
+		r.read(args)
+	case "mapfile", "readarray":
+		r.mapfile(args)
+	case "getopts":
+		r.forget(append([]word{"OPTARG", "OPTIND"}, args...))
+	case "unset":
+		r.unset(args)
+	case "let":
+		for _, arg := range args {
+			r.subscripts(arg)
+		}
+	case "test", "[":
+		if i := slices.Index(args, "-v"); i >= 0 && i+1 < len(args) {
+			r.subscripts(args[i+1])
+		}
+	case "alias":
+		for _, arg := range args {
+			if name, text, ok := arg.Cut("="); ok {
+				r.alias(name, text)
+			}
+		}
+	case "hash":
+		p := program.Flags{Value: "-p"}.Parse(args)
+		if target, ok := p.Last("-p"); ok {
+			for _, name := range p.Operands {
+				r.alias(name, target.Value.Quoted())
+			}
+		}
+	case "compgen":
+		p := program.Flags{Value: "-C -W"}.Parse(args)
+		if o, ok := p.Last("-C"); ok {
+			r.subshell(nil, func() { r.script(o.Value) })
+		}
+		if o, ok := p.Last("-W"); ok {
+			r.expandText(o.Value)
+		}
+	case "and", "or", "not", "begin", "noglob", "nocorrect":
+		if r.frame.shell == "fish" || r.frame.shell == "zsh" {
+			r.dispatch(args)
+		}
 	case "printf":
-		if o, ok := (program.Flags{Value: "-v", Leading: true}).Parse(args).Last("-v"); ok {
-			r.forget([]word{o.Value})
+		r.printTo(args)
+	}
+}
+
+// printTo follows printf -v.
+func (r *reader) printTo(args []word) {
+	p := program.Flags{Value: "-v", Leading: true}.Parse(args)
+	target, ok := p.Last("-v")
+	if !ok {
+		return
+	}
+	r.forget([]word{target.Value})
+	call := r.newCall(append([]word{"printf", "--"}, p.Operands...))
+	call.WantOutput = true
+	if text := r.programs.Read(call).Output; r.spend(len(text)) {
+		r.set(string(target.Value), oneWord(text))
+	}
+}
+
+func (r *reader) unset(args []word) {
+	r.forget(args)
+	if slices.Contains(args, "-f") {
+		return
+	}
+	for _, arg := range args {
+		if name := string(arg); syntax.ValidName(name) {
+			r.restore(name, state{})
+			r.setArray(name, nil)
 		}
 	}
 }
@@ -81,17 +146,6 @@ func (r *reader) source(args []word) {
 	}
 }
 
-// trap follows a handler at once, knowing no variable, as it may run at any later point.
-func (r *reader) trap(args []word) {
-	if len(args) < 2 || args[0].HasPrefix("-") {
-		return
-	}
-	r.subshell(nil, func() {
-		r.join(state{})
-		r.script(args[0])
-	})
-}
-
 func (r *reader) declareWords(builtin word, args []word) {
 	p := program.Flags{Leading: true}.Parse(args)
 	if p.Has("-f -F -p") {
@@ -101,13 +155,25 @@ func (r *reader) declareWords(builtin word, args []word) {
 		target, value, assigned := arg.Cut("=")
 		name := string(target)
 		if !syntax.ValidName(name) {
+			r.forget([]word{target})
 			continue
 		}
 		if builtin != "export" && builtin != "readonly" && !p.Has("-g") {
 			r.locals = append(r.locals, name)
 		}
-		if p.Has("-n -i -l -u") { // the value is not what was written
-			value, assigned = unknown, true
+		if builtin != "export" && p.Has("-n -i -l -u") { // the value is not what is assigned
+			if r.volatile == nil {
+				r.volatile = map[string]bool{}
+			}
+			r.volatile[name] = true
+			r.subscripts(value)
+			if p.Has("-n") {
+				r.volatile[string(value)] = true
+			}
+		}
+		if p.Has("-a -A") && value.HasPrefix("(") {
+			r.script(arg)
+			continue
 		}
 		if assigned {
 			r.set(name, oneWord(value))
@@ -120,6 +186,11 @@ func (r *reader) declareWords(builtin word, args []word) {
 
 func (r *reader) setParams(args []word) {
 	for i := 0; i < len(args); i++ {
+		if arg := args[i]; arg == "-o" && i+1 < len(args) && args[i+1] == "allexport" || arg.HasPrefix("-") && arg.Has("a") {
+			r.setArray(allExport, nil)
+		} else if arg == "+a" {
+			r.restore(allExport, state{})
+		}
 		switch arg := args[i]; {
 		case arg == "--":
 			r.state.params = args[i+1:]
@@ -149,7 +220,8 @@ func (r *reader) shift(args []word) {
 // forget makes unknown every variable that args may name.
 func (r *reader) forget(args []word) {
 	for _, arg := range args {
-		name, _, _ := arg.Cut("[")
+		name, index, _ := arg.Cut("[")
+		r.expandText(index)
 		if _, exported := r.state.env[string(name)]; exported {
 			r.export(string(name), unknown)
 		} else if syntax.ValidName(string(name)) {

@@ -11,7 +11,14 @@ import (
 
 // call follows a simple command.
 func (r *reader) call(call *syntax.CallExpr, redirects []*syntax.Redirect) {
+	defaults := r.defaults
 	args := r.fields(call.Args)
+	if r.defaults > defaults && !r.frame.takeDefaults {
+		r.subshell(nil, func() {
+			r.frame.takeDefaults = true
+			r.dispatch(r.fields(call.Args))
+		})
+	}
 	if len(args) == 0 || len(call.Assigns) == 0 {
 		for _, a := range call.Assigns {
 			r.assign(a)
@@ -34,7 +41,11 @@ func (r *reader) call(call *syntax.CallExpr, redirects []*syntax.Redirect) {
 
 // dispatch runs args as the shell would: a function, a builtin or a program.
 func (r *reader) dispatch(args []word) {
-	if len(args) > 0 && !r.callFunction(args) {
+	if len(args) == 0 {
+		return
+	}
+	r.callAliases(args)
+	if !r.callFunction(args) {
 		r.command(args)
 	}
 }
@@ -59,6 +70,10 @@ func (r *reader) external(args []word) {
 	found := r.programs.Read(call)
 	r.report(program.Join(args, " ").String(), found.Facts...)
 	r.print(found.Output)
+	r.copies(call)
+	if call.WantOutput && args[0] == "echo" && slices.ContainsFunc(args, func(w word) bool { return w.Has(`\`) }) {
+		r.echoedEscapes++
+	}
 
 	parent := r.frame.parent
 	r.frame.parent = call
@@ -69,7 +84,12 @@ func (r *reader) external(args []word) {
 }
 
 func (r *reader) newCall(args []word) *program.Call {
+	var written func(word) (word, bool)
+	if len(r.files) > 0 {
+		written = r.written
+	}
 	return &program.Call{
+		Written: written, Dash: r.frame.dash,
 		Site: r.site, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
 	}
@@ -97,10 +117,20 @@ func (r *reader) assign(a *syntax.Assign) {
 			values = []word{spread}
 		}
 		r.setArray(name, values)
+		r.hook(name, program.Join(values, "\n"))
 	case a.Index != nil:
 		r.effects(a.Index)
-		r.value(a.Value)
-		r.setArray(name, []word{spread})
+		value, values := r.value(a.Value), slices.Clone(r.lookup(name))
+		r.spend(entryWork * len(values))
+		switch i, ok := r.number(a.Index); {
+		case !ok || a.Append || i < 0 || i > len(values) || slices.Contains(values, spread):
+			values = []word{spread}
+		case i == len(values):
+			values = append(values, value)
+		default:
+			values[i] = value
+		}
+		r.setArray(name, values)
 	default:
 		value := r.value(a.Value)
 		if a.Append {

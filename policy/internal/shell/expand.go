@@ -13,6 +13,11 @@ import (
 func (r *reader) fields(words []*syntax.Word) []word {
 	b := builder{r: r, done: make([]word, 0, len(words))}
 	for _, w := range words {
+		if n := countBraces(w); n > maxBraces {
+			r.value(w)
+			b.done = append(b.done, spread)
+			continue
+		}
 		braced := *w // SplitBraces changes its argument, and a loop comes here again
 		if !syntax.SplitBraces(&braced) {
 			b.unquoted(w.Parts)
@@ -22,7 +27,7 @@ func (r *reader) fields(words []*syntax.Word) []word {
 		count := 0
 		for each, err := range expand.BracesSeq(nil, &braced) {
 			if count++; err != nil || count > maxBraceWords || r.err != nil {
-				r.effects(w)
+				r.value(w)
 				b.done = append(b.done, spread)
 				break
 			}
@@ -31,6 +36,15 @@ func (r *reader) fields(words []*syntax.Word) []word {
 		}
 	}
 	return b.done
+}
+
+func countBraces(w *syntax.Word) (n int) {
+	for _, part := range w.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			n += strings.Count(lit.Value, "{")
+		}
+	}
+	return n
 }
 
 // value expands a word where the shell does not split, as in an assignment.
@@ -43,21 +57,47 @@ func (r *reader) value(w *syntax.Word) word {
 	return b.text()
 }
 
-// effects follows the commands and assignments in a node whose value is not needed.
+// effects follows the commands and assignments in arithmetic or a test.
 func (r *reader) effects(node syntax.Node) {
+	_, isTest := node.(*syntax.TestClause)
+	operators := 0
+	evaluate := func(operands ...syntax.TestExpr) {
+		for _, x := range operands {
+			if w, ok := x.(*syntax.Word); ok {
+				r.subscripts(r.value(w))
+			}
+		}
+	}
 	syntax.Walk(node, func(n syntax.Node) bool {
 		switch n := n.(type) {
+		case nil:
+			return true
 		case *syntax.Word:
-			r.value(n)
+			if value := r.value(n); !isTest {
+				r.subscripts(value)
+			}
 			return false
+		case *syntax.BinaryTest:
+			if program.Listed("-eq -ne -lt -le -gt -ge", n.Op.String()) {
+				evaluate(n.X, n.Y)
+				return false
+			}
+		case *syntax.UnaryTest:
+			if n.Op == syntax.TsVarSet {
+				evaluate(n.X)
+				return false
+			}
 		case *syntax.BinaryArithm:
-			if op := n.Op.String(); strings.HasSuffix(op, "=") && op != "==" && op != "!=" && op != "<=" && op != ">=" {
+			if op := n.Op.String(); strings.HasSuffix(op, "=") && !program.Listed("== != <= >=", op) {
 				r.forgetOperand(n.X)
 			}
 		case *syntax.UnaryArithm:
 			if n.Op == syntax.Inc || n.Op == syntax.Dec {
 				r.forgetOperand(n.X)
 			}
+		}
+		if operators++; operators > maxOperators {
+			r.tooDeep()
 		}
 		return r.spend(1)
 	})
@@ -123,17 +163,10 @@ func (b *builder) split(text word) {
 		b.add(text)
 		return
 	}
-	separators := word(" \t\n")
-	if ifs, set := b.r.state.vars["IFS"]; set {
-		separators = element(ifs, 0)
-	}
-	if !separators.Known() {
-		// Most often IFS was saved and put back.
-		separators = " \t\n"
-	}
+	separators := b.r.separators()
 	rest := string(manyWords(text))
 	for rest != "" && b.r.spend(1) {
-		i := strings.IndexAny(rest, string(separators))
+		i := strings.IndexAny(rest, separators)
 		if i < 0 {
 			b.add(word(rest))
 			return
@@ -141,6 +174,7 @@ func (b *builder) split(text word) {
 		if i > 0 {
 			b.add(word(rest[:i]))
 		}
+		b.open = b.open || !strings.Contains(defaultSeparators, rest[i:i+1]) // a,,b has an empty field
 		b.end()
 		rest = rest[i+1:]
 	}
@@ -164,6 +198,7 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 			b.open = b.open || len(part.Parts) == 0
 			b.quoted(part.Parts, "$`\\\"")
 		case *syntax.ExtGlob:
+			b.r.expandText(word(part.Pattern.Value))
 			b.add(spread)
 		default:
 			for j, value := range b.r.expansion(part) {
@@ -186,7 +221,7 @@ func (b *builder) quoted(parts []syntax.WordPart, escapes string) {
 		}
 		values := b.r.expansion(part)
 		if p, ok := part.(*syntax.ParamExp); ok && selector(p) == "*" {
-			values = []word{oneWord(program.Join(values, " "))}
+			values = []word{oneWord(program.Join(values, b.r.separators()[:min(1, len(b.r.separators()))]))}
 		}
 		for j, value := range values {
 			if j > 0 {
@@ -224,7 +259,7 @@ func (r *reader) expansion(part syntax.WordPart) []word {
 	case *syntax.ProcSubst:
 		stdin := r.frame.stdin
 		if part.Op == syntax.CmdOut {
-			r.frame.stdin = unknown
+			r.frame.stdin += unknown // as from tee
 		}
 		text := word(r.output(part.Stmts).text.String())
 		r.frame.stdin = stdin

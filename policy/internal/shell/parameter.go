@@ -1,34 +1,42 @@
 package shell
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
 // parameter expands $name and ${…}. A form that it does not work out is unknown.
 func (r *reader) parameter(p *syntax.ParamExp) []word {
 	values := r.plainParameter(p)
-	if p.Slice != nil {
-		for _, bound := range []syntax.ArithmExpr{p.Slice.Offset, p.Slice.Length} {
-			if bound != nil {
-				r.effects(bound)
-			}
+	isList := selector(p) == "@" || selector(p) == "*"
+	if p.Excl {
+		name := element(values, 0)
+		r.subscripts(name)
+		if values = []word{spread}; !isList && p.Names == 0 && syntax.ValidName(string(name)) {
+			values = []word{r.scalar(string(name))}
 		}
 	}
-	if p.Repl != nil {
-		r.value(p.Repl.Orig)
-		r.value(p.Repl.With)
+	ok := !p.Length
+	switch {
+	case p.Slice != nil:
+		values, ok = r.slice(p, values, isList)
+	case p.Repl != nil:
+		orig, origOK := r.operand(p.Repl.Orig)
+		with, withOK := r.operand(p.Repl.With)
+		if ok = origOK && withOK; ok {
+			values, ok = r.edit(values, syntax.ParamExp{Repl: &syntax.Replace{All: p.Repl.All, Orig: orig, With: with}})
+		}
+	case p.Exp != nil:
+		values, ok = r.withOperator(p, values)
 	}
 	switch {
-	case p.Exp != nil:
-		if result, ok := r.withOperator(p, values); ok && !p.Excl {
-			return result
-		}
-	case !p.Excl && !p.Length && p.Slice == nil && p.Repl == nil:
+	case ok:
 		return values
-	}
-	if selector(p) == "@" && !p.Length {
+	case selector(p) == "@" && !p.Length:
 		return []word{spread}
 	}
 	return []word{unknown}
@@ -57,6 +65,12 @@ func (r *reader) plainParameter(p *syntax.ParamExp) []word {
 	}
 	which := selector(p)
 	n, err := strconv.Atoi(which)
+	if i, ok := r.number(p.Index); ok {
+		if n, err = i, nil; n < 0 && !slices.Contains(values, spread) {
+			n += len(values)
+		}
+	}
+	r.spend(len(values))
 	switch {
 	case which == "@" || which == "*":
 		return values
@@ -70,25 +84,145 @@ func (r *reader) plainParameter(p *syntax.ParamExp) []word {
 	return []word{r.scalar(which)}
 }
 
-// withOperator works out ${name:-word} and its like where the value is known.
-func (r *reader) withOperator(p *syntax.ParamExp, values []word) (result []word, ok bool) {
-	operand := r.value(p.Exp.Word)
-	known := len(values) == 1 && values[0].Known()
-	switch op := p.Exp.Op; op {
-	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
-		return values, true
-	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull:
-		if known && values[0] == "" {
-			return []word{operand}, op == syntax.DefaultUnsetOrNull
+// number returns the value of an integer, or of a variable that holds one.
+func (r *reader) number(x syntax.ArithmExpr) (int, bool) {
+	switch x := x.(type) {
+	case *syntax.UnaryArithm:
+		n, ok := r.number(x.X)
+		return -n, ok && x.Op == syntax.Minus
+	case *syntax.Word:
+		text := x.Lit()
+		if p, ok := x.Parts[0].(*syntax.ParamExp); ok && len(x.Parts) == 1 && p.Short && p.Index == nil && p.Param != nil {
+			text = p.Param.Value
+			if !syntax.ValidName(text) {
+				return 0, false
+			}
 		}
-		return values, known
-	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if known && values[0] != "" {
-			return values, true
+		if syntax.ValidName(text) {
+			text = string(r.scalar(text))
 		}
-		if p.Param != nil {
-			r.forget([]word{word(p.Param.Value)})
+		n, err := strconv.ParseInt(text, 0, 32)
+		return int(n), err == nil
+	}
+	return 0, false
+}
+
+func (r *reader) slice(p *syntax.ParamExp, values []word, isList bool) ([]word, bool) {
+	bounds, known := [2]int{0, maxText}, true
+	for i, x := range []syntax.ArithmExpr{p.Slice.Offset, p.Slice.Length} {
+		if x != nil {
+			r.effects(x)
+			n, ok := r.number(x)
+			bounds[i], known = n, known && ok
 		}
 	}
-	return nil, false
+	within := func(size int) (from, to int) {
+		if from = min(bounds[0], size); from < 0 {
+			from = max(0, size+from)
+		}
+		if bounds[1] < 0 {
+			return from, max(from, size+bounds[1])
+		}
+		return from, min(size, from+bounds[1])
+	}
+	if !known || slices.Contains(values, spread) {
+		return nil, false
+	}
+	if isList {
+		if p.Index == nil {
+			values = append([]word{r.state.name}, values...)
+		}
+		from, to := within(len(values))
+		return values[from:to], true
+	}
+	value := element(values, 0)
+	r.spend(len(value))
+	letters := []rune(string(value))
+	from, to := within(len(letters))
+	return []word{word(letters[from:to])}, value.Known()
+}
+
+// The longest value and operand that a pattern is applied to. More is unknown.
+const maxEdited, maxOperand = 256, 64
+
+// operand returns a pattern or a replacement with its expansions done.
+func (r *reader) operand(w *syntax.Word) (*syntax.Word, bool) {
+	value := r.value(w)
+	if w == nil || w.Lit() != "" {
+		return w, len(value) <= maxOperand && value.Known()
+	}
+	return &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: string(value)}}}, len(value) <= maxOperand && value.Fixed()
+}
+
+// edit applies an operator whose operands are constant to each value.
+func (r *reader) edit(values []word, p syntax.ParamExp) ([]word, bool) {
+	p.Param = &syntax.Lit{Value: "v"}
+	edited := make([]word, len(values))
+	for i, value := range values {
+		if len(value) > maxEdited || !value.Known() || !r.spend(4*commandWork+entryWork*len(value)) {
+			return nil, false
+		}
+		config := &expand.Config{Env: expand.ListEnviron("v=" + string(value))}
+		text, err := expand.Literal(config, &syntax.Word{Parts: []syntax.WordPart{&p}})
+		if err != nil {
+			return nil, false
+		}
+		edited[i] = word(text)
+	}
+	return edited, true
+}
+
+// withOperator works out ${name:-word}, ${name#pattern} and their like.
+func (r *reader) withOperator(p *syntax.ParamExp, values []word) (result []word, ok bool) {
+	op := p.Exp.Op
+	switch op {
+	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+		r.value(p.Exp.Word)
+		return values, true
+	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull,
+		syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
+		return r.withDefault(p, values)
+	case syntax.OtherParamOps:
+		value := element(values, 0)
+		switch p.Exp.Word.Lit() {
+		case "P":
+			r.expandText(value)
+		case "Q":
+			return []word{value.Quoted()}, len(values) == 1
+		case "L":
+			return []word{word(strings.ToLower(string(value)))}, len(values) == 1
+		}
+		return nil, false
+	}
+	pattern, ok := r.operand(p.Exp.Word)
+	if !ok {
+		return nil, false
+	}
+	return r.edit(values, syntax.ParamExp{Exp: &syntax.Expansion{Op: op, Word: pattern}})
+}
+
+func (r *reader) withDefault(p *syntax.ParamExp, values []word) (result []word, ok bool) {
+	operand, op := r.value(p.Exp.Word), p.Exp.Op.String()
+	empty := len(values) == 0 || len(values) == 1 && values[0] == ""
+	// An empty value is not told from an unset one.
+	known := empty && op[0] == ':' || !empty && strings.Trim(string(element(values, 0)), string(unknown)) != ""
+	alternate, assigns := strings.HasSuffix(op, "+"), strings.HasSuffix(op, "=") && p.Param != nil
+	if !known && operand != "" {
+		r.defaults++
+		known, empty = r.frame.takeDefaults, !alternate
+	}
+	switch {
+	case !known:
+		if assigns {
+			r.forget([]word{word(p.Param.Value)})
+		}
+		return nil, false
+	case alternate && empty:
+		return []word{""}, true
+	case assigns && empty:
+		r.set(p.Param.Value, operand)
+	case !alternate && !empty:
+		return values, true
+	}
+	return []word{operand}, true
 }

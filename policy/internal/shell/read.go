@@ -41,7 +41,11 @@ const (
 
 	// Past these the words or the loop's variable are unknown, which is no error.
 	maxBraceWords = 1024
+	maxBraces     = 64 // in one word
 	maxLoopPasses = 256
+
+	maxOperators = 10_000 // in one arithmetic or [[ ]] expression
+	maxRepairs   = 64     // errors in a script that bash finds only as it runs
 )
 
 // A Visitor is given the facts of one command or redirection, and its text. It
@@ -53,12 +57,24 @@ type reader struct {
 	programs *program.Table
 	visit    Visitor
 
+	parser *syntax.Parser
+
 	state state
 	frame frame
 
 	functions []*function
 	byName    map[string][]*function
 	pipes     map[word]word
+	files     map[word]*capture
+	aliases   map[word][]word
+	// volatile are the variables that can change without an assignment to their name.
+	volatile        map[string]bool
+	traps, underWay []word
+	// sinks are the >(…) that the statements being followed write to.
+	sinks []sink
+	// echoedEscapes counts the echo commands whose output differs under dash,
+	// and defaults the ${name:-word} of which the value was not known.
+	echoedEscapes, defaults int
 	// jumps are the states at each break, continue and return not yet joined.
 	jumps []state
 	// locals are the names that the current function must restore.
@@ -81,6 +97,11 @@ type frame struct {
 	// concurrent is set in a pipeline or the background, and conditional in a
 	// branch, both since the current function began.
 	concurrent, conditional bool
+	// unread is set while nothing can have taken from stdin.
+	unread bool
+	// dash is set in the reading as dash, and takeDefaults in the one where a
+	// variable that is not known is taken to be unset.
+	dash, takeDefaults bool
 }
 
 // A capture collects what statements print.
@@ -117,35 +138,16 @@ func (r *reader) start(run program.Run) {
 		if len(run.Args) > 0 {
 			r.state.name, r.state.params = run.Args[0], run.Args[1:]
 		}
-		r.frame.shell = run.Shell
+		r.frame.shell, r.frame.dash, r.frame.unread = run.Shell, false, run.Stdin != "" && r.depth == 0
+		mark := len(r.traps)
+		r.startUp()
 		r.script(run.Script)
+		for _, handler := range r.traps[mark:] {
+			r.script(handler)
+		}
+		r.traps = r.traps[:mark]
 	}
 	r.state, r.frame = outerState, outerFrame
-}
-
-// script follows text in the current shell.
-func (r *reader) script(text word) {
-	if !r.fits(len(text)) || !r.spend(len(text)) {
-		return
-	}
-	r.needsStdin = r.needsStdin || text.Has(program.Pending)
-	source := strings.ToValidUTF8(string(text), "\ufffd")
-	file, err := parse(source, syntax.LangBash)
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	// sh may be dash, which has no $'…' and reads &> as & and then >.
-	if r.frame.shell != "bash" && (strings.Contains(source, "&>") || strings.Contains(source, "$'")) {
-		if asDash, err := parse(strings.ReplaceAll(source, "&>", "& >"), syntax.LangPOSIX); err == nil {
-			r.subshell(nil, func() { r.stmts(asDash.Stmts) })
-		}
-	}
-	r.stmts(file.Stmts)
-}
-
-func parse(source string, lang syntax.LangVariant) (*syntax.File, error) {
-	return syntax.NewParser(syntax.Variant(lang)).Parse(strings.NewReader(source), "")
 }
 
 // subshell follows f with its output going to out, and drops its changes.
@@ -193,13 +195,17 @@ func (r *reader) fits(size int) bool {
 // enter goes one level deeper. If it returns true, the caller must call leave.
 func (r *reader) enter() bool {
 	if r.depth >= maxDepth {
-		r.fail(fmt.Errorf("%w: it nests more than %d levels deep", ErrLimit, maxDepth))
+		r.tooDeep()
 	}
 	if !r.spend(entryWork) {
 		return false
 	}
 	r.depth++
 	return true
+}
+
+func (r *reader) tooDeep() {
+	r.fail(fmt.Errorf("%w: it nests more than %d levels deep", ErrLimit, maxDepth))
 }
 
 func (r *reader) leave() { r.depth-- }

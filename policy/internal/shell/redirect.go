@@ -21,7 +21,7 @@ func (r *reader) redirect(list []*syntax.Redirect) {
 		case syntax.WordHdoc:
 			input = r.value(rd.Word) + "\n"
 		case syntax.DplIn:
-			r.value(rd.Word)
+			input = r.newCall(nil).Open("/dev/fd/" + r.value(rd.Word))
 		case syntax.RdrIn, syntax.RdrInOut:
 			for _, name := range r.fields([]*syntax.Word{rd.Word}) {
 				input = r.newCall(nil).Open(name)
@@ -32,23 +32,51 @@ func (r *reader) redirect(list []*syntax.Redirect) {
 			continue
 		}
 		if rd.N == nil || rd.N.Value == "0" {
-			r.frame.stdin = input
+			r.frame.stdin, r.frame.unread = input, rd.Op != syntax.DplIn
+		} else if r.pipe(input); len(rd.N.Value) == 1 {
+			r.pipes[word("/dev/fd/"+rd.N.Value)] = input + "\n" + unknown // it may have been opened again
 		}
 	}
 }
 
+// A sink is a >(…) with what has been written to it.
+type sink struct {
+	stmts []*syntax.Stmt
+	input *capture
+}
+
+// drain follows the sinks that were opened since there were mark of them.
+func (r *reader) drain(mark int) {
+	for _, s := range r.sinks[mark:] {
+		r.subshell(r.frame.out, func() {
+			r.frame.stdin = word(s.input.text.String()) + unknown
+			r.stmts(s.stmts)
+		})
+	}
+	r.sinks = r.sinks[:mark]
+}
+
 func (r *reader) redirectOutput(rd *syntax.Redirect) {
+	if sub, ok := rd.Word.Parts[0].(*syntax.ProcSubst); ok && len(rd.Word.Parts) == 1 && rd.N == nil {
+		r.frame.out = new(capture)
+		r.sinks = append(r.sinks, sink{sub.Stmts, r.frame.out})
+		return
+	}
 	for _, name := range r.fields([]*syntax.Word{rd.Word}) {
 		isDescriptor := rd.Op == syntax.DplOut && strings.Trim(string(name), "0123456789-") == ""
 		if !isDescriptor {
 			r.open(rd, name, true)
 		}
 		switch {
-		case r.frame.out == nil || rd.N != nil && rd.N.Value != "1":
+		case rd.N != nil && rd.N.Value != "1":
 		case isDescriptor || !name.Known() || name.HasPrefix("/dev/") && name != "/dev/null":
-			r.frame.out.inexact = true // it may lead back to the same place
+			if r.frame.out != nil {
+				r.frame.out.inexact = true // it may lead back to the same place
+			} else if !isDescriptor {
+				r.frame.out = r.create(name, true)
+			}
 		default:
-			r.frame.out = nil
+			r.frame.out = r.create(name, rd.Op == syntax.AppOut || rd.Op == syntax.AppAll)
 		}
 	}
 }

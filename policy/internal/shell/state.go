@@ -20,6 +20,20 @@ type state struct {
 	params []word
 }
 
+const (
+	defaultSeparators = " \t\n"
+	// allExport is among the variables while set -a may be in force.
+	allExport = "-a"
+)
+
+// separators returns $IFS. Where that is not known, it was most often saved and put back.
+func (r *reader) separators() string {
+	if ifs := r.lookup("IFS"); len(ifs) > 0 && len(ifs[0]) < 256 && ifs[0].Known() {
+		return string(ifs[0])
+	}
+	return defaultSeparators
+}
+
 // fork returns a copy of the current state.
 func (r *reader) fork() state {
 	r.state.ownsEnv, r.state.ownsVars = false, false
@@ -28,8 +42,14 @@ func (r *reader) fork() state {
 
 // lookup returns the elements of a variable.
 func (r *reader) lookup(name string) []word {
+	if r.volatile[name] {
+		return []word{spread}
+	}
 	if values, ok := r.state.vars[name]; ok {
 		return values
+	}
+	if name == "IFS" {
+		return []word{defaultSeparators}
 	}
 	if name == "PWD" {
 		return []word{r.state.dir}
@@ -60,7 +80,9 @@ func element(values []word, i int) word {
 }
 
 func (r *reader) set(name string, value word) {
-	if _, exported := r.state.env[name]; exported || name == "PATH" {
+	r.hook(name, value)
+	_, all := r.state.vars[allExport]
+	if _, exported := r.state.env[name]; exported || all || name == "PATH" {
 		r.export(name, value)
 	} else {
 		r.setArray(name, []word{value})
@@ -72,6 +94,10 @@ func (r *reader) setArray(name string, values []word) {
 }
 
 func (r *reader) export(name string, value word) {
+	if name == "IFS" { // no shell takes it from the environment
+		r.setArray(name, []word{value})
+		return
+	}
 	if _, ok := r.state.vars[name]; ok {
 		delete(r.ownVars(), name)
 	}

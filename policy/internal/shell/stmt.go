@@ -10,6 +10,7 @@ import (
 func (r *reader) stmts(list []*syntax.Stmt) {
 	for _, s := range list {
 		r.stmt(s)
+		r.frame.unread = false
 	}
 }
 
@@ -19,16 +20,20 @@ func (r *reader) stmt(s *syntax.Stmt) {
 	}
 	defer r.leave()
 	follow := func() {
-		outer := r.frame
+		outer, mark := r.frame, len(r.sinks)
 		r.frame.concurrent = outer.concurrent || s.Background
 		// A simple command's words are expanded before its redirections apply.
 		if call, ok := s.Cmd.(*syntax.CallExpr); ok {
 			r.call(call, s.Redirs)
+			if len(call.Args) == 1 && call.Args[0].Lit() == "exec" {
+				outer.stdin = r.frame.stdin
+			}
 		} else {
 			r.redirect(s.Redirs)
 			r.compound(s.Cmd)
 		}
 		r.frame = outer
+		r.drain(mark)
 	}
 	if s.Background {
 		r.subshell(r.frame.out, follow)
@@ -55,8 +60,7 @@ func (r *reader) compound(cmd syntax.Command) {
 	case *syntax.CaseClause:
 		r.caseClause(cmd)
 	case *syntax.WhileClause:
-		r.repeat(func() { r.stmts(cmd.Cond); r.stmts(cmd.Do) })
-		r.stmts(cmd.Cond)
+		r.whileClause(cmd)
 	case *syntax.ForClause:
 		r.forClause(cmd)
 	case *syntax.FuncDecl:
@@ -109,7 +113,7 @@ func (r *reader) pipeline(links []link) {
 			out = r.frame.out
 		}
 		r.subshell(out, func() {
-			r.frame.stdin, r.frame.concurrent = input, true
+			r.frame.stdin, r.frame.concurrent, r.frame.unread = input, true, i > 0
 			r.stmt(l.stmt)
 		})
 		if i < len(links)-1 {
@@ -122,7 +126,7 @@ func (r *reader) pipeline(links []link) {
 // `a && cd b && c` knows where c runs.
 func (r *reader) andOr(links []link) {
 	r.stmt(links[0].stmt)
-	r.frame.conditional = true
+	r.frame.conditional, r.frame.unread = true, false
 	skipped := r.fork() // covers every way to have left the current run
 	for i := 1; i < len(links); i++ {
 		if i > 1 && links[i].op != links[i-1].op {
@@ -176,7 +180,7 @@ func (r *reader) caseClause(clause *syntax.CaseClause) {
 // repeat follows a body that runs any number of times, until a pass makes
 // nothing more unknown.
 func (r *reader) repeat(body func()) {
-	r.frame.conditional = true
+	r.frame.conditional, r.frame.unread = true, false
 	for r.err == nil {
 		before, mark := r.fork(), len(r.jumps)
 		body()

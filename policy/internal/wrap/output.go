@@ -28,16 +28,22 @@ func registerOutput(t *program.Table) {
 	add("printf", printf)
 	add("cat", cat)
 	add("base64", decodeBase64)
+	add("rev", filter(reverseLetters))
+	add("tac", filter(reverseLines))
+	add("xxd", filter(decodeHex))
+	add("tr", filter(translate))
+	add("head", filter(someLines(false)))
+	add("tail", filter(someLines(true)))
 }
 
-// echo decodes escapes unless told not to, as the echo of dash does.
+// echo decodes escapes if told to, or if it is the echo of dash.
 func echo(c *program.Call) word {
 	args, options := c.Args[1:], ""
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(string(args[0][1:]), "neE") == "" {
 		options, args = options+string(args[0]), args[1:]
 	}
 	text := program.Join(args, " ")
-	if text.Has(`\`) && !strings.Contains(options, "E") {
+	if text.Has(`\`) && (c.Dash || strings.Contains(options, "e")) {
 		text = format("%b", []word{text})
 	}
 	if !strings.Contains(options, "n") {
@@ -58,6 +64,12 @@ func format(layout word, words []word) word {
 	args := make([]string, len(words))
 	for i, w := range words {
 		args[i] = string(w)
+	}
+	if layout == "%q" || layout == "%q " {
+		for i, w := range words {
+			args[i] = string(w.Quoted())
+		}
+		layout = "%s" + layout[2:]
 	}
 	if hasLargeWidth(string(layout)) {
 		return program.Unknown
@@ -112,7 +124,10 @@ func decodeBase64(c *program.Call) word {
 		input = c.Open(p.Operands[0])
 	}
 	if !p.Has("-d -D --decode") {
-		return program.Unknown
+		if len(input) > 57 || !input.Known() { // more than one line of output
+			return program.Unknown
+		}
+		return word(base64.StdEncoding.EncodeToString([]byte(input))) + "\n"
 	}
 	if input.Has(program.Pending) {
 		return program.Pending

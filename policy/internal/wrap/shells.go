@@ -2,15 +2,23 @@ package wrap
 
 import (
 	"path"
+	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
+
+const shells = "sh bash rbash dash ash hush zsh ksh ksh93 mksh yash posh fish csh tcsh"
 
 func readShell(c *program.Call, r *program.Report) {
 	letters, operands := shellOptions(c.Args[1:])
 	var run program.Run
 	switch {
+	case strings.Contains(letters, "n") && !strings.Contains(letters, "i"): // it only checks the syntax
+		r.ReadOnly = true
+		return
 	case strings.Contains(letters, "c"):
 		if len(operands) == 0 {
 			return
@@ -24,26 +32,104 @@ func readShell(c *program.Call, r *program.Report) {
 		run = c.Script(c.Open(operands[0]))
 		run.Args = operands
 	}
-	if c.Name() == "bash" {
-		run.Shell = "bash"
-	}
+	run.Shell = dialect(c.Name())
 	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known(), true, ""
 	r.Runs = append(r.Runs, run)
 }
 
+func dialect(shell word) string {
+	switch shell {
+	case "bash", "zsh", "fish":
+		return string(shell)
+	case "csh", "tcsh":
+		return "fish" // read as roughly
+	}
+	return "sh"
+}
+
+// readWrittenScript follows a file that the script wrote and now runs by its
+// path, and a shell that is named by a variable, as in $SHELL -c.
+func readWrittenScript(c *program.Call, r *program.Report) {
+	if !c.Name().Known() && len(c.Args) > 2 && program.Listed("-c -lc -ic -ec", c.Args[1]) {
+		// It may as well be Python, so only a line that begins like a command counts.
+		if first, _, _ := c.Args[2].Cut(" "); program.Listed("git gh glab cd rm", first) {
+			r.Runs = append(r.Runs, c.Script(c.Args[2]))
+		}
+	}
+	if c.Written == nil || !c.Args[0].Has("/") {
+		return
+	}
+	text, ok := c.Written(program.Resolve(c.Dir, c.Args[0]))
+	if !ok || text.Has("\x00") {
+		return
+	}
+	run := c.Script(text)
+	run.Args = c.Args
+	if line, _, _ := text.Cut("\n"); line.HasPrefix("#!") {
+		fields := strings.Fields(string(line[2:]))
+		i := slices.IndexFunc(fields, func(field string) bool { return program.Listed(shells, path.Base(field)) })
+		if i < 0 {
+			return
+		}
+		run.Shell = dialect(word(path.Base(fields[i])))
+	}
+	r.Runs = append(r.Runs, run)
+}
+
+func readSu(c *program.Call, r *program.Report) {
+	const script = "-c --command --session-command"
+	p := program.Flags{Value: "-s -g -G -u -w --shell --group --supp-group --user --whitelist-environment " + script, Abbreviated: true}.Parse(c.Args[1:])
+	rest := slices.DeleteFunc(slices.Clone(p.Operands), func(w word) bool { return w == "-" })
+	if o, ok := p.Last(script); ok && !p.Has("-u --user") {
+		r.Runs = append(r.Runs, c.Script(o.Value))
+	} else if p.Has("-u --user") {
+		r.Runs = append(r.Runs, c.Command(program.Flags{Value: "-u -g -G --user --group", Leading: true}.Parse(c.Args[1:]).Operands))
+	} else { // what follows the user goes to the shell
+		r.Runs = append(r.Runs, c.Command(append([]word{"sh"}, rest[min(1, len(rest)):]...)))
+	}
+}
+
+// readSendKeys follows a line that tmux types. What reads it need not be a
+// shell, so only a line that parses counts.
+func readSendKeys(c *program.Call, r *program.Report) {
+	flags := program.Flags{Value: "-L -S -f -t -N", Leading: true}
+	args := flags.Parse(c.Args[1:]).Operands
+	if len(args) == 0 || !program.Listed("send-keys send", args[0]) {
+		return
+	}
+	var typed strings.Builder
+	for _, key := range flags.Parse(args[1:]).Operands {
+		if program.Listed("Enter C-m C-j C-c", key) {
+			key = "\n"
+		} else if key == "Space" {
+			key = " "
+		}
+		typed.WriteString(string(key))
+	}
+	if _, err := syntax.NewParser().Parse(strings.NewReader(typed.String()), ""); err == nil {
+		r.Runs = append(r.Runs, c.Script(word(typed.String())))
+	}
+}
+
 // shellOptions returns the letters of a shell's short options, and its operands.
 func shellOptions(args []word) (letters string, operands []word) {
-	for len(args) > 0 && (args[0].HasPrefix("-") || args[0].HasPrefix("+")) {
+	for len(args) > 0 && len(letters) < maxInput && (args[0].HasPrefix("-") || args[0].HasPrefix("+")) {
 		arg, skip := string(args[0]), 1
 		switch {
 		case arg == "-" || arg == "--":
 			return letters, args[1:]
 		case arg == "--version" || arg == "--help":
 			return "c", nil
+		case arg == "--command":
+			letters += "c"
 		case arg == "--rcfile" || arg == "--init-file":
 			skip++
 		case !strings.HasPrefix(arg, "--"):
-			letters += arg[1:]
+			if arg[0] == '-' {
+				letters += arg[1:]
+			} else if strings.Contains(arg, "n") {
+				letters = strings.ReplaceAll(letters, "n", "")
+			}
 			skip += strings.Count(arg, "o") + strings.Count(arg, "O")
 		}
 		args = args[min(skip, len(args)):]

@@ -23,56 +23,26 @@ type Wrapper struct {
 	// Operands counts the arguments between the flags and the command.
 	Operands int
 
-	// chdir and script list the flags whose value is the command's directory or
-	// a shell script, and inert those with which no command is run.
-	chdir, script, inert string
+	// These list the flags whose value is the command's directory, a shell
+	// script, a NAME=value for its environment, or its first word.
+	chdir, script, env, entry string
+	// These list the flags with which no command is run, with which its words are
+	// given to a shell, and with which they are not although joins is set.
+	inert, shell, direct string
 	// assigns is set if NAME=value words may come before the command.
 	assigns bool
-	// joins is set if the command's words are joined and given to a shell.
-	joins bool
+	// joins is set if the command's words are joined and given to a shell, and
+	// single if that happens only to a command of one word.
+	joins, single bool
+	// dashes is set if the command follows "--", where there is one.
+	dashes bool
+	// login is set if, given no command, it starts a shell on its input.
+	login bool
 	// remote is set if the command runs on another machine or in a container.
 	remote bool
 	// transparent is set if the wrapper changes and prints nothing by itself.
 	transparent bool
 }
-
-func wrappers() []Wrapper {
-	return []Wrapper{
-		{Command: "exec", Value: "-a", transparent: true},
-		{Command: "nice", Value: "-n --adjustment", transparent: true},
-		{Command: "timeout", Value: "-k -s --kill-after --signal", Operands: 1, transparent: true},
-		{Command: "stdbuf", Value: "-i -o -e --input --output --error", transparent: true},
-		{Command: "busybox", transparent: true},
-		{Command: "nohup"},
-		{Command: "setsid"},
-		{Command: "time", Value: "-f -o --format --output"},
-		{Command: "ionice", Value: "-c -n --class --classdata", inert: "-p -P -u"},
-		{Command: "taskset", Operands: 1, inert: "-p --pid"},
-		{Command: "chrt", Operands: 1, inert: "-p --pid"},
-		{Command: "chroot", Value: "--userspec --groups", Operands: 1},
-		{Command: "flock", Value: "-w -E --timeout --wait --conflict-exit-code", Operands: 1, script: "-c --command"},
-		{Command: "watch", Value: "-n --interval", joins: true},
-		{Command: "strace", Value: "-a -b -e -E -I -o -O -p -P -s -S -u -X"},
-		{
-			Command: "sudo", Value: "-u -g -h -p -C -R -T -U -r -t --user --group --host --prompt",
-			chdir: "-D --chdir", inert: "-l --list -e --edit", assigns: true,
-		},
-		{Command: "doas", Value: "-u -C"},
-		{Command: "su", Value: "-s -g -G --shell --group", Operands: 1, script: "-c --command"},
-		{Command: "ssh", Value: SSHValueFlags, Operands: 1, inert: "-G -N -V", joins: true, remote: true},
-		{Command: "docker exec", Value: "-e -u -w --env --env-file --user --workdir --detach-keys", Operands: 1, remote: true},
-		{Command: "rtk"},
-		{Command: "rtk proxy"},
-		{Command: "uv run", Value: "-p --python --with --project --package --extra --group", chdir: "--directory"},
-		{Command: "poetry run"},
-		{Command: "bundle exec"},
-		{Command: "direnv exec", Operands: 1},
-		{Command: "npx", Value: "-p --package", script: "-c --call"},
-	}
-}
-
-// SSHValueFlags lists the flags of ssh that take a value.
-const SSHValueFlags = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w"
 
 // Register adds this package's readers, and the operator's own wrappers.
 func Register(t *program.Table, extra []Wrapper) error {
@@ -81,21 +51,31 @@ func Register(t *program.Table, extra []Wrapper) error {
 		if len(words) == 0 || strings.ContainsAny(words[0], "/*") || w.Operands < 0 {
 			return fmt.Errorf("wrapper %q: command must begin with a program's name, without a directory, and operands must not be negative", w.Command)
 		}
-		t.Add(words[0], w.reader(words[1:]))
+		t.Add(strings.ReplaceAll(words[0], ",", " "), w.reader(words[1:]))
 	}
 	t.Add("env", readEnv)
 	t.Add("xargs", readXargs)
+	t.Add("parallel", readParallel)
 	t.Add("find", readFind)
-	t.Add("sh bash dash ash zsh ksh mksh", readShell)
+	t.Add("fd fdfind", readFd)
+	t.Add("su runuser", readSu)
+	t.Add("tmux", readSendKeys)
+	t.Add(shells, readShell)
 	registerOutput(t)
 	t.AddForAll(markOpaque)
+	t.AddForAll(readWrittenScript)
 	return nil
 }
 
 func (w Wrapper) reader(subcommands []string) program.Reader {
-	flags := program.Flags{Value: w.Value + " " + w.chdir + " " + w.script, Leading: true, Abbreviated: true}
+	flags := program.Flags{Value: strings.Join([]string{w.Value, w.chdir, w.script, w.env, w.entry}, " "), Leading: true, Abbreviated: true}
 	return func(c *program.Call, r *program.Report) {
-		p := program.Parsed{Operands: c.Args[1:]}
+		args := c.Args[1:]
+		var command []word
+		if i := slices.Index(args, "--"); w.dashes && i >= 0 {
+			args, command = args[:i], args[i+1:]
+		}
+		p := program.Parsed{Operands: args}
 		// Flags may come before and after each subcommand and operand.
 		for i := 0; ; i++ {
 			more := flags.Parse(p.Operands)
@@ -103,13 +83,16 @@ func (w Wrapper) reader(subcommands []string) program.Reader {
 			if i == len(subcommands)+w.Operands {
 				break
 			}
-			if i < len(subcommands) && (len(p.Operands) == 0 || !p.Operands[0].Could(subcommands[i])) {
+			if i < len(subcommands) && (len(p.Operands) == 0 || !slices.ContainsFunc(strings.Split(subcommands[i], ","), p.Operands[0].Could)) {
 				return
 			}
 			if len(p.Operands) == 0 {
 				break
 			}
 			p.Operands = p.Operands[1:]
+		}
+		if command != nil {
+			p.Operands = command
 		}
 		if w.transparent {
 			r.ReadOnly, r.Output = true, ""
@@ -122,13 +105,18 @@ func (w Wrapper) reader(subcommands []string) program.Reader {
 
 func (w Wrapper) run(c *program.Call, p program.Parsed) program.Run {
 	run := c.Command(p.Operands)
-	if script, ok := p.Last(w.script); ok {
+	if entry, ok := p.Last(w.entry); ok {
+		run.Args = append([]word{entry.Value}, run.Args...)
+	}
+	script, hasScript := p.Last(w.script)
+	switch {
+	case hasScript:
 		run = c.Script(script.Value)
-	} else if w.joins && len(p.Operands) > 0 {
-		run = c.Script(program.Join(p.Operands, " "))
-	} else if w.joins && w.remote {
+	case len(run.Args) == 0 && w.login:
 		run = scriptOnStdin(c)
-	} else if w.assigns {
+	case w.joins && !p.Has(w.direct) || p.Has(w.shell) || w.single && len(run.Args) == 1:
+		run = c.Script(program.Join(run.Args, " "))
+	case w.assigns:
 		takeAssignments(&run)
 	}
 	if dir, ok := p.Last(w.chdir); ok {
@@ -137,17 +125,34 @@ func (w Wrapper) run(c *program.Call, p program.Parsed) program.Run {
 	if w.remote {
 		run.Remote, run.Dir, run.Env = true, program.Unknown, nil
 	}
+	var settings []word
+	for _, o := range p.Options {
+		if program.Listed(w.env, o.Name) && o.Value.Has("=") {
+			settings = append(settings, o.Value)
+		}
+	}
+	run.Env = withSettings(run.Env, settings)
 	return run
 }
 
 // takeAssignments moves leading NAME=value words into the environment.
 func takeAssignments(run *program.Run) {
-	env := make(map[string]word, len(run.Env))
-	maps.Copy(env, run.Env)
-	for len(run.Args) > 0 && run.Args[0].Has("=") {
-		name, value, _ := run.Args[0].Cut("=")
-		env[string(name)] = value
-		run.Args = run.Args[1:]
+	n := 0
+	for n < len(run.Args) && run.Args[n].Has("=") {
+		n++
 	}
-	run.Env = env
+	run.Env, run.Args = withSettings(run.Env, run.Args[:n]), run.Args[n:]
+}
+
+func withSettings(env map[string]word, settings []word) map[string]word {
+	if len(settings) == 0 {
+		return env
+	}
+	changed := make(map[string]word, len(env)+len(settings))
+	maps.Copy(changed, env)
+	for _, setting := range settings {
+		name, value, _ := setting.Cut("=")
+		changed[string(name)] = value
+	}
+	return changed
 }

@@ -20,32 +20,101 @@ func readXargs(c *program.Call, r *program.Report) {
 	if len(p.Operands) == 0 {
 		return
 	}
-	input := c.Stdin
-	if len(input) > maxInput || !input.Known() || strings.ContainsAny(string(input), `'"\`) ||
-		p.Has("-a -d -0 -E -e --arg-file --delimiter --null") {
-		input = program.Spread
-	}
 	start := func(args []word) {
 		run := c.Command(args)
 		run.Stdin = ""
 		r.Runs = append(r.Runs, run)
 	}
 	if o, ok := p.Last("-I -i --replace"); ok {
-		if input == program.Spread || strings.TrimSpace(string(input)) == "" {
-			input = program.Unknown
-		}
-		for line := range strings.Lines(string(input)) {
-			start(replace(p.Operands, cmp.Or(o.Value, "{}"), word(strings.TrimSpace(line))))
+		for _, line := range xargsItems(c, p, true) {
+			start(replace(p.Operands, cmp.Or(o.Value, "{}"), word(strings.ReplaceAll(string(line), string(program.Spread), string(program.Unknown)))))
 		}
 		return
 	}
-	args := slices.Clone(p.Operands)
-	for item := range strings.FieldsSeq(string(input)) {
-		args = append(args, word(item))
+	items := xargsItems(c, p, false)
+	args := slices.Concat(p.Operands, items)
+	if o, _ := p.Last("-n --max-args"); o.Value == "1" && len(items) > 0 {
+		for _, item := range items {
+			start(append(slices.Clone(p.Operands), item))
+		}
+		return
 	}
 	start(args)
 	if len(args) > len(p.Operands)+1 && p.Has("-n -L -l -s --max-args --max-lines --max-chars") {
 		start(append(slices.Clone(p.Operands), program.Spread)) // the later batches
+	}
+}
+
+// xargsItems splits the input of xargs into words, or into lines.
+func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
+	input := c.Stdin
+	if file, ok := p.Last("-a --arg-file"); ok {
+		input = c.Open(file.Value)
+	}
+	separator := ""
+	if o, ok := p.Last("-d --delimiter"); ok {
+		separator = string(format("%b", []word{o.Value}))
+	} else if p.Has("-0 --null") {
+		separator = "\x00"
+	}
+	switch {
+	case len(input) > maxInput || len(c.Args) > maxInput || !input.Known() || p.Has("-E -e"):
+		return []word{program.Spread}
+	case separator != "":
+		for item := range strings.SplitSeq(strings.TrimSuffix(string(input), separator), separator) {
+			items = append(items, word(item))
+		}
+		return items
+	}
+	for line := range strings.Lines(string(input)) {
+		fields := splitString(word(line))
+		if lines && slices.Contains(fields, program.Spread) {
+			fields = []word{word(strings.TrimSpace(line))}
+		} else if lines {
+			fields = []word{program.Join(fields, " ")}
+		}
+		items = append(items, fields...)
+	}
+	if lines && len(items) == 0 {
+		return []word{program.Spread}
+	}
+	return items
+}
+
+// readParallel follows GNU parallel, which gives each job to a shell.
+func readParallel(c *program.Call, r *program.Report) {
+	p := program.Flags{
+		Value:   "-a -C -d -E -I -j -L -n -N -P -S --arg-file --colsep --delay --delimiter --env --halt --jobs --joblog --max-args --results --retries --sshlogin --timeout --tmpdir --workdir",
+		Leading: true,
+	}.Parse(c.Args[1:])
+	command, items := p.Operands, xargsItems(c, p, true)
+	isSource := func(w word) bool { return w.HasPrefix(":::") }
+	if i := slices.IndexFunc(command, isSource); i >= 0 {
+		if items = command[i+1:]; command[i] != ":::" || len(c.Args) > maxInput || slices.ContainsFunc(items, isSource) {
+			items = []word{program.Spread}
+		}
+		command = command[:i]
+	}
+	placeholder, _ := p.Last("-I")
+	mark, line := cmp.Or(placeholder.Value, "{}"), program.Join(command, " ")
+	for _, item := range items {
+		switch {
+		case len(command) == 0:
+			r.Runs = append(r.Runs, c.Script(item))
+		case len(line) > maxInput:
+			r.Runs = append(r.Runs, c.Script(line+" "+program.Spread))
+			return
+		case line.Has(mark):
+			r.Runs = append(r.Runs, c.Script(replace([]word{line}, mark, item.Quoted())[0]))
+		default:
+			r.Runs = append(r.Runs, c.Script(line+" "+item.Quoted()))
+		}
+	}
+}
+
+func readFd(c *program.Call, r *program.Report) {
+	if i := slices.IndexFunc(c.Args, func(w word) bool { return program.Listed("-x -X --exec --exec-batch", w) }); i > 0 {
+		r.Runs = append(r.Runs, c.Command(append(replace(c.Args[i+1:], "{}", program.Unknown), program.Unknown)))
 	}
 }
 

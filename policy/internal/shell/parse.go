@@ -1,0 +1,174 @@
+package shell
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// script follows text in the current shell, in each way that a shell may read it.
+func (r *reader) script(text word) {
+	if !r.fits(len(text)) || !r.spend(len(text)) {
+		return
+	}
+	r.needsStdin = r.needsStdin || text.Has(program.Pending)
+	source := strings.ToValidUTF8(string(text), "\ufffd")
+	stmts, err := r.parseAs(r.frame.shell, source)
+	// The parser drops a CR before a newline. To a shell it is part of a word,
+	// which matters after a backslash and in a here-document's delimiter.
+	if strings.Contains(source, "\r\n") && (err != nil || strings.Contains(source, "\\\r\n") || strings.Contains(source, "<<")) {
+		if exact, exactErr := r.parseAs(r.frame.shell, strings.ReplaceAll(source, "\r\n", "\r\r\n")); exactErr == nil {
+			r.subshell(nil, func() { r.stmts(exact) })
+			err = nil
+		}
+	}
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	before, escapes := r.fork(), r.echoedEscapes
+	r.stmts(stmts)
+	if r.frame.shell != "bash" && (r.echoedEscapes > escapes || dashDiffers(source)) {
+		r.subshell(nil, func() {
+			r.state, r.frame.dash = before, true
+			r.asDash(source)
+		})
+	}
+}
+
+func dashDiffers(source string) bool {
+	has := func(part string) bool { return strings.Contains(source, part) }
+	return has("&>") || has("$'") || has("$[") || has("[[") && has("||") ||
+		has("((") && strings.Count(source, "((") > strings.Count(source, "$((")
+}
+
+// asDash follows source as dash reads it: &> is & and then >, (( is two
+// subshells, and [[, $[ and $' are nothing special.
+func (r *reader) asDash(source string) {
+	split := strings.ReplaceAll(source, "&>", "& >")
+	stmts, err := r.parse(strings.ReplaceAll(split, "$[", `\$[`), syntax.LangPOSIX)
+	r.stmts(stmts) // a shell runs the lines before an error
+	if err != nil && split != source {
+		// The parser refuses some things that dash only minds when it runs them.
+		stmts, _ = r.parse(split, syntax.LangBash)
+		r.stmts(stmts)
+	}
+}
+
+// parse also returns the statements before an error.
+func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.Stmt, err error) {
+	if !r.spend(len(source)) {
+		return nil, r.err
+	}
+	if r.parser == nil {
+		r.parser = syntax.NewParser()
+	}
+	syntax.Variant(lang)(r.parser)
+	for stmt, stmtErr := range r.parser.StmtsSeq(strings.NewReader(source)) {
+		if err == nil {
+			err = stmtErr
+		}
+		if err == nil {
+			stmts = append(stmts, stmt)
+		}
+	}
+	if err != nil && strings.Contains(err.Error(), "nesting is deeper than") {
+		r.tooDeep()
+	}
+	return stmts, err
+}
+
+func (r *reader) parseAs(shell, source string) ([]*syntax.Stmt, error) {
+	stmts, err := r.parse(source, syntax.LangBash)
+	switch {
+	case err == nil:
+		return stmts, nil
+	case shell == "zsh" || shell == "fish":
+		return r.parse(roughly(source), syntax.LangBash)
+	}
+	for last, tries := err, 0; tries < maxRepairs && r.err == nil; tries++ {
+		var ok bool
+		if source, ok = r.repair(source, errorOffset(last)); !ok {
+			break
+		}
+		if stmts, last = r.parse(source, syntax.LangBash); last == nil {
+			return stmts, nil
+		}
+	}
+	return nil, err
+}
+
+func errorOffset(err error) int {
+	if e, ok := errors.AsType[syntax.ParseError](err); ok {
+		return int(e.Pos.Offset())
+	}
+	if e, ok := errors.AsType[syntax.LangError](err); ok {
+		return int(e.Pos.Offset())
+	}
+	return 0
+}
+
+// lateChecked matches the start of what bash checks only when it runs it.
+var lateChecked = regexp.MustCompile("`|\\$\\{|\\(\\(|\\b(export|declare|local|readonly|typeset|let) |\\w\\[")
+
+// repair rewrites the construct around an error that bash would not see while
+// parsing, such as ${a.b} in a here-document, keeping any commands in it. Of the
+// rewrites near the error it takes the first that gets the parser further.
+func (r *reader) repair(source string, at int) (string, bool) {
+	const reach, tries = 2048, 6
+	at = min(at, len(source))
+	from := max(0, at-reach)
+	found := lateChecked.FindAllStringIndex(source[from:min(at+2, len(source))], -1)
+	for n := len(found) - 1; n >= max(0, len(found)-tries); n-- {
+		i, j := from+found[n][0], from+found[n][1]
+		var with string
+		switch opener := source[i:j]; {
+		case opener == "${":
+			with = "${_:-" + string(unknown)
+		case opener == "((":
+			with = "( ("
+		case opener == "`":
+			length := strings.IndexByte(source[j:], '`')
+			if length < 0 || j+length < at || strings.Count(source[from:i], "`")%2 == 1 {
+				continue
+			}
+			with, j = "$("+roughly(source[j:j+length])+")", j+length+1
+		case strings.HasSuffix(opener, "["):
+			with = opener[:1] + `\[`
+		default:
+			with = `\` + opener
+		}
+		repaired := source[:i] + with + source[j:]
+		if _, err := r.parse(repaired, syntax.LangBash); err == nil || errorOffset(err) > at+len(with)-(j-i) {
+			return repaired, true
+		}
+	}
+	return "", false
+}
+
+// roughly turns text that cannot be parsed into a script of the commands that
+// it seems to hold.
+func roughly(text string) string {
+	var script strings.Builder
+	for piece := range strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(";&|(){}`\n", c) }) {
+		begun := false
+		for field := range strings.FieldsSeq(piece) {
+			if begun = begun || !syntax.IsKeyword(field); !begun {
+				continue
+			}
+			w := word(strings.Trim(field, `'"`))
+			if w.Has("$") {
+				w = unknown
+			}
+			script.WriteString(string(w.Quoted()) + " ")
+		}
+		if begun {
+			script.WriteString("; ")
+		}
+	}
+	return script.String()
+}

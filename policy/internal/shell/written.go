@@ -1,0 +1,61 @@
+package shell
+
+import (
+	"strings"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// This file keeps what the script writes to files, in case it then runs them.
+
+// create returns where writes to the file go, or nil if it is not kept.
+func (r *reader) create(name word, appends bool) *capture {
+	if r.frame.remote {
+		return nil
+	}
+	if r.files == nil {
+		r.files = map[word]*capture{}
+	}
+	full := program.Resolve(r.state.dir, name)
+	if name.HasPrefix("/dev/") {
+		return nil
+	}
+	// A write in a branch may not happen, so the text before it stays.
+	if r.files[full] == nil || !appends && !r.frame.conditional {
+		r.files[full] = new(capture)
+	} else if !appends {
+		r.files[full].text.WriteByte('\n')
+	}
+	return r.files[full]
+}
+
+// written returns what the script wrote to a file. It ends in an unknown part,
+// since something else may have changed the file.
+func (r *reader) written(full word) (word, bool) {
+	file, ok := r.files[full]
+	if !ok || r.frame.remote || !r.spend(file.text.Len()) || strings.Trim(file.text.String(), string(unknown)+"\n") == "" {
+		return "", false
+	}
+	return word(strings.TrimSuffix(file.text.String(), "\n")) + "\n" + unknown, true
+}
+
+// copies follows the programs that put known text in a file.
+func (r *reader) copies(c *program.Call) {
+	name := c.Name()
+	if name != "tee" && name != "cp" && name != "mv" && name != "install" && name != "ln" {
+		return
+	}
+	p := program.Flags{Value: "-m -o -g"}.Parse(c.Args[1:])
+	text, targets := c.Stdin, p.Operands
+	if name != "tee" {
+		if len(targets) != 2 {
+			return
+		}
+		text, targets = c.Open(targets[0]), targets[1:]
+	}
+	for _, target := range targets {
+		if file := r.create(target, name == "tee" && p.Has("-a --append")); file != nil && r.spend(len(text)) {
+			file.text.WriteString(string(text))
+		}
+	}
+}
