@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sandgate/sandgate/configs"
+	"github.com/sandgate/sandgate/policy/internal/rules"
 )
 
 // Builtin returns the sources of the built-in policy called name, and whether
@@ -23,7 +24,7 @@ func Builtin(name string) ([]Source, bool) {
 		if err != nil {
 			return nil, false
 		}
-		sources = append(sources, Source{Name: "builtin/" + part + ".cedar", Text: string(text)})
+		sources = append(sources, Source{Name: rules.BuiltinPrefix + part + ".cedar", Text: string(text)})
 	}
 	return sources, ok
 }

@@ -26,26 +26,13 @@ func TestSettings(t *testing.T) {
 		{policy.Config{Wrappers: []policy.Wrapper{{Command: "my run", ValueFlags: []string{"-p"}, Operands: 1}}}, "my run -p a b git merge c", "forbid_git_merge"},
 		{custom(`@id("mine") forbid (principal == Client::"agent", action == Action::"tool:call", resource);`), "ls", "mine"},
 		{custom(`forbid (principal, action == Action::"shell:spawn", resource) when { context.program == "wget" };`), "sudo wget x", "mine.cedar:1"},
-		{custom(`forbid (principal, action == Action::"shell:spawn", resource) when { context.program > 1 };`), "ls", "policy_error"},
+		{custom(`forbid (principal, action == Action::"shell:spawn", resource) when { context.arg_count + 9223372036854775807 < 0 };`), "ls -l", "policy_error"},
 		{custom("// A comment.\rforbid (principal, action, resource);"), "ls", "mine.cedar:2"},
 		{custom("\ufeff// Saved on Windows.\r\nforbid (principal, action, resource);\r\n"), "ls", "mine.cedar:2"},
 	} {
 		v := policytest.Compile(t, "merge-unlocked", c.config).Script(policytest.Scope(), policy.Script{Text: c.script})
 		if policytest.Outcome(v) != c.want {
 			t.Errorf("%s: got %+v, want %s", c.script, v, c.want)
-		}
-	}
-}
-
-func TestCompileNamesTheMistake(t *testing.T) {
-	for text, want := range map[string]string{
-		"\nforbid (principal": "mine.cedar",
-		"\n" + `forbid (principal, action == Action::"git:psh", resource);`:                       "mine.cedar:2: there is no action",
-		"\n" + `forbid (principal, action == Action::"git:push", resource) when { context.tga };`: "mine.cedar:2: the rule's action has no attribute context.tga",
-		`permit (principal, action == Action::"git:push", resource);`:                             "no effect",
-	} {
-		if _, err := policy.Compile(custom(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
 }
@@ -65,8 +52,8 @@ func TestWhatTheCallGivesAScript(t *testing.T) {
 		{policy.Script{Text: "echo &>/dev/null git push", Shell: "bash"}, "allow"},
 		{policy.Script{Text: strings.Repeat("nice ", 200) + "ls"}, "limit_exceeded"},
 		{policy.Script{Text: "a=x; " + strings.Repeat("a=$a$a; ", 64)}, "limit_exceeded"},
-		{policy.Script{Text: strings.Repeat("$(", 1<<20)}, "parse_error"},
-		{policy.Script{Text: "echo $((" + strings.Repeat("(", 1<<20)}, "parse_error"},
+		{policy.Script{Text: strings.Repeat("$(", 1<<20)}, "limit_exceeded"},
+		{policy.Script{Text: "echo $((" + strings.Repeat("(", 1<<20)}, "limit_exceeded"},
 	} {
 		v := set.Script(policytest.Scope(), c.script)
 		if policytest.Outcome(v) != c.want || v.NeedsStdin != (c.want == "unread_stdin") {

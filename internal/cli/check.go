@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,9 +16,10 @@ import (
 )
 
 type checkFlags struct {
-	policies []string
-	script   string
-	batch    bool
+	policies, protected, disabled []string
+	script, configFile            string
+	batch, explain, unlocked      bool
+	scope                         policy.Scope
 }
 
 func newCheckCommand() *cobra.Command {
@@ -34,13 +32,24 @@ The exit code is 0 if it is allowed, 1 if it is denied, and 2 on an error.
 
 --batch reads lines of {"command", "cwd"?} and writes, in order, lines of
 {"verdict", "rule", "reason"}. cwd is also the workspace (default /workspace).`,
-		Example: "  sandgate check -- git push origin main\n  sandgate check --policy read-only -c 'git log | head'",
-		RunE:    f.run,
+		Example: `  sandgate check -- git push origin main
+  sandgate check --policy read-only --explain -c 'git log | head'
+  sandgate check --config sandgate.yaml --sandbox box --unlocked -- git push origin topic`,
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.policies, "policy", []string{"merge-locked"}, "judge by this built-in policy or Cedar file, as `NAME|FILE` (repeatable)")
+	flags.StringArrayVar(&f.policies, "policy", nil, "judge by this built-in policy or Cedar file, as `NAME|FILE` (repeatable; default merge-locked)")
 	flags.StringVarP(&f.script, "command", "c", "", "judge this shell `SCRIPT`")
 	flags.BoolVar(&f.batch, "batch", false, "judge each line of JSON on stdin")
+	flags.BoolVar(&f.explain, "explain", false, "also list each command found, and the rule that decided it")
+	flags.StringVar(&f.configFile, "config", "", "take the policy and its settings from this configuration `FILE`")
+	flags.BoolVar(&f.unlocked, "unlocked", false, "judge as when the sandbox is unlocked (the default policy is then merge-unlocked)")
+	flags.StringArrayVar(&f.protected, "protected-branch", nil, "protect the branches that match `GLOB` (repeatable; default main and master)")
+	flags.StringArrayVar(&f.disabled, "disable-rule", nil, "leave out the rule with this `ID` (repeatable)")
+	flags.StringVar(&f.scope.Workspace, "cwd", "", "the working `DIR`, which is also the workspace (default /workspace)")
+	flags.StringVar(&f.scope.Client, "client", "", "ask as the client with this `NAME`")
+	flags.StringVar(&f.scope.Sandbox, "sandbox", "", "ask about the sandbox with this `NAME`")
+	flags.StringVar(&f.scope.Tool, "tool", "sandbox_bash", "ask as a call of the tool with this `NAME`")
 	return cmd
 }
 
@@ -54,29 +63,112 @@ func (f *checkFlags) run(cmd *cobra.Command, argv []string) error {
 	if given != 1 {
 		return usagef("give one of -- ARGV..., -c SCRIPT and --batch")
 	}
-	rules, err := config.Policy{Locked: f.policies}.Rules(true)
-	if err != nil {
-		return err
-	}
-	set, err := policy.Compile(rules)
+	c, err := f.checker(cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
 	if f.batch {
-		return checkBatch(set, cmd.InOrStdin(), cmd.OutOrStdout())
+		return c.batch(cmd.InOrStdin(), cmd.OutOrStdout())
 	}
-	v := checkScript(set, cmp.Or(f.script, client.Script(argv)), "")
-	command := strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(v.Command)
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s rule=%s command=%s\n%s\n", strings.ToUpper(verdictWord(v)), v.Rule, command, v.Reason)
+	v, steps := c.judge(cmp.Or(f.script, client.Script(argv)))
+	lines := []string{verdictLine(v), v.Reason}
+	if len(steps) > 0 {
+		lines = append(lines, "", "Commands found:")
+	}
+	for _, step := range steps {
+		lines = append(lines, "  "+verdictLine(step))
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(lines, "\n"))
 	if err == nil && !v.Allowed {
 		return exitCode(1)
 	}
 	return err
 }
 
-func checkScript(set *policy.Set, script, cwd string) policy.Verdict {
-	scope := policy.Scope{Tool: "sandbox_bash", Locked: true, Workspace: cmp.Or(cwd, "/workspace")}
-	return set.Script(scope, policy.Script{Text: script, Shell: "bash"})
+// A checker judges scripts as the flags ask.
+type checker struct {
+	set     *policy.Set
+	scope   policy.Scope
+	explain bool
+}
+
+func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
+	c := checker{scope: f.scope, explain: f.explain}
+	if dir := c.scope.Workspace; dir != "" && !path.IsAbs(dir) {
+		return c, usagef("--cwd %q is not an absolute path", dir)
+	}
+	settings := config.Policy{Locked: []string{"merge-locked"}, Unlocked: []string{"merge-unlocked"}}
+	if f.configFile != "" {
+		var err error
+		if settings, err = configuredPolicy(f.configFile, &c.scope); err != nil {
+			return c, err
+		}
+	}
+	if settings.Mode == config.ModeLogOnly {
+		_, _ = fmt.Fprintln(stderr, "sandgate: the policy's mode is log_only, so the gateway would log a denial and run the command")
+	}
+	if f.policies != nil {
+		settings.Locked, settings.Unlocked = f.policies, f.policies
+	}
+	if f.protected != nil {
+		settings.ProtectedBranches = f.protected
+	}
+	settings.DisableRules = slices.Concat(settings.DisableRules, f.disabled)
+	c.scope.Locked, c.scope.Workspace = !f.unlocked, cmp.Or(c.scope.Workspace, "/workspace")
+	if c.scope.Tool == "sandbox_shell" {
+		c.scope.Tool = "sandbox_bash"
+	}
+	rules, err := settings.Rules(c.scope.Locked)
+	if err != nil {
+		return c, err
+	}
+	if c.set, err = policy.Compile(rules); err != nil {
+		return c, err
+	}
+	for _, id := range f.disabled {
+		if ids := c.set.Rules(); !slices.Contains(ids, id) {
+			return c, fmt.Errorf("--disable-rule: the policy has no rule %q; its rules are %s", id, strings.Join(ids, ", "))
+		}
+	}
+	return c, nil
+}
+
+// configuredPolicy returns the policy of the scope's sandbox, which may be left
+// unnamed if the file has only one, and fills in what the file tells of the scope.
+func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return config.Policy{}, err
+	}
+	if scope.Client != "" && !slices.ContainsFunc(cfg.Clients, func(c config.Client) bool { return c.Name == scope.Client }) {
+		return config.Policy{}, fmt.Errorf("--client: %s has no client %q", file, scope.Client)
+	}
+	var names []string
+	for _, s := range cfg.Sandboxes {
+		if s.Name == scope.Sandbox || scope.Sandbox == "" && len(cfg.Sandboxes) == 1 {
+			scope.Sandbox, scope.Workspace = s.Name, cmp.Or(scope.Workspace, s.WorkingDir)
+			return s.Policy, nil
+		}
+		names = append(names, s.Name)
+	}
+	if len(names) == 0 {
+		return cfg.Policy, nil
+	}
+	return config.Policy{}, usagef("give --sandbox one of the sandboxes in %s: %s", file, strings.Join(names, ", "))
+}
+
+// judge returns the verdict on text and, with --explain, on each of its commands.
+func (c checker) judge(text string) (whole policy.Verdict, steps []policy.Verdict) {
+	script := policy.Script{Text: text, Shell: "bash"}
+	if c.explain {
+		steps = c.set.Explain(c.scope, script)
+	}
+	return c.set.Script(c.scope, script), steps
+}
+
+func verdictLine(v policy.Verdict) string {
+	command := strings.NewReplacer("\n", `\n`, "\r", `\r`, "\x1b", `\e`).Replace(v.Command)
+	return fmt.Sprintf("%s rule=%s command=%s", strings.ToUpper(verdictWord(v)), v.Rule, command)
 }
 
 func verdictWord(v policy.Verdict) string {
@@ -84,48 +176,4 @@ func verdictWord(v policy.Verdict) string {
 		return "allow"
 	}
 	return "deny"
-}
-
-// checkBatch answers each line as it comes. A line that makes no sense is
-// denied, so that the answers stay in step with the questions.
-func checkBatch(set *policy.Set, stdin io.Reader, stdout io.Writer) error {
-	type answer struct {
-		Verdict string `json:"verdict"`
-		Rule    string `json:"rule"`
-		Reason  string `json:"reason"`
-	}
-	in, out := bufio.NewReader(stdin), json.NewEncoder(stdout)
-	out.SetEscapeHTML(false)
-	for number := 1; ; number++ {
-		line, readErr := in.ReadBytes('\n')
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
-			return fmt.Errorf("reading stdin: %w", readErr)
-		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			v, err := checkLine(set, line)
-			if err != nil {
-				v = policy.Verdict{Rule: "bad_input", Reason: fmt.Sprintf("Line %d: %v.", number, err)}
-			}
-			if err := out.Encode(answer{verdictWord(v), v.Rule, v.Reason}); err != nil {
-				return err
-			}
-		}
-		if readErr != nil {
-			return nil
-		}
-	}
-}
-
-func checkLine(set *policy.Set, line []byte) (policy.Verdict, error) {
-	var question struct {
-		Command *string `json:"command"`
-		Cwd     string  `json:"cwd"`
-	}
-	if json.Unmarshal(line, &question) != nil || question.Command == nil {
-		return policy.Verdict{}, errors.New(`write one JSON object on each line, such as {"command": "git status", "cwd": "/workspace"}`)
-	}
-	if question.Cwd != "" && !path.IsAbs(question.Cwd) {
-		return policy.Verdict{}, fmt.Errorf("cwd %q is not an absolute path", question.Cwd)
-	}
-	return checkScript(set, *question.Command, question.Cwd), nil
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/cedar-policy/cedar-go/types"
+	"github.com/cedar-policy/cedar-go/x/exp/schema/resolved"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
 )
@@ -12,6 +13,7 @@ import (
 type attribute struct {
 	name    types.String
 	index   []int
+	kind    reflect.Kind
 	ofScope bool
 }
 
@@ -21,11 +23,28 @@ func attributesOf(f fact.Fact) []attribute {
 	for i, t := range []reflect.Type{reflect.TypeFor[fact.Scope](), reflect.TypeOf(f)} {
 		for _, field := range reflect.VisibleFields(t) {
 			if name := field.Tag.Get("cedar"); name != "" {
-				all = append(all, attribute{types.String(name), field.Index, i == 0})
+				all = append(all, attribute{types.String(name), field.Index, field.Type.Kind(), i == 0})
 			}
 		}
 	}
 	return all
+}
+
+func contextType(attributes []attribute) resolved.RecordType {
+	context := resolved.RecordType{}
+	for _, a := range attributes {
+		var t resolved.IsType = resolved.StringType{}
+		switch a.kind {
+		case reflect.Bool:
+			t = resolved.BoolType{}
+		case reflect.Int:
+			t = resolved.LongType{}
+		case reflect.Slice:
+			t = resolved.SetType{Element: t}
+		}
+		context[a.name] = resolved.Attribute{Type: t}
+	}
+	return context
 }
 
 func record(attributes []attribute, scope *fact.Scope, f fact.Fact) types.Record {

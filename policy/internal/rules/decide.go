@@ -11,6 +11,8 @@ import (
 
 	"github.com/cedar-policy/cedar-go"
 	"github.com/cedar-policy/cedar-go/types"
+	"github.com/cedar-policy/cedar-go/x/exp/schema/resolved"
+	"github.com/cedar-policy/cedar-go/x/exp/schema/validate"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
 )
@@ -28,6 +30,8 @@ type Rule struct {
 
 	rank   int // the order of loading
 	policy *cedar.Policy
+	// always is set for a rule that asks about nothing but the action.
+	always bool
 }
 
 // All presents the rule to Cedar as a policy set of one.
@@ -40,15 +44,19 @@ type Set struct {
 	Rules []*Rule
 
 	actions []*action
-	byFact  map[reflect.Type]*action
+	// byFact has two actions for a spawn: its own and Strands Box's.
+	byFact    map[reflect.Type][]*action
+	validator *validate.Validator
 }
 
 type action struct {
-	uid         types.EntityUID
-	needsPermit bool
-	attributes  []attribute
-	read        []attribute // those that the rules use
-	rules       []*Rule
+	uid                 types.EntityUID
+	principal, resource types.EntityType
+	context             resolved.RecordType
+	needsPermit, box    bool
+	attributes          []attribute
+	read                []attribute // those that the rules use
+	rules               []*Rule
 }
 
 // A Decision is the outcome for the facts of one command. Rule is empty when
@@ -64,29 +72,31 @@ func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 	var forbid, permit *Rule
 	unpermitted := false
 	for _, f := range facts {
-		a := s.byFact[reflect.TypeOf(f)]
-		request := cedar.Request{
-			Principal: types.NewEntityUID("Client", types.String(scope.Client)),
-			Action:    a.uid,
-			Resource:  types.NewEntityUID("Sandbox", types.String(scope.Sandbox)),
-			Context:   record(a.read, scope, f),
+		actions := s.byFact[reflect.TypeOf(f)]
+		if len(actions) == 0 {
+			return Decision{Rule: PolicyError, Reason: fmt.Sprintf("The vocabulary has no action for %T. Report this as a fault in Sandgate.", f)}
 		}
-		permitted := !a.needsPermit
-		for _, r := range a.rules {
-			_, result := cedar.Authorize(r, nil, request)
-			switch {
-			case len(result.Errors) > 0:
-				return Decision{Rule: PolicyError, Reason: fmt.Sprintf(
-					"The rule %s failed to evaluate: %s. Ask the operator to correct it.", r.ID, result.Errors[0].Message)}
-			case len(result.Reasons) == 0:
-			case r.Forbids:
-				if forbid == nil || r.rank < forbid.rank {
-					forbid = r
+		permitted := !actions[0].needsPermit
+		for _, a := range actions {
+			var request cedar.Request
+			for _, r := range a.rules {
+				if !r.always {
+					if request.Action.IsZero() {
+						request = a.request(scope, f)
+					}
+					_, result := cedar.Authorize(r, nil, request)
+					if len(result.Errors) > 0 {
+						return Decision{Rule: PolicyError, Reason: fmt.Sprintf(
+							"The rule %s failed to evaluate: %s. Ask the operator to correct it.", r.ID, result.Errors[0].Message)}
+					}
+					if len(result.Reasons) == 0 {
+						continue
+					}
 				}
-			default:
-				permitted = true
-				if permit == nil {
-					permit = r
+				if r.Forbids {
+					forbid = earlier(forbid, r)
+				} else {
+					permit, permitted = earlier(permit, r), true
 				}
 			}
 		}
@@ -101,4 +111,23 @@ func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 		return Decision{Allowed: true, Rule: permit.ID, Reason: permit.Reason}
 	}
 	return Decision{Allowed: true}
+}
+
+func earlier(found, r *Rule) *Rule {
+	if found != nil && found.rank < r.rank {
+		return found
+	}
+	return r
+}
+
+func (a *action) request(scope *fact.Scope, f fact.Fact) cedar.Request {
+	if spawn, ok := f.(fact.Spawn); ok && a.box {
+		return cedar.Request{Principal: boxPrincipal(), Action: a.uid, Resource: boxResource(), Context: boxContext(spawn)}
+	}
+	return cedar.Request{
+		Principal: types.NewEntityUID(a.principal, types.String(scope.Client)),
+		Action:    a.uid,
+		Resource:  types.NewEntityUID(a.resource, types.String(scope.Sandbox)),
+		Context:   record(a.read, scope, f),
+	}
 }

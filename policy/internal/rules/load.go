@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,100 +15,96 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/fact"
 )
 
+// BuiltinPrefix begins the names of the built-in sources.
+const BuiltinPrefix = "builtin/"
+
+const howToLift = "An operator can lift this rule with disable_rules."
+
 // New returns a set that has no rules yet.
 func New() *Set {
-	s := &Set{byFact: map[reflect.Type]*action{}}
-	for _, row := range fact.Vocabulary() {
-		a := &action{
-			uid:         types.NewEntityUID("Action", types.String(row.Name)),
-			needsPermit: row.NeedsPermit,
-			attributes:  attributesOf(row.Fact),
-		}
+	s := &Set{byFact: map[reflect.Type][]*action{}}
+	add := func(f fact.Fact, a *action) {
 		s.actions = append(s.actions, a)
-		s.byFact[reflect.TypeOf(row.Fact)] = a
+		s.byFact[reflect.TypeOf(f)] = append(s.byFact[reflect.TypeOf(f)], a)
 	}
+	for _, row := range fact.Vocabulary() {
+		attributes := attributesOf(row.Fact)
+		add(row.Fact, &action{
+			uid: types.NewEntityUID("Action", types.String(row.Name)), principal: "Client", resource: "Sandbox",
+			needsPermit: row.NeedsPermit, attributes: attributes, context: contextType(attributes),
+		})
+	}
+	add(fact.Spawn{}, boxSpawn())
+	s.validator = newValidator(s.actions)
 	return s
 }
 
 // Load adds the rules of one Cedar file, after those already there. Rules whose
 // ids are in disabled are checked and listed, but never applied.
 func (s *Set) Load(name, text string, disabled []string) error {
-	// Cedar ends a comment only at LF, so with CR alone one would hide every rule.
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
-	policies, err := cedar.NewPolicyListFromBytes(name, []byte(text))
+	policies, err := parse(name, text)
 	if err != nil {
-		return fmt.Errorf("policy %s: %w", name, err)
+		return fmt.Errorf("policy %w", err)
 	}
 	for _, p := range policies {
-		notes := p.Annotations()
-		where := fmt.Sprintf("%s:%d", name, p.Position().Line)
-		r := &Rule{
-			ID:      cmp.Or(string(notes["id"]), where),
-			Reason:  cmp.Or(string(notes["description"]), "The rule at "+where+" decides this. Ask the operator if it is in your way."),
-			Summary: string(notes["summary"]),
-			Forbids: p.Effect() == cedar.Forbid,
-			rank:    len(s.Rules),
-			policy:  p,
-		}
-		r.Disabled = slices.Contains(disabled, r.ID)
+		r := newRule(name, p)
+		r.rank, r.Disabled = len(s.Rules), slices.Contains(disabled, r.ID)
 		if err := s.add(r); err != nil {
-			return fmt.Errorf("policy %s: %w", where, err)
+			return fmt.Errorf("policy %s:%d: %w", name, p.Position().Line, err)
 		}
 	}
 	return nil
 }
 
+func newRule(source string, p *cedar.Policy) *Rule {
+	notes := p.Annotations()
+	// Agents see the id, so it leaves out where the gateway keeps the file.
+	where := fmt.Sprintf("%s:%d", strings.Join(strings.Fields(path.Base(source)), "_"), p.Position().Line)
+	r := &Rule{
+		ID:      cmp.Or(string(notes["id"]), where),
+		Reason:  strings.TrimSpace(string(notes["description"])),
+		Summary: string(notes["summary"]),
+		Forbids: p.Effect() == cedar.Forbid,
+		policy:  p,
+	}
+	switch {
+	case !r.Forbids:
+		r.Reason = cmp.Or(r.Reason, "The rule at "+where+" permits this.")
+	case r.Reason == "":
+		r.Reason = "The rule at " + where + " forbids this. Do the task without it, or ask the operator. " + howToLift
+	case strings.HasPrefix(source, BuiltinPrefix) && !namesASetting(r.Reason):
+		r.Reason += " " + howToLift
+	}
+	return r
+}
+
+func namesASetting(reason string) bool {
+	return slices.ContainsFunc([]string{"disable_rules", "allow_secret_files", "sandgate unlock"},
+		func(setting string) bool { return strings.Contains(reason, setting) })
+}
+
 // add checks r against the vocabulary and files it under its actions.
 func (s *Set) add(r *Rule) error {
 	tree := (*ast.Policy)(r.policy.AST())
-	actions, err := s.actionsIn(tree.Action)
+	use := usageOf(tree)
+	actions, err := s.check(tree, use)
 	if err != nil {
-		return err
-	}
-	if !r.Forbids {
-		actions = slices.DeleteFunc(actions, func(a *action) bool { return !a.needsPermit })
-		if len(actions) == 0 {
-			return errNothingToPermit
-		}
-	}
-	use := contextUseOf(tree)
-	if err := use.check(actions); err != nil {
 		return err
 	}
 	s.Rules = append(s.Rules, r)
 	if r.Disabled {
 		return nil
 	}
+	_, anyPrincipal := tree.Principal.(ast.ScopeTypeAll)
+	_, anyResource := tree.Resource.(ast.ScopeTypeAll)
+	r.always = anyPrincipal && anyResource && len(tree.Conditions) == 0
 	for _, a := range actions {
 		a.rules = append(a.rules, r)
 		for _, attr := range a.attributes {
-			if use.needs(attr.name) && !hasAttribute(a.read, attr.name) {
+			if use.needs(attr.name) && !slices.ContainsFunc(a.read, func(have attribute) bool { return have.name == attr.name }) {
 				a.read = append(a.read, attr)
 			}
 		}
 	}
 	return nil
-}
-
-func (s *Set) actionsIn(scope ast.IsActionScopeNode) ([]*action, error) {
-	var uids []types.EntityUID
-	switch scope := scope.(type) {
-	case ast.ScopeTypeEq:
-		uids = append(uids, scope.Entity)
-	case ast.ScopeTypeIn:
-		uids = append(uids, scope.Entity)
-	case ast.ScopeTypeInSet:
-		uids = scope.Entities
-	default:
-		return slices.Clone(s.actions), nil
-	}
-	var found []*action
-	for _, uid := range uids {
-		i := slices.IndexFunc(s.actions, func(a *action) bool { return a.uid == uid })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no action %s; docs/policy.md lists the actions", uid)
-		}
-		found = append(found, s.actions[i])
-	}
-	return found, nil
 }
