@@ -2,6 +2,7 @@
 package git
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
@@ -9,9 +10,10 @@ import (
 
 type word = program.Word
 
-// Register adds the reader of git, and of its dashed forms such as git-push.
+// Register adds the reader of git, of its dashed forms such as git-push, and
+// of hub, which passes on to git what it does not know.
 func Register(t *program.Table) {
-	t.Add("git git-*", read)
+	t.Add("git git-* hub", read)
 	t.Suspect("git")
 }
 
@@ -20,63 +22,124 @@ type command struct {
 	call   *program.Call
 	report *program.Report
 	// args follow the subcommand.
-	args []word
-	dir  word
-	// settings are those given to this call, by lower-case key.
-	settings map[string]word
-	// gitDir is set when the repository is not found from dir.
-	gitDir word
+	args     []word
+	dir      word
+	settings settings
+	// gitDir and workTree are set when they are not found from dir.
+	gitDir, workTree word
+	// ownPrograms is set when the call says where git's subcommands are.
+	ownPrograms bool
 }
 
 func read(c *program.Call, r *program.Report) {
-	g := &command{call: c, report: r, args: c.Args[1:], dir: c.Dir, gitDir: c.Env["GIT_DIR"], settings: envSettings(c.Env)}
-	name, dashed := strings.CutPrefix(string(c.Name()), "git-")
-	if !dashed {
-		if !g.takeGlobalOptions() {
-			r.ReadOnly = true
-			return
+	g := &command{
+		call: c, report: r, args: c.Args[1:], dir: c.Dir, settings: envSettings(c.Env),
+		gitDir: c.Env["GIT_DIR"], workTree: c.Env["GIT_WORK_TREE"], ownPrograms: c.Env["GIT_EXEC_PATH"] != "",
+	}
+	if name, dashed := strings.CutPrefix(string(c.Name()), "git-"); dashed {
+		g.args = append([]word{word(name)}, g.args...)
+	}
+	var expanded []word
+	for g.takeGlobalOptions() {
+		name := g.args[0]
+		g.args = g.args[1:]
+		r.Subcommand = name.String()
+		alias, isAlias := g.settings.last("alias." + strings.ToLower(string(name)))
+		switch {
+		case !name.Fixed():
+			r.AddUnknown(c)
+		case !isAlias || isBuiltin(name): // git ignores an alias that has a subcommand's name
+			g.subcommand(string(name))
+		case alias.HasPrefix("!"):
+			g.runSettings(true)
+			g.runScript(alias[1:], g.args)
+		case len(expanded) == maxAliases:
+			r.AddUnknown(c)
+		case !slices.Contains(expanded, name): // git refuses a loop
+			expanded = append(expanded, name)
+			g.args = append(splitWords(alias), g.args...)
+			continue
 		}
-		name, g.args = string(g.args[0]), g.args[1:]
+		return
 	}
-	r.Subcommand = word(name).String()
-	g.runSettings()
-	switch {
-	case !word(name).Fixed():
-		r.AddUnknown(c)
-	case len(g.args) == 1 && program.Listed("-h --help", g.args[0]):
-		r.ReadOnly = len(g.settings) == 0
-	default:
-		// Git ignores an alias that has a subcommand's name, so both are read.
-		g.followAlias(name)
-		g.subcommand(name)
-		r.ReadOnly = g.onlyReads(name)
-	}
+	g.runSettings(false)
+	r.ReadOnly = g.plainSetup()
+}
+
+// maxAliases bounds a chain of aliases, which keeps the reading linear.
+const maxAliases = 16
+
+// isBuiltin knows git's everyday subcommands. Any other name may be an alias.
+func isBuiltin(name word) bool {
+	return program.Listed(readers, name) || program.Listed("add am apply bisect branch checkout cherry-pick clean clone commit config "+
+		"fetch gc grep help init merge mv pull push rebase reflog remote reset restore revert rm stash submodule switch tag worktree", name)
 }
 
 func (g *command) subcommand(name string) {
+	if len(g.args) > 0 && (g.args[0] == "--help" || len(g.args) == 1 && g.args[0] == "-h") {
+		g.runSettings(false)
+		g.report.ReadOnly = g.plainSetup()
+		return
+	}
+	g.report.ReadOnly = g.plainSetup() && g.onlyReads(name)
+	g.runSettings(!g.report.ReadOnly)
+	g.runOptions(name)
 	switch name {
 	case "push", "send-pack", "http-push":
 		g.push()
+	case "remote-http", "remote-https", "remote-ftp", "remote-ftps":
+		g.remoteHelper()
+	case "receive-pack":
+		g.receivePack()
 	case "subtree":
 		g.subtree()
+	case "svn", "p4":
+		g.bridge()
+	case "flow":
+		g.flow()
 	case "merge":
 		g.merge()
+	case "merge-recursive", "merge-resolve", "merge-octopus", "merge-subtree":
+		g.mergeStrategy()
 	case "pull":
 		g.pull()
 	case "rebase":
 		g.rebase()
+	case "replay":
+		g.replay()
 	case "fetch":
-		g.fetch()
+		g.fetchInto(g.parseFetch())
 	case "branch":
 		g.branch()
 	case "checkout", "switch", "worktree":
 		g.resetOnSwitch()
 	case "update-ref":
 		g.updateRef()
-	case "submodule":
+	case "symbolic-ref":
+		g.symbolicRef()
+	case "fast-import":
+		g.moveListed("commit reset")
+	case "filter-branch":
+		g.filterBranch()
+	case "filter-repo":
+		g.filterRepo()
+	case "submodule", "submodule--helper":
 		g.submodule()
 	case "bisect":
 		g.bisect()
+	case "for-each-repo":
+		g.forEachRepo()
+	case "config":
+		g.config()
+	case "merge-base":
+		// No commit id is an option or a branch, so any one stands for the real one.
+		g.report.Output = "COMMIT\n"
+	case "pr", "api", "pull-request":
+		g.hub(name)
+	default:
+		if !isBuiltin(word(name)) && (g.settings.corrects() || g.settings.mayAlias()) {
+			g.report.AddUnknown(g.call)
+		}
 	}
 }
 
@@ -87,46 +150,42 @@ func (g *command) takeGlobalOptions() bool {
 		Leading: true,
 	}.Parse(g.args)
 	for _, o := range p.Options {
-		key, value, _ := o.Value.Cut("=")
 		switch o.Name {
 		case "-C":
 			g.dir = program.Resolve(g.dir, o.Value)
 		case "--git-dir":
 			g.gitDir = o.Value
+		case "--work-tree":
+			g.workTree = o.Value
 		case "-c":
-			g.settings[strings.ToLower(string(key))] = value
+			g.settings.addPair(o.Value)
 		case "--config-env":
-			g.settings[strings.ToLower(string(key))] = envValue(g.call.Env, string(value))
+			key, variable, _ := o.Value.Cut("=")
+			g.settings.add(key, envValue(g.call.Env, string(variable)))
 		case "--exec-path":
-			g.settings["exec-path"] = o.Value
+			g.ownPrograms = g.ownPrograms || o.Value != ""
 		}
 	}
 	g.args = p.Operands
 	return len(g.args) > 0 && !p.Has("-h --help -v --version")
 }
 
-// envSettings returns what GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n set.
-func envSettings(env map[string]word) map[string]word {
-	settings := map[string]word{}
-	for name, key := range env {
-		if n, ok := strings.CutPrefix(name, "GIT_CONFIG_KEY_"); ok {
-			settings[strings.ToLower(string(key))] = envValue(env, "GIT_CONFIG_VALUE_"+n)
-		}
-	}
-	return settings
-}
-
-func envValue(env map[string]word, name string) word {
-	if value, ok := env[name]; ok {
-		return value
-	}
-	return program.Unknown
-}
-
 // inScratch reports whether the repository lies in the sandbox's own $TMPDIR.
-func (g *command) inScratch() bool { return g.isScratch(".") && g.isScratch(g.gitDir) }
+func (g *command) inScratch() bool {
+	return g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
+}
 
 func (g *command) isScratch(name word) bool {
 	site, full := g.call.Site, program.Resolve(g.dir, name)
-	return !g.call.Remote && full.Known() && full.Within(site.TempDir) && !full.Within(site.Workspace)
+	return !g.call.Remote && full.Within(site.TempDir) && !full.Within(site.Workspace)
+}
+
+// underGit reports whether git itself started this command, as a step of its own.
+func (g *command) underGit() bool {
+	for p := g.call.Parent; p != nil; p = p.Parent {
+		if p.Name() == "git" || p.Name().HasPrefix("git-") {
+			return true
+		}
+	}
+	return false
 }

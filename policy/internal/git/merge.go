@@ -12,10 +12,17 @@ const strategyFlags = "-s -X --strategy --strategy-option"
 func (g *command) merge() {
 	p := program.Flags{
 		Value:    strategyFlags + " -m -F --message --file --into-name --cleanup",
-		Attached: "-S", Plain: "--abort --quit", Abbreviated: true,
+		Attached: "-S", Plain: "--abort --quit --no-abort --no-quit", Abbreviated: true,
 	}.Parse(g.args)
-	if !p.Has("--abort --quit") {
+	if !enabled(p, "--abort", "--no-abort") && !enabled(p, "--quit", "--no-quit") && !wantsHelp(p) {
 		g.addMerges(p.Operands)
+	}
+}
+
+// mergeStrategy is a merge, unless it is a step of a cherry-pick or the like.
+func (g *command) mergeStrategy() {
+	if !g.underGit() {
+		g.addMerges(nil)
 	}
 }
 
@@ -30,22 +37,34 @@ func (g *command) addMerges(revisions []word) {
 
 func (g *command) pull() {
 	p := program.Flags{
-		Value:    strategyFlags + " " + fetchValueFlags,
-		Attached: "-S -r", Plain: "--ff --ff-only --no-ff --rebase --no-rebase", Abbreviated: true,
+		Value:    strategyFlags + " --cleanup " + fetchValueFlags,
+		Attached: "-S -r -j", Plain: "--ff --ff-only --no-ff --rebase --no-rebase --force", Abbreviated: true,
 	}.Parse(g.args)
+	if wantsHelp(p) {
+		return
+	}
 	g.fetchInto(p)
 	var sources []word
 	for _, refspec := range after(p, 1) {
-		source, _, _ := word(strings.TrimPrefix(string(refspec), "+")).Cut(":")
+		source, _, _ := unforced(refspec).Cut(":")
 		sources = append(sources, source)
 	}
-	forward, _ := p.Last("--ff --ff-only --no-ff")
-	rebase, given := p.Last("-r --rebase --no-rebase")
+	rebases := g.settings.on("pull.rebase")
+	rebase, rebaseGiven := p.Last("-r --rebase --no-rebase")
+	if rebaseGiven {
+		rebases = rebase.Name != "--no-rebase" && (rebase.Value == "" || !isFalse(rebase.Value))
+	}
+	forward, forwardGiven := p.Last("--ff --ff-only --no-ff")
+	mode, _ := g.settings.last("pull.ff")
+	onlyForward := forward.Name == "--ff-only" || mode == "only" && !forwardGiven && !rebaseGiven
 	switch {
-	case forward.Name == "--ff-only" && !isPath(operand(p, 0)):
-	case given && rebase.Name != "--no-rebase" && rebase.Value != "false" && len(sources) > 0:
+	case onlyForward && !isPath(operand(p, 0)):
+	case rebases && len(sources) > 0:
 		for _, source := range sources {
-			g.report.Add(fact.Rebase{Ref: g.target(source)})
+			if source == "HEAD" {
+				source = "origin/HEAD"
+			}
+			g.rebaseOnto(source)
 		}
 	default:
 		g.addMerges(sources)
@@ -58,7 +77,7 @@ func (g *command) rebase() {
 		Value:    strategyFlags + " -x -C --exec --onto --whitespace --empty",
 		Attached: "-S -r", Plain: resumes + " --root", Abbreviated: true,
 	}.Parse(g.args)
-	if p.Has(resumes) {
+	if p.Has(resumes) || wantsHelp(p) {
 		return
 	}
 	base, branch := operand(p, 0), operand(p, 1)
@@ -69,12 +88,30 @@ func (g *command) rebase() {
 		base = onto.Value
 	}
 	for side := range strings.SplitSeq(string(base), "...") {
-		g.report.Add(fact.Rebase{Ref: g.target(branchOf(word(side)))})
+		g.rebaseOnto(word(side))
 	}
 	g.move(branch)
-	for _, o := range p.Options {
-		if program.Listed("-x --exec", o.Name) {
-			g.runScript(o.Value, nil)
-		}
+	for _, script := range values(p, "-x --exec") {
+		g.runNamed(script)
+	}
+}
+
+func (g *command) rebaseOnto(revision word) {
+	ref := g.target(branchOf(revision))
+	// A remote's HEAD is its default branch.
+	if name := withoutSteps(revision); program.Listed(usualRemotes, name) || strings.HasSuffix(string(name), "/HEAD") {
+		ref.Protected = g.call.Site.MayProtect("", "")
+	}
+	g.report.Add(fact.Rebase{Ref: ref})
+}
+
+func (g *command) replay() {
+	p := program.Flags{Value: "--onto --advance", Abbreviated: true}.Parse(g.args)
+	for _, base := range values(p, "--onto") {
+		g.rebaseOnto(base)
+		g.moveTips(p.Operands)
+	}
+	for _, branch := range values(p, "--advance") {
+		g.move(branch)
 	}
 }

@@ -1,59 +1,135 @@
 package git
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
+const allBranches, allTags = "refs/heads/*", "refs/tags/*"
+
 func (g *command) push() {
 	p := program.Flags{
-		Value:       "-o --push-option --repo --receive-pack --exec --recurse-submodules",
-		Plain:       "--all --branches --mirror --tags --follow-tags --delete --prune --force --force-with-lease",
+		Value: "-o --push-option --repo --receive-pack --exec --recurse-submodules --remote",
+		Plain: "--all --branches --mirror --tags --follow-tags --delete --prune --force --force-with-lease --stdin " +
+			"--no-all --no-branches --no-mirror --no-tags --no-follow-tags --no-delete --no-prune --no-force",
 		Abbreviated: true,
 	}.Parse(g.args)
+	if wantsHelp(p) {
+		return
+	}
 	repository, refspecs := operand(p, 0), after(p, 1)
 	if o, ok := p.Last("--repo"); ok && repository == "" {
 		repository = o.Value
 	}
-	base := fact.Push{Repository: repository.String(), Force: p.Has("-f --force --force-with-lease"), Delete: p.Has("-d --delete")}
-	// A named remote could lead anywhere, so only a path can be scratch.
-	local := word(strings.TrimPrefix(string(repository), "file://"))
-	scratch := (local.HasPrefix("/") || local.HasPrefix(".")) && g.isScratch(local) && g.inScratch()
-	add := func(push fact.Push) {
-		push.Scratch = scratch
-		g.report.Add(push)
-	}
-	if repository.Has(program.Spread) {
+	if repository.Has(program.Spread) || hasUnknownOption(p) {
 		g.report.AddUnknown(g.call)
 	}
-	switch {
-	case p.Has("--all --branches --mirror"):
-		add(g.destination(base, "refs/heads/*"))
-	case len(refspecs) == 0 && !p.Has("--tags"):
-		add(g.destination(base, "HEAD"))
+	if p.Has("--stdin") {
+		refspecs = append(slices.Clone(refspecs), splitWords(g.call.Stdin)...)
 	}
-	if p.Has("--tags --follow-tags --mirror") {
-		add(g.destination(base, "refs/tags/*"))
-	}
-	for i := 0; i < len(refspecs); i++ {
-		refspec := refspecs[i]
-		if refspec == "tag" && i+1 < len(refspecs) {
-			i++
-			refspec = "refs/tags/" + refspecs[i]
-		}
+	base := g.pushTo(repository)
+	base.Force = enabled(p, "-f --force", "--no-force") || p.Has("--force-with-lease")
+	base.Delete = enabled(p, "-d -D --delete", "--no-delete")
+	prune := enabled(p, "--prune", "--no-prune")
+	for _, refspec := range g.pushRefspecs(p, repository, refspecs) {
 		push := g.destination(base, refspec)
-		push.Delete = push.Delete || p.Has("--prune") && refspec.Has("*")
-		add(push)
+		push.Delete = push.Delete || prune && refspec.Has("*")
+		g.report.Add(push)
+	}
+	if slices.ContainsFunc(append(values(p, "-o --push-option"), g.settings["push.pushoption"]...), asksToMerge) {
+		g.report.Add(fact.ForgeMerge{})
 	}
 }
 
+// asksToMerge knows the push options on which GitLab and Gerrit merge.
+func asksToMerge(option word) bool {
+	name, _, _ := option.Cut("=")
+	return program.Listed("merge_request.merge_when_pipeline_succeeds merge_request.auto_merge "+
+		"mr.merge_when_pipeline_succeeds mr.auto_merge submit", name)
+}
+
+// pushTo begins the facts of a push. A remote's name could lead anywhere, so
+// only a path can be scratch.
+func (g *command) pushTo(repository word) fact.Push {
+	local := word(strings.TrimPrefix(string(repository), "file://"))
+	scratch := isPath(local) && g.isScratch(local) && g.inScratch() &&
+		!slices.ContainsFunc(g.settings.keys(), func(key string) bool { return strings.HasPrefix(key, "url.") })
+	return fact.Push{Repository: repository.String(), Ref: fact.Ref{Scratch: scratch}}
+}
+
+// pushRefspecs returns all that is pushed, with options and settings written as refspecs.
+func (g *command) pushRefspecs(p program.Parsed, remote word, given []word) []word {
+	if remote == "" {
+		remote = "origin"
+	}
+	var refspecs []word
+	for i := 0; i < len(given); i++ {
+		if given[i] == "tag" && i+1 < len(given) {
+			i++
+			refspecs = append(refspecs, "refs/tags/"+given[i])
+		} else {
+			refspecs = append(refspecs, g.mapped(remote, given[i]))
+		}
+	}
+	tags := enabled(p, "--tags", "--no-tags")
+	configured := g.settings[keyOf("remote", remote, "push")]
+	switch mode, _ := g.settings.last("push.default"); {
+	case enabled(p, "--mirror", "--no-mirror") || g.settings.on(keyOf("remote", remote, "mirror")):
+		refspecs, tags = append(refspecs, allBranches), true
+	case enabled(p, "--all --branches", "--no-all --no-branches"):
+		refspecs = append(refspecs, allBranches)
+	case len(refspecs) > 0 || tags:
+	case mode == "matching" && len(configured) == 0:
+		refspecs = []word{allBranches}
+	default: // the configuration files may add to what the call sets
+		refspecs = append([]word{"HEAD"}, configured...)
+	}
+	if tags || enabled(p, "--follow-tags", "--no-follow-tags") || g.settings.on("push.followtags") && !p.Has("--no-follow-tags") {
+		refspecs = append(refspecs, allTags)
+	}
+	return refspecs
+}
+
+// mapped gives a refspec without a colon the destination that settings choose.
+func (g *command) mapped(remote, refspec word) word {
+	if refspec.Has(":") || len(g.settings) == 0 {
+		return refspec
+	}
+	source := fullRef(unforced(refspec))
+	rules := g.settings[keyOf("remote", remote, "push")]
+	if len(rules) > maxRuns {
+		return program.Unknown
+	}
+	for _, rule := range rules {
+		from, to, found := unforced(rule).Cut(":")
+		prefix, suffix, wild := from.Cut("*")
+		middle, begins := strings.CutPrefix(string(source), string(prefix))
+		middle, ends := strings.CutSuffix(middle, string(suffix))
+		switch {
+		case !rule.Known():
+			return program.Unknown
+		case found && !wild && fullRef(from) == source:
+			return refspec + ":" + to
+		case found && wild && begins && ends:
+			return refspec + ":" + word(strings.Replace(string(to), "*", middle, 1))
+		}
+	}
+	branch, isBranch := strings.CutPrefix(string(source), "refs/heads/")
+	if mode, _ := g.settings.last("push.default"); isBranch && program.Listed("upstream tracking", mode) {
+		upstream, _ := g.settings.last(keyOf("branch", word(branch), "merge"))
+		return refspec + ":" + upstream
+	}
+	return refspec
+}
+
+func unforced(refspec word) word { return word(strings.TrimPrefix(string(refspec), "+")) }
+
 // destination completes push with the remote ref that refspec updates.
 func (g *command) destination(push fact.Push, refspec word) fact.Push {
-	if refspec.HasPrefix("+") {
-		push.Force, refspec = true, refspec[1:]
-	}
+	push.Force, refspec = push.Force || refspec.HasPrefix("+"), unforced(refspec)
 	source, destination := refspec, refspec
 	colon := strings.LastIndexByte(string(refspec), ':')
 	if colon >= 0 {
@@ -61,30 +137,43 @@ func (g *command) destination(push fact.Push, refspec word) fact.Push {
 	}
 	switch {
 	case refspec == ":": // every branch that both sides have
-		destination = "refs/heads/*"
+		destination = allBranches
 	case destination == "HEAD" || destination == "@" || destination == "" || destination.Has("@{"):
 		push.Bare = true
 		return push
 	case source == "":
 		push.Delete = true
-	case source.HasPrefix("refs/tags/") && !destination.HasPrefix("refs/"):
+	case fullRef(source).HasPrefix("refs/tags/") && !destination.HasPrefix("refs/"):
 		push.Tag = true
 	}
 	if !refspec.Known() && (colon < 0 || refspec.Has(program.Spread)) { // it may hold a colon of its own
 		g.report.AddUnknown(g.call)
 	}
+	if _, options, _ := destination.Cut("%"); destination.HasPrefix("refs/for/") &&
+		slices.Contains(strings.Split(string(options), ","), "submit") {
+		g.report.Add(fact.ForgeMerge{})
+	}
+	scratch := push.Scratch
 	push.Ref = g.target(destination)
-	push.Tag = push.Tag || strings.HasPrefix(push.Name, "refs/tags/")
+	push.Scratch = scratch
+	prefix, _, wild := destination.Cut("*")
+	push.Tag = push.Tag || strings.HasPrefix(push.Name, "refs/tags/") || wild && strings.HasPrefix("refs/tags/", string(prefix))
 	return push
 }
 
-func (g *command) subtree() {
-	p := program.Flags{Value: "-P -m -b --prefix --message --branch --annotate --onto", Abbreviated: true}.Parse(g.args)
-	switch operand(p, 0) {
-	case "push":
-		g.args = after(p, 1)
-		g.push()
-	case "merge", "pull":
-		g.report.Add(fact.Merge{Ref: g.branchRef(branchOf(p.Operands[len(p.Operands)-1]))})
+// remoteHelper reads the push lines that a script gives to a transport. Git
+// starts the same programs to fetch, so input that is not known says nothing.
+func (g *command) remoteHelper() {
+	for line := range strings.Lines(string(g.call.Stdin)) {
+		if refspec, ok := strings.CutPrefix(strings.TrimSpace(line), "push "); ok {
+			g.report.Add(g.destination(fact.Push{}, word(refspec)))
+		}
+	}
+}
+
+// receivePack is the far end of a push, fed by hand.
+func (g *command) receivePack() {
+	if p := (program.Flags{}).Parse(g.args); g.call.Stdin != "" && !g.underGit() && !p.Has("--advertise-refs --http-backend-info-refs") {
+		g.report.Add(g.destination(g.pushTo(program.Resolve(g.dir, operand(p, 0))), "HEAD"))
 	}
 }

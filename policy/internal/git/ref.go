@@ -7,18 +7,28 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
+// usualRemotes are taken for remotes. Nothing here tells another remote's name
+// from the start of a branch's.
+const usualRemotes = "origin upstream"
+
+// fullRef spells a ref out, taking a short name for a branch's.
+func fullRef(name word) word {
+	switch {
+	case name.HasPrefix("refs/") || name.HasPrefix("*"):
+		return name
+	case name.HasPrefix("heads/") || name.HasPrefix("tags/"):
+		return "refs/" + name
+	}
+	return "refs/heads/" + name
+}
+
 // branchRef describes a local branch, given with or without refs/heads/.
 func (g *command) branchRef(name word) fact.Ref {
 	ref := fact.Ref{Scratch: g.inScratch()}
 	if name == "" {
 		return ref
 	}
-	switch {
-	case name.HasPrefix("heads/") || name.HasPrefix("tags/"):
-		name = "refs/" + name
-	case !name.HasPrefix("refs/"):
-		name = "refs/heads/" + name
-	}
+	name = fullRef(name)
 	ref.Name = name.String()
 	if prefix, suffix, wild := strings.Cut(string(name), "*"); wild {
 		ref.Protected = g.mayProtect(prefix, suffix)
@@ -33,15 +43,24 @@ func (g *command) mayProtect(prefix, suffix string) bool {
 	if rest, ok := strings.CutPrefix(prefix, "refs/heads/"); ok {
 		return g.call.Site.MayProtect(rest, suffix)
 	}
-	return strings.HasPrefix("refs/heads/", prefix)
+	if !strings.HasPrefix("refs/heads/", prefix) {
+		return false
+	}
+	for i := range len("refs/heads/") { // the suffix may begin inside refs/heads/
+		if branch, ok := strings.CutPrefix(suffix, "refs/heads/"[i:]); ok && g.call.Site.Protects(branch) {
+			return true
+		}
+	}
+	return g.call.Site.MayProtect("", suffix)
 }
 
 // target is branchRef for a name on which the verdict hangs. It states so when
 // the name is not known and could be protected.
 func (g *command) target(name word) fact.Ref {
 	if !name.Known() {
-		prefix, _, _ := name.Cut(string(program.Unknown))
-		if name.Has(program.Spread) || g.mayProtect(string(prefix), "") || g.mayProtect("refs/heads/"+string(prefix), "") {
+		parts := strings.Split(strings.ReplaceAll(string(name), string(program.Spread), string(program.Unknown)), string(program.Unknown))
+		prefix, suffix := parts[0], parts[len(parts)-1]
+		if len(parts) == 1 || g.mayProtect(prefix, suffix) || g.mayProtect("refs/"+prefix, suffix) || g.mayProtect("refs/heads/"+prefix, suffix) {
 			g.report.AddUnknown(g.call)
 		}
 	}
@@ -51,18 +70,14 @@ func (g *command) target(name word) fact.Ref {
 // branchOf returns the branch that a revision is counted from. A remote's
 // branch stands for the local one of the same name.
 func branchOf(revision word) word {
-	if i := strings.IndexAny(string(revision), "~^"); i >= 0 {
-		revision = revision[:i]
-	}
-	revision, _, _ = revision.Cut("@{")
+	revision = withoutSteps(revision)
 	for _, remotes := range []string{"refs/remotes/", "remotes/"} {
 		if revision.HasPrefix(remotes) {
 			_, branch, _ := revision[len(remotes):].Cut("/")
 			return branch
 		}
 	}
-	// Nothing here tells another remote's name from the start of a branch's.
-	if remote, branch, ok := revision.Cut("/"); ok && program.Listed("origin upstream", remote) {
+	if remote, branch, ok := revision.Cut("/"); ok && program.Listed(usualRemotes, remote) {
 		return branch
 	}
 	if revision == "HEAD" || revision == "@" {
@@ -71,13 +86,11 @@ func branchOf(revision word) word {
 	return revision
 }
 
-// operand returns the i-th operand, or nothing.
-func operand(p program.Parsed, i int) word {
-	if i < len(p.Operands) {
-		return p.Operands[i]
+// withoutSteps drops what walks back from a name: ~2, ^ or @{1}.
+func withoutSteps(revision word) word {
+	if i := strings.IndexAny(string(revision), "~^"); i >= 0 {
+		revision = revision[:i]
 	}
-	return ""
+	revision, _, _ = revision.Cut("@{")
+	return revision
 }
-
-// after returns the operands that follow the first n.
-func after(p program.Parsed, n int) []word { return p.Operands[min(n, len(p.Operands)):] }

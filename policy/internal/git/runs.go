@@ -2,10 +2,15 @@ package git
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+// The variables that name a command.
+const (
+	editorVariables  = "GIT_EDITOR GIT_SEQUENCE_EDITOR EDITOR VISUAL"
+	commandVariables = "GIT_SSH_COMMAND GIT_SSH GIT_PAGER PAGER GIT_EXTERNAL_DIFF GIT_ASKPASS GIT_PROXY_COMMAND"
 )
 
 // runScript states that git gives script to sh, with args after it.
@@ -15,45 +20,136 @@ func (g *command) runScript(script word, args []word) {
 		run.Script += ` "$@"`
 		run.Args = append([]word{"sh"}, args...)
 	}
+	g.start(run)
+}
+
+func (g *command) runCommand(args []word) { g.start(g.call.Command(args)) }
+
+// start hands the repository and the settings down, as git does. Those that
+// name a command are left out: they have been followed, and may name git again.
+func (g *command) start(run program.Run) {
 	run.Dir = g.dir
+	run.Env = make(map[string]word, len(g.call.Env)+4)
+	maps.Copy(run.Env, g.call.Env)
+	for name := range strings.FieldsSeq(editorVariables + " " + commandVariables) {
+		delete(run.Env, name)
+	}
+	var pairs []word
+	for _, key := range g.settings.keys() {
+		if namesCommand(key) {
+			continue
+		}
+		for _, value := range g.settings[key] {
+			pairs = append(pairs, (word(key) + "=" + value).Quoted())
+		}
+	}
+	run.Env["GIT_CONFIG_COUNT"], run.Env["GIT_CONFIG_PARAMETERS"] = "0", program.Join(pairs, " ")
+	run.Env["GIT_DIR"], run.Env["GIT_WORK_TREE"] = g.gitDir, g.workTree
 	g.report.Runs = append(g.report.Runs, run)
 }
 
-// followAlias runs an alias that the call itself defines.
-func (g *command) followAlias(name string) {
-	alias, ok := g.settings["alias."+strings.ToLower(name)]
-	if !ok {
-		return
+// maxRuns bounds the commands that one call may name, which keeps the reading linear.
+const maxRuns = 64
+
+// runNamed is runScript for one of any number of commands that the call names.
+func (g *command) runNamed(script word) {
+	switch {
+	case isFalse(script) || script == "true":
+	case len(g.report.Runs) < maxRuns:
+		g.runScript(script, nil)
+	default:
+		g.report.ReadOnly = false
+		g.report.AddUnknown(g.call)
 	}
-	if alias.HasPrefix("!") {
-		g.runScript(alias[1:], g.args)
-		return
-	}
-	// The alias is left out, so that one which names itself ends.
-	script := word("git")
-	if g.gitDir != "" {
-		script += " --git-dir " + g.gitDir.Quoted()
-	}
-	for _, key := range slices.Sorted(maps.Keys(g.settings)) {
-		if key != "alias."+strings.ToLower(name) {
-			script += " -c " + (word(key) + "=" + g.settings[key]).Quoted()
+}
+
+// namesCommand reports whether the value of a setting is a command.
+func namesCommand(key string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	return section == "pager" || program.Listed("core.sshcommand core.pager core.editor core.fsmonitor core.askpass core.gitproxy "+
+		"core.alternaterefscommand sequence.editor diff.external diff.command diff.textconv difftool.cmd mergetool.cmd merge.driver "+
+		"filter.clean filter.smudge filter.process credential.helper gpg.program gpg.defaultkeycommand interactive.difffilter "+
+		"remote.uploadpack remote.receivepack uploadpack.packobjectshook submodule.update trailer.cmd trailer.command "+
+		"browser.cmd man.cmd tar.command hook.command", section+"."+key[strings.LastIndexByte(key, '.')+1:])
+}
+
+func (g *command) runSetting(key string, value word) {
+	switch {
+	case strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, "url"):
+		g.runTransport(value)
+	case !namesCommand(key):
+	case value.HasPrefix("!"):
+		g.runNamed(value[1:])
+	case strings.HasPrefix(key, "credential.") || strings.HasPrefix(key, "submodule."): // a keyword, unless it is a path
+		if value.HasPrefix("/") {
+			g.runNamed(value)
 		}
+	default:
+		g.runNamed(value)
 	}
-	g.runScript(script+" "+alias, g.args)
 }
 
 // runSettings follows the commands that settings and variables name.
-func (g *command) runSettings() {
-	for key := range strings.FieldsSeq("core.sshcommand core.pager core.editor core.fsmonitor sequence.editor diff.external") {
-		if script := g.settings[key]; script != "" {
-			g.runScript(script, nil)
+func (g *command) runSettings(mayEdit bool) {
+	for _, key := range g.settings.keys() {
+		for _, value := range g.settings[key] {
+			g.runSetting(key, value)
 		}
 	}
-	for name := range strings.FieldsSeq("GIT_SSH_COMMAND GIT_PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF") {
-		if script := g.call.Env[name]; script != "" {
-			g.runScript(script, nil)
-			g.report.Runs[len(g.report.Runs)-1].Setenv(name, "")
+	for name := range strings.FieldsSeq(commandVariables) {
+		g.runNamed(g.call.Env[name])
+	}
+	if mayEdit {
+		for name := range strings.FieldsSeq(editorVariables) {
+			g.runNamed(g.call.Env[name])
 		}
+	}
+}
+
+// runTransport follows an ext:: address, in which "% " is a space within a word.
+func (g *command) runTransport(address word) {
+	text, ok := strings.CutPrefix(string(address), "ext::")
+	if !ok {
+		return
+	}
+	var quoted []word
+	for field := range strings.FieldsSeq(strings.NewReplacer("%%", "%", "% ", "\x00").Replace(text)) {
+		quoted = append(quoted, word(strings.ReplaceAll(field, "\x00", " ")).Quoted())
+	}
+	g.runNamed(program.Join(quoted, " "))
+}
+
+// runOptions follows the options and addresses that name a command.
+func (g *command) runOptions(name string) {
+	var options string
+	switch name {
+	case "push", "send-pack":
+		options = "--receive-pack --exec"
+	case "fetch", "pull", "fetch-pack", "ls-remote", "archive":
+		options = "--upload-pack --exec"
+	case "clone":
+		options = "-u --upload-pack"
+		for _, pair := range values(program.Flags{Value: "-c --config"}.Parse(g.args), "-c --config") {
+			key, value, _ := pair.Cut("=")
+			g.runSetting(strings.ToLower(string(key)), value)
+		}
+	case "difftool":
+		options = "-x --extcmd"
+	case "grep":
+		p := program.Flags{Value: "-e -f", Attached: "-O", Plain: "--open-files-in-pager", Abbreviated: true}.Parse(g.args)
+		for _, pager := range values(p, "-O --open-files-in-pager") {
+			g.runNamed(pager)
+		}
+		return
+	default:
+		return
+	}
+	p := program.Flags{Value: options, Abbreviated: true}.Parse(g.args)
+	for _, script := range values(p, options) {
+		g.runNamed(script)
+	}
+	for _, address := range p.Operands {
+		g.runTransport(address)
 	}
 }
 
@@ -72,4 +168,10 @@ func (g *command) bisect() {
 	if len(g.args) > 1 && g.args[0] == "run" {
 		g.runScript(g.args[1].Quoted(), g.args[2:])
 	}
+}
+
+func (g *command) forEachRepo() {
+	p := program.Flags{Value: "--config", Abbreviated: true, Leading: true}.Parse(g.args)
+	g.dir = program.Unknown
+	g.runCommand(append([]word{"git"}, p.Operands...))
 }
