@@ -39,6 +39,7 @@ func TestCompileNamesTheMistakeAndItsLine(t *testing.T) {
 		{forbidSpawn(`context.locked == "true"`), "type error"},
 		{forbidSpawn(`context.args like "*a*"`), "type error"},
 		{forbidSpawn(`context.command.contains("a")`), "type error"},
+		{forbidSpawn(`action == "shell:spawn"`), "type error"},
 		{forbidSpawn(`context.program`), "type error"},
 		{forbidSpawn(`context.tool == "sandbox_shell"`), `write "sandbox_bash"`},
 		{forbidBoxSpawn(`context.input has agr1`), "no attribute context.input.agr1"},
@@ -64,6 +65,7 @@ func TestAFileWithNoRulesIsRefused(t *testing.T) {
 func TestRulesThatLoadAndMatch(t *testing.T) {
 	rule := `@description("Café") ` + forbidSpawn(`context.program == "wget"`)
 	texts := []string{
+		`forbid (principal, action, resource) when { context has program } unless { context.program != "wget" };`,
 		`forbid (principal, action, resource) when { context has program && context.program == "wget" };`,
 		`forbid (principal, action, resource) when { action == Action::"shell:spawn" && context.program == "wget" };`,
 		`forbid (principal is Client, action, resource in Sandbox::"box") when { context has arg1 && context["arg1"] == "x" };`,

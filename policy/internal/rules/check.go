@@ -53,10 +53,46 @@ func (s *Set) check(rule *ast.Policy, use usage) ([]*action, error) {
 	}
 	narrowed := *rule
 	narrowed.Action = ast.ScopeTypeInSet{Entities: uids}
+	narrowed.Conditions = asOneCondition(rule.Conditions)
 	if err := s.validator.Policy("", &narrowed); err != nil {
 		return nil, explainType(err, rule, use, actions)
 	}
 	return actions, nil
+}
+
+// asOneCondition lets a test in one clause guard the clauses after it, as it
+// does when the rule runs. The validator would check each by itself.
+func asOneCondition(conditions []ast.ConditionType) []ast.ConditionType {
+	if len(conditions) == 0 {
+		return nil
+	}
+	all := ast.True()
+	for _, c := range conditions {
+		clause := ast.NewNode(narrowByAction(c.Body))
+		if c.Condition == ast.ConditionUnless {
+			clause = ast.Not(clause)
+		}
+		all = all.And(clause)
+	}
+	return []ast.ConditionType{{Condition: ast.ConditionWhen, Body: all.AsIsNode()}}
+}
+
+// narrowByAction rewrites `action == A` as `action in [A]`, the only form that
+// tells the validator which attributes the rest of the condition has.
+func narrowByAction(n ast.IsNode) ast.IsNode {
+	switch n := n.(type) {
+	case ast.NodeTypeAnd:
+		n.Left, n.Right = narrowByAction(n.Left), narrowByAction(n.Right)
+		return n
+	case ast.NodeTypeOr:
+		n.Left, n.Right = narrowByAction(n.Left), narrowByAction(n.Right)
+		return n
+	case ast.NodeTypeEquals:
+		if v, ok := n.Left.(ast.NodeTypeVariable); ok && v.Name == "action" {
+			return ast.Action().In(ast.Set(ast.NewNode(n.Right))).AsIsNode()
+		}
+	}
+	return n
 }
 
 func (s *Set) checkEntities(use usage) error {
