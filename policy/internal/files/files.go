@@ -13,6 +13,8 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
+type word = program.Word
+
 // Describe returns what is known of the file called name in the directory dir.
 func Describe(site *program.Site, dir, name program.Word) fact.File {
 	full := program.Resolve(dir, name)
@@ -23,8 +25,8 @@ func Describe(site *program.Site, dir, name program.Word) fact.File {
 		InTemp:      full.Within(site.TempDir) || full.Within("/tmp"),
 	}
 	f.Name = path.Base(f.Path)
-	f.Secret = program.Word(path.Base(string(full))).Known() && isSecret(f.Name) && !isAllowed(site, f.Path)
-	f.BlockDevice = f.Known && isBlockDevice(f.Path)
+	f.Secret = isSecret(full) && !isAllowed(site, f.Path)
+	f.BlockDevice = isBlockDevice(f.Path)
 	f.Vital = f.Known && isVital(site, f.Path)
 	return f
 }
@@ -38,21 +40,6 @@ func IsStream(p program.Word) bool {
 	return false
 }
 
-func isSecret(name string) bool {
-	name = strings.ToLower(name)
-	switch name {
-	case ".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk":
-		return true
-	}
-	switch path.Ext(name) {
-	case ".pem":
-		return true
-	case ".example", ".sample", ".template", ".dist":
-		return false
-	}
-	return strings.HasPrefix(name, ".env.")
-}
-
 // isAllowed matches a relative glob at any depth.
 func isAllowed(site *program.Site, p string) bool {
 	return slices.ContainsFunc(site.AllowSecretFiles, func(glob string) bool {
@@ -63,23 +50,91 @@ func isAllowed(site *program.Site, p string) bool {
 	})
 }
 
-func isBlockDevice(p string) bool {
-	name, ok := strings.CutPrefix(p, "/dev/")
-	return ok && slices.ContainsFunc(
-		[]string{"sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "loop", "nbd", "mapper/", "disk", "rdisk"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+// Write states that c writes the files called names.
+func Write(c *program.Call, r *program.Report, names ...word) {
+	for _, name := range names {
+		if name != "" && name != "-" && !IsStream(program.Resolve(c.Dir, name)) {
+			r.Add(fact.FileWrite{File: Describe(c.Site, c.Dir, name)})
+		}
+	}
 }
 
+func base(name word) word { return word(path.Base(string(name))) }
+
+// isSecret judges by the name alone. A part that is not known could make any
+// name a template's, but for one that ends in a known extension.
+func isSecret(full word) bool {
+	name := strings.ToLower(string(base(full)))
+	stem, ext := strings.TrimSuffix(name, path.Ext(name)), path.Ext(name)
+	switch {
+	case ext == ".pem" || ext == ".ppk":
+		return true
+	case !word(name).Known():
+		return false
+	case ext == ".key":
+		return slices.ContainsFunc(strings.FieldsFunc(stem, isSeparator), func(part string) bool {
+			return program.Listed("private priv privkey server client tls ssl ca rsa ssh", part)
+		})
+	case name == ".env" || name == ".env*":
+		return true
+	case strings.HasPrefix(name, ".env."):
+		return !program.Listed(".js .ts .mjs .cjs .py .md", ext) &&
+			!slices.ContainsFunc(strings.FieldsFunc(name, isSeparator), func(part string) bool {
+				return program.Listed("example examples sample template tmpl tpl dist defaults schema", part)
+			})
+	case ext != "":
+		return false
+	case strings.HasPrefix(name, "ssh_host_"):
+		return strings.HasSuffix(name, "_key")
+	}
+	parts := strings.FieldsFunc(name, isSeparator)
+	return len(parts) > 1 && parts[0] == "id" &&
+		(program.Listed("rsa dsa ecdsa ed25519", parts[1]) || path.Base(path.Dir(string(full))) == ".ssh")
+}
+
+func isSeparator(c rune) bool { return c == '.' || c == '_' || c == '-' }
+
+func isBlockDevice(p string) bool {
+	name, ok := strings.CutPrefix(p, "/dev/")
+	if !ok || name == "loop-control" {
+		return false
+	}
+	for prefix := range strings.FieldsSeq("sd hd vd xvd nvme mmcblk md dm- loop nbd rbd drbd bcache pmem ram zram zd zvol/ mtdblock dasd mapper/ block/ disk rdisk root vg") {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+const systemDirs = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /media /mnt /opt /proc /root /run /sbin /srv /sys /usr /var " +
+	"/usr/bin /usr/include /usr/lib /usr/lib64 /usr/libexec /usr/local /usr/sbin /usr/share /usr/local/bin /usr/local/lib /var/lib " +
+	"/Applications /Library /System /Users /private"
+
+// isVital reports whether the clean path or pattern p takes in a directory that
+// must not go, or all that one holds.
 func isVital(site *program.Site, p string) bool {
-	for path.Base(p) == "*" {
+	for program.Listed("* ** .* *.* ?* .?* .??* .[!.]* .[^.]* ..?*", path.Base(p)) {
 		p = path.Dir(p)
 	}
-	switch p {
-	case site.Workspace:
-		return p == "/"
-	case "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/proc", "/root", "/run", "/sbin",
-		"/srv", "/sys", "/usr", "/usr/bin", "/usr/lib", "/usr/local", "/usr/sbin", "/usr/share", "/var", "/var/lib":
+	if p == site.Workspace {
+		return p == "/" || p == site.Home
+	}
+	if program.Listed(systemDirs, p) || word(site.Home).Within(p) || word(site.Workspace).Within(p) {
 		return true
 	}
-	return program.Word(site.Home).Within(p) || program.Word(site.Workspace).Within(p)
+	if !word(p).IsGlob() {
+		return program.Listed("/home /Users", path.Dir(p))
+	}
+	dirs := strings.Fields(systemDirs)
+	for _, dir := range []string{site.Home, path.Dir(site.Workspace)} {
+		for ; len(dir) > 1; dir = path.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	pattern := strings.ReplaceAll(p, "[!", "[^")
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		matched, _ := path.Match(pattern, dir) // a malformed pattern is a plain name
+		return matched
+	})
 }

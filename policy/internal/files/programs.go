@@ -1,11 +1,8 @@
 package files
 
 import (
-	"path"
-	"strconv"
-	"strings"
+	"slices"
 
-	"github.com/sandgate/sandgate/policy/internal/fact"
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
@@ -13,113 +10,129 @@ import (
 // in their arguments.
 func Register(t *program.Table) {
 	t.Add("rm", readRemove)
+	t.Add("find", readFind)
 	t.Add("chmod", readChmod)
+	t.Add("mkdir mkfifo mknod", readMkdir)
 	t.Add("cp mv install ln", readCopy)
-	t.Add("tee mkfs mkfs.* mke2fs mkswap wipefs", writesOperands(""))
-	t.Add("touch", writesOperands("-r -d -t --reference --date"))
-	t.Add("truncate", writesOperands("-r -s --reference --size"))
-	t.Add("shred", writesOperands("-n -s --iterations --size --random-source"))
-	t.Add("dd", readDD)
-	t.Add("sed", readSed)
-}
-
-func write(c *program.Call, r *program.Report, names ...program.Word) {
-	for _, name := range names {
-		if !IsStream(program.Resolve(c.Dir, name)) {
-			r.Add(fact.FileWrite{File: Describe(c.Site, c.Dir, name)})
-		}
+	t.Add("rsync", readRsync)
+	t.Add("scp", readSCP)
+	t.Add("dd dcfldd", readDD)
+	t.Add("sed gsed", readSed)
+	t.Add("perl ruby", readPerl)
+	t.Add("awk gawk", readAwk)
+	t.Add("openssl", readOpenSSL)
+	t.Add("ssh-keygen", readKeygen)
+	for names, w := range map[string]writer{
+		"tee sponge dos2unix unix2dos nano pico emacs micro ed sudoedit blkdiscard pvcreate cfdisk": {},
+		"mkfs mkfs.* mke2fs mkswap mkdosfs mkntfs newfs*":                                           {value: "-L -t"},
+		"vi vim nvim ex":     {value: "-c -S -u -i --cmd", unless: "-R -M"},
+		"touch":              {value: "-r -d -t --reference --date"},
+		"truncate":           {value: "-r -s --reference --size"},
+		"fallocate":          {value: "-l -o --length --offset"},
+		"shred":              {value: "-n -s --iterations --size --random-source"},
+		"wipefs":             {only: "-a --all -o --offset", unless: "-n --no-act"},
+		"badblocks":          {only: "-w -n"},
+		"fdisk gdisk sfdisk": {unless: "-l --list -d --dump -J --json -s -x -V --verify"},
+		"sgdisk":             {only: "-Z -z -o -n -d -t -g --zap --zap-all --clear --new --delete --typecode"},
+		"parted":             {verbs: "mklabel mktable mkpart rm resizepart set name"},
+		"cryptsetup":         {value: "-d --key-file", verbs: "luksFormat luksErase erase reencrypt"},
+		"yq":                 {only: "-i --inplace --in-place"},
+		"sort gpg iconv age": {output: "-o --output"},
+	} {
+		t.Add(names, w.read)
 	}
 }
 
-func writesOperands(valueFlags string) program.Reader {
-	return func(c *program.Call, r *program.Report) {
-		write(c, r, program.Flags{Value: valueFlags}.Parse(c.Args[1:]).Operands...)
-	}
+// A writer is a program that writes its operands. Lists are space-separated.
+type writer struct {
+	// value lists the flags that take a value.
+	value string
+	// It writes only with a flag of only, none of unless, and an operand of verbs.
+	only, unless, verbs string
+	// output lists the flags that name the file written, in place of the operands.
+	output string
 }
 
-func readRemove(c *program.Call, r *program.Report) {
-	p := program.Flags{Plain: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
-	recursive := p.Has("-r -R --recursive")
-	for _, name := range p.Operands {
-		if name != "" {
-			r.Add(fact.FileDelete{File: Describe(c.Site, c.Dir, name), Recursive: recursive})
-		}
-	}
-}
-
-func readChmod(c *program.Call, r *program.Report) {
-	if p := (program.Flags{}).Parse(c.Args[1:]); len(p.Operands) > 1 && !p.Has("--reference") {
-		r.Add(fact.Chmod{Mode: p.Operands[0].String(), OpenToAll: isOpenToAll(string(p.Operands[0]))})
-	}
-}
-
-// isOpenToAll reports whether mode gives 777, whatever the mode was before.
-func isOpenToAll(mode string) bool {
-	if bits, err := strconv.ParseUint(strings.TrimLeft(mode, "+="), 8, 32); err == nil {
-		return bits&0o777 == 0o777
-	}
-	mask := func(letters string, bits map[rune]int) (m int) {
-		for _, letter := range letters {
-			m |= bits[letter]
-		}
-		return m
-	}
-	granted := 0
-	for clause := range strings.SplitSeq(mode, ",") {
-		i := strings.IndexAny(clause, "+-=")
-		if i < 0 {
-			return false
-		}
-		who := mask(clause[:i], map[rune]int{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777})
-		what := who & mask(clause[i+1:], map[rune]int{'r': 0o444, 'w': 0o222, 'x': 0o111, 'X': 0o111})
-		switch clause[i] {
-		case '+':
-			granted |= what
-		case '-':
-			granted &^= what
-		default:
-			granted = granted&^who | what
-		}
-	}
-	return granted == 0o777
-}
-
-// readCopy reads the programs whose last operand is the file or directory written.
-func readCopy(c *program.Call, r *program.Report) {
-	p := program.Flags{Value: "-t -S -m -o -g --target-directory --suffix --mode --owner --group"}.Parse(c.Args[1:])
-	sources := p.Operands
-	target, isDir := p.Last("-t --target-directory")
-	if !isDir {
-		if len(sources) < 2 {
-			return
-		}
-		target.Value, sources = sources[len(sources)-1], sources[:len(sources)-1]
-		write(c, r, target.Value)
-		// `cp .env .env.example` names a file, so only a clear directory counts.
-		isDir = len(sources) > 1 || strings.HasSuffix(string(target.Value), "/") || program.Listed(". ..", target.Value)
-	}
-	for _, source := range sources {
-		if isDir {
-			write(c, r, target.Value+"/"+program.Word(path.Base(string(source))))
-		}
+func (w writer) read(c *program.Call, r *program.Report) {
+	p := program.Flags{Value: w.value + " " + w.output}.Parse(c.Args[1:])
+	isVerb := func(arg word) bool { return program.Listed(w.verbs, arg) }
+	switch {
+	case w.output != "":
+		o, _ := p.Last(w.output)
+		Write(c, r, o.Value)
+	case p.Has(w.unless), w.only != "" && !p.Has(w.only):
+	case w.verbs == "" || slices.ContainsFunc(p.Operands, isVerb):
+		Write(c, r, p.Operands...)
 	}
 }
 
 func readDD(c *program.Call, r *program.Report) {
 	for _, arg := range c.Args[1:] {
 		if key, name, _ := arg.Cut("="); key == "of" {
-			write(c, r, name)
+			Write(c, r, name)
 		}
 	}
+}
+
+// edited returns the operands but for the first, where that is the script.
+func edited(p program.Parsed, scriptFlags string) []word {
+	if p.Has(scriptFlags) || len(p.Operands) == 0 {
+		return p.Operands
+	}
+	return p.Operands[1:]
 }
 
 func readSed(c *program.Call, r *program.Report) {
 	const scripts = "-e -f --expression --file"
 	p := program.Flags{Value: scripts + " -l", Attached: "-i", Plain: "--in-place", Abbreviated: true}.Parse(c.Args[1:])
-	if !p.Has(scripts) && len(p.Operands) > 0 {
+	if !p.Has("-i --in-place") {
+		return
+	}
+	if len(p.Operands) > 0 && p.Operands[0] == "" { // BSD's empty suffix
 		p.Operands = p.Operands[1:]
 	}
-	if p.Has("-i --in-place") {
-		write(c, r, p.Operands...)
+	Write(c, r, edited(p, scripts)...)
+}
+
+func readPerl(c *program.Call, r *program.Report) {
+	p := program.Flags{Value: "-e -E -I -r", Attached: "-i -M -m -F -x", Leading: true}.Parse(c.Args[1:])
+	if p.Has("-i") {
+		Write(c, r, edited(p, "-e -E")...)
 	}
+}
+
+func readAwk(c *program.Call, r *program.Report) {
+	const scripts = "-e -f --source --file"
+	p := program.Flags{Value: scripts + " -F -v -i --include", Leading: true}.Parse(c.Args[1:])
+	if o, _ := p.Last("-i --include"); o.Value.HasPrefix("inplace") {
+		Write(c, r, edited(p, scripts)...)
+	}
+}
+
+func readOpenSSL(c *program.Call, r *program.Report) {
+	for i, arg := range c.Args[:len(c.Args)-1] {
+		if program.Listed("-out -keyout --out --keyout", arg) {
+			Write(c, r, c.Args[i+1])
+		}
+	}
+}
+
+func readKeygen(c *program.Call, r *program.Report) {
+	p := program.Flags{Value: "-a -b -C -D -E -F -f -I -M -m -N -n -O -P -R -r -s -t -V -w -Y -Z -z"}.Parse(c.Args[1:])
+	if p.Has("-y -l -e -i -B -D -F -H -L -M -Q -R -r -s -Y -k -A -? --help") {
+		return
+	}
+	if o, ok := p.Last("-f"); ok {
+		Write(c, r, o.Value)
+		return
+	}
+	kind := word("ed25519")
+	if o, ok := p.Last("-t"); ok {
+		kind = o.Value
+	}
+	home := word(c.Site.Home)
+	if home == "" {
+		home = program.Unknown
+	}
+	Write(c, r, home+"/.ssh/id_"+kind)
 }

@@ -2,45 +2,108 @@
 package sshopt
 
 import (
+	"path"
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/files"
 	"github.com/sandgate/sandgate/policy/internal/program"
 	"github.com/sandgate/sandgate/policy/internal/wrap"
 )
 
 // Register adds this package's readers.
 func Register(t *program.Table) {
-	t.Add("ssh", readSSH)
-	t.Add("scp sftp", func(c *program.Call, r *program.Report) {
-		state(r, program.Flags{Value: "-B -b -c -D -F -i -J -l -o -P -S -s -X"}.Parse(c.Args[1:]))
+	t.Add("ssh slogin", readSSH(wrap.SSHValueFlags))
+	t.Add("autossh", readSSH(wrap.SSHValueFlags+" -M"))
+	t.Add("scp", readTransfer(files.SCPValueFlags))
+	t.Add("sftp", readTransfer(files.SCPValueFlags+" -B -b -R -s"))
+	t.Add("ssh-copy-id", readTransfer("-F -o -p -t"))
+	t.Add("sshfs", func(c *program.Call, r *program.Report) {
+		for _, o := range (program.Flags{Value: "-o -p -F"}).Parse(c.Args[1:]).Options {
+			for option := range strings.SplitSeq(string(o.Value), ",") {
+				if o.Name == "-o" {
+					stateOption(c, r, program.Word(option))
+				}
+			}
+		}
 	})
 	t.Add("rsync", func(c *program.Call, r *program.Report) {
-		if o, ok := (program.Flags{Value: "-e --rsh"}).Parse(c.Args[1:]).Last("-e --rsh"); ok {
-			r.Runs = append(r.Runs, c.Script(o.Value))
+		shell := c.Env["RSYNC_RSH"]
+		if o, ok := (program.Flags{Value: files.RsyncValueFlags}).Parse(c.Args[1:]).Last("-e --rsh"); ok {
+			shell = o.Value
+		}
+		if shell != "" {
+			run := c.Script(shell)
+			run.Stdin = ""
+			run.Setenv("RSYNC_RSH", "")
+			r.Runs = append(r.Runs, run)
 		}
 	})
 }
 
 // readSSH reads the options before and after the host, but not the command's.
-func readSSH(c *program.Call, r *program.Report) {
-	flags := program.Flags{Value: wrap.SSHValueFlags, Leading: true}
-	p := flags.Parse(c.Args[1:])
-	state(r, p)
-	if len(p.Operands) > 0 {
-		state(r, flags.Parse(p.Operands[1:]))
+func readSSH(valueFlags string) program.Reader {
+	flags := program.Flags{Value: valueFlags, Leading: true}
+	return func(c *program.Call, r *program.Report) {
+		p := flags.Parse(c.Args[1:])
+		state(c, r, p)
+		if len(p.Operands) > 0 {
+			state(c, r, flags.Parse(p.Operands[1:]))
+		}
 	}
 }
 
-func state(r *program.Report, p program.Parsed) {
-	for _, o := range p.Options {
-		fields := strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(o.Value.String(), `"`, "")), func(c rune) bool {
-			return strings.ContainsRune("= \t\r\n", c)
-		})
-		if o.Name != "-o" || len(fields) == 0 {
-			continue
+func readTransfer(valueFlags string) program.Reader {
+	return func(c *program.Call, r *program.Report) {
+		p := program.Flags{Value: valueFlags}.Parse(c.Args[1:])
+		state(c, r, p)
+		// These name a local program to run in place of ssh.
+		if o, ok := p.Last("-S -D"); ok && o.Value.Known() && !program.Listed("ssh sftp-server", path.Base(string(o.Value))) {
+			r.Add(fact.SSHOption{Name: strings.ToLower(o.Name), RunsCommand: true})
 		}
-		isOff := len(fields) == 2 && fields[1] == "none"
-		r.Add(fact.SSHOption{Name: fields[0], RunsCommand: !isOff && program.Listed("proxycommand localcommand knownhostscommand", fields[0])})
 	}
+}
+
+func state(c *program.Call, r *program.Report, p program.Parsed) {
+	for _, o := range p.Options {
+		switch o.Name {
+		case "-o":
+			stateOption(c, r, o.Value)
+		case "-I":
+			stateOption(c, r, "PKCS11Provider="+o.Value)
+		case "-F":
+			if config := c.Open(o.Value); config != program.Unknown {
+				for line := range strings.Lines(string(config)) {
+					stateOption(c, r, program.Word(line))
+				}
+			}
+		}
+	}
+}
+
+// stateOption reads one option as a line of ssh_config.
+func stateOption(c *program.Call, r *program.Report, option program.Word) {
+	const separators = "= \t\r\n"
+	name, value := strings.TrimLeft(string(option), separators), ""
+	if i := strings.IndexAny(name, separators); i >= 0 {
+		name, value = name[:i], strings.Trim(name[i:], separators)
+	}
+	name = strings.ToLower(strings.ReplaceAll(program.Word(name).String(), "\"", ""))
+	if name == "" || name[0] == '#' {
+		return
+	}
+	f := fact.SSHOption{Name: name}
+	switch setting := strings.ToLower(strings.Trim(value, "\"")); name {
+	case "proxycommand", "localcommand", "knownhostscommand", "pkcs11provider", "securitykeyprovider", "xauthlocation":
+		f.RunsCommand = setting != "none" && (name != "securitykeyprovider" || setting != "internal")
+	case "permitlocalcommand":
+		f.RunsCommand = setting == "yes" || setting == "true"
+	case "match":
+		f.RunsCommand = program.Listed(setting, "exec") || program.Listed(setting, "!exec")
+	case "remotecommand":
+		run := c.Script(program.Word(value))
+		run.Remote, run.Dir, run.Env = true, program.Unknown, nil
+		r.Runs = append(r.Runs, run)
+	}
+	r.Add(f)
 }

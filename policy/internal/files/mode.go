@@ -1,0 +1,76 @@
+package files
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+func readChmod(c *program.Call, r *program.Report) {
+	if p := (program.Flags{}).Parse(c.Args[1:]); len(p.Operands) > 0 && !p.Has("--reference") {
+		setMode(r, p.Operands[0])
+	}
+}
+
+func readMkdir(c *program.Call, r *program.Report) {
+	if o, ok := (program.Flags{Value: "-m --mode", Abbreviated: true}).Parse(c.Args[1:]).Last("-m --mode"); ok {
+		setMode(r, o.Value)
+	}
+}
+
+func setMode(r *program.Report, mode word) {
+	r.Add(fact.Chmod{Mode: mode.String(), OpenToAll: isOpenToAll(string(mode))})
+}
+
+// isOpenToAll reports whether mode gives 777, whatever the mode was before.
+func isOpenToAll(mode string) bool {
+	if bits, err := strconv.ParseUint(strings.TrimLeft(mode, "+="), 8, 32); err == nil {
+		return bits&0o777 == 0o777
+	}
+	granted := 0
+	for clause := range strings.SplitSeq(mode, ",") {
+		who, operator := 0, rune(0)
+		for _, letter := range clause {
+			switch {
+			case strings.ContainsRune("+-=", letter):
+				if operator = letter; letter == '=' {
+					granted &^= who
+				}
+			case operator == 0:
+				who |= classBits(letter)
+			case operator == '-':
+				granted &^= who & permissionBits(letter, granted)
+			default:
+				granted |= who & permissionBits(letter, granted)
+			}
+		}
+	}
+	return granted == 0o777
+}
+
+func classBits(letter rune) int {
+	if i := strings.IndexRune("ogu", letter); i >= 0 {
+		return 7 << (3 * i)
+	}
+	if letter == 'a' {
+		return 0o777
+	}
+	return 0
+}
+
+// permissionBits returns what letter grants to every class. A class's own
+// letter, as in g=u, grants what that class has.
+func permissionBits(letter rune, granted int) int {
+	if i := strings.IndexRune("ogu", letter); i >= 0 {
+		return (granted >> (3 * i) & 7) * 0o111
+	}
+	if letter == 'X' {
+		letter = 'x'
+	}
+	if i := strings.IndexRune("xwr", letter); i >= 0 {
+		return 0o111 << i
+	}
+	return 0
+}

@@ -1,0 +1,70 @@
+package files
+
+import (
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
+func remove(c *program.Call, r *program.Report, recursive bool, names ...word) {
+	for _, name := range names {
+		if name != "" {
+			r.Add(fact.FileDelete{File: Describe(c.Site, c.Dir, name), Recursive: recursive})
+		}
+	}
+}
+
+func readRemove(c *program.Call, r *program.Report) {
+	p := program.Flags{Plain: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
+	remove(c, r, p.Has("-r -R --recursive"), p.Operands...)
+}
+
+// readFind states a recursive removal where find deletes with no test that
+// picks some files out, so "find / -name '*.pyc' -delete" is none.
+func readFind(c *program.Call, r *program.Report) {
+	args := c.Args[1:]
+	for len(args) > 0 && (program.Listed("-H -L -P --", args[0]) || args[0].HasPrefix("-O")) {
+		args = args[1:]
+	}
+	n := 0
+	for n < len(args) && !args[n].HasPrefix("-") && !program.Listed("( !", args[n]) {
+		n++
+	}
+	if !deletesAll(args[n:]) {
+		return
+	}
+	if n == 0 {
+		remove(c, r, true, ".")
+	}
+	remove(c, r, true, args[:n]...)
+}
+
+// deletesAll reports whether a deletion comes before any test in a find expression.
+func deletesAll(expression []word) bool {
+	shallow, filesOnly := false, false
+	for i := 0; i < len(expression); i++ {
+		var value word
+		if i+1 < len(expression) {
+			value = expression[i+1]
+		}
+		switch arg := expression[i]; {
+		case arg == "-delete":
+			return !shallow || !filesOnly
+		case program.Listed("-exec -execdir", arg):
+			if value == "sudo" && i+2 < len(expression) {
+				value = expression[i+2]
+			}
+			return program.Listed("rm shred unlink", base(value)) && (!shallow || !filesOnly)
+		case arg == "-maxdepth":
+			shallow = value == "1"
+			i++
+		case arg == "-type" && program.Listed("f d f,d d,f", value):
+			filesOnly = value == "f"
+			i++
+		case arg == "-mindepth", program.Listed("-name -iname -path", arg) && value == "*":
+			i++
+		case !program.Listed("-depth -d -xdev -mount -follow -noleaf -print -print0 -true -a -and ( ) -ignore_readdir_race", arg):
+			return false
+		}
+	}
+	return false
+}
