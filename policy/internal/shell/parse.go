@@ -26,6 +26,9 @@ func (r *reader) script(text word) {
 			err = nil
 		}
 	}
+	if err != nil && r.depth > 0 && !text.Known() { // the unknown parts may complete it
+		stmts, err = r.parse(roughly(source), syntax.LangBash)
+	}
 	if err != nil {
 		r.fail(err)
 		return
@@ -113,7 +116,7 @@ func errorOffset(err error) int {
 }
 
 // lateChecked matches the start of what bash checks only when it runs it.
-var lateChecked = regexp.MustCompile("`|\\$\\{|\\(\\(|\\b(export|declare|local|readonly|typeset|let) |\\w\\[")
+var lateChecked = regexp.MustCompile("`|\\$\\{|\\$?\\(\\(|\\$\\(|! !|\\b(export|declare|local|readonly|typeset|let) |\\w\\[")
 
 // repair rewrites the construct around an error that bash would not see while
 // parsing, such as ${a.b} in a here-document, keeping any commands in it. Of the
@@ -122,32 +125,54 @@ func (r *reader) repair(source string, at int) (string, bool) {
 	const reach, tries = 2048, 6
 	at = min(at, len(source))
 	from := max(0, at-reach)
-	found := lateChecked.FindAllStringIndex(source[from:min(at+2, len(source))], -1)
+	found := lateChecked.FindAllStringIndex(source[from:min(at+3, len(source))], -1)
 	for n := len(found) - 1; n >= max(0, len(found)-tries); n-- {
 		i, j := from+found[n][0], from+found[n][1]
-		var with string
-		switch opener := source[i:j]; {
-		case opener == "${":
-			with = "${_:-" + string(unknown)
-		case opener == "((":
-			with = "( ("
-		case opener == "`":
-			length := strings.IndexByte(source[j:], '`')
-			if length < 0 || j+length < at || strings.Count(source[from:i], "`")%2 == 1 {
-				continue
+		for _, e := range rewrites(source, from, i, j, at) {
+			repaired := source[:i] + e.with + source[e.end:]
+			if _, err := r.parse(repaired, syntax.LangBash); err == nil || errorOffset(err) > at+len(e.with)-(e.end-i) {
+				return repaired, true
 			}
-			with, j = "$("+roughly(source[j:j+length])+")", j+length+1
-		case strings.HasSuffix(opener, "["):
-			with = opener[:1] + `\[`
-		default:
-			with = `\` + opener
-		}
-		repaired := source[:i] + with + source[j:]
-		if _, err := r.parse(repaired, syntax.LangBash); err == nil || errorOffset(err) > at+len(with)-(j-i) {
-			return repaired, true
 		}
 	}
 	return "", false
+}
+
+// A rewrite replaces the source from an opener up to end.
+type rewrite struct {
+	with string
+	end  int
+}
+
+// rewrites lists the ways to mend an error at the offset at, given the opener
+// source[i:j] and the offset from which the text was searched.
+func rewrites(source string, from, i, j, at int) []rewrite {
+	opener := source[i:j]
+	escaped := rewrite{`\` + opener, j}
+	// What is never closed is an error at once, unless it is in a here-document.
+	var unclosed []rewrite
+	if strings.Contains(source[:i], "<<") && (i == at || opener == "${") {
+		unclosed = []rewrite{escaped}
+	}
+	switch {
+	case opener == "${":
+		return append([]rewrite{{"${_:-" + string(unknown), j}}, unclosed...)
+	case opener == "$(":
+		return unclosed
+	case strings.HasSuffix(opener, "(("):
+		return []rewrite{{strings.TrimSuffix(opener, "(") + " (", j}}
+	case opener == "! !":
+		return []rewrite{{"", j}}
+	case opener == "`":
+		length := strings.IndexByte(source[j:], '`')
+		if length < 0 || j+length < at || strings.Count(source[from:i], "`")%2 == 1 {
+			return unclosed
+		}
+		return []rewrite{{"$(" + roughly(source[j:j+length]) + ")", j + length + 1}}
+	case strings.HasSuffix(opener, "["):
+		return []rewrite{{opener[:1] + `\[`, j}}
+	}
+	return []rewrite{escaped}
 }
 
 // roughly turns text that cannot be parsed into a script of the commands that

@@ -45,7 +45,7 @@ const (
 	maxLoopPasses = 256
 
 	maxOperators = 10_000 // in one arithmetic or [[ ]] expression
-	maxRepairs   = 64     // errors in a script that bash finds only as it runs
+	maxRepairs   = 256    // errors in a script that bash finds only as it runs
 )
 
 // A Visitor is given the facts of one command or redirection, and its text. It
