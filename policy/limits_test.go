@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,8 +12,15 @@ import (
 func TestLimits(t *testing.T) {
 	set, repeat := policytest.Compile(t, "merge-locked", policy.Config{}), strings.Repeat
 	const over = "limit_exceeded"
+	callTree := `f0() { "$@"; }; `
+	for i := range 30 {
+		callTree += fmt.Sprintf(`f%d() { f%d "$@"; f%[2]d "$@"; }; `, i+1, i)
+	}
 	for _, c := range []struct{ name, script, want string }{
 		{"size", repeat("#", 16<<20+1), over},
+		{"statements", repeat("a;", 4<<20), over},
+		{"functions that call each other", callTree + "f30 ls", "allow"},
+		{"a push after them", callTree + "f30 ls; f0 git push", "forbid_git_push"},
 		{"subshells", repeat("( ", 101) + "a" + repeat(" )", 101), over},
 		{"unclosed subshells", repeat("( ", 1<<20), over},
 		{"defaults", "echo " + repeat("${a:-", 1<<18), over},

@@ -14,7 +14,9 @@ type function struct {
 	id     word
 	frame  frame // where it was defined
 	called bool
-	active int // how many of its calls are being followed
+	// general is set once it has been followed knowing nothing.
+	general bool
+	active  int // how many of its calls are being followed
 }
 
 // functionKey names the entry among the variables that says which definition
@@ -67,8 +69,19 @@ func (r *reader) invoke(f *function, params []word) {
 	if f.active > 1 {
 		return
 	}
+	// Functions that call each other multiply the work. When that runs short, one
+	// pass that knows nothing stands for all later calls, but for their arguments.
+	short := f.called && r.work < r.reserve
+	if short {
+		r.external(append([]word{spread}, params...))
+		if f.general {
+			r.join(state{})
+			return
+		}
+		f.general = true
+	}
 	before, outerFrame, outerLocals, mark := r.fork(), r.frame, r.locals, len(r.jumps)
-	if f.active > 0 {
+	if f.active > 0 || short {
 		// One pass that knows nothing covers every depth of recursion.
 		params = []word{spread}
 		r.join(state{vars: map[string][]word{functionKey(f.decl.Name.Value): {f.id}}})

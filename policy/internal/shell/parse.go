@@ -2,6 +2,7 @@ package shell
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -77,6 +78,10 @@ func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.
 		}
 		if err == nil {
 			stmts = append(stmts, stmt)
+		}
+		if len(stmts) > maxStatements {
+			r.fail(fmt.Errorf("%w: it has more than %d statements", ErrLimit, maxStatements))
+			return nil, r.err
 		}
 	}
 	if err != nil && strings.Contains(err.Error(), "nesting is deeper than") {

@@ -44,8 +44,9 @@ const (
 	maxBraces     = 64 // in one word
 	maxLoopPasses = 256
 
-	maxOperators = 10_000 // in one arithmetic or [[ ]] expression
-	maxRepairs   = 256    // errors in a script that bash finds only as it runs
+	maxStatements = 100_000 // at the top level of one script
+	maxOperators  = 10_000  // in one arithmetic or [[ ]] expression
+	maxRepairs    = 256     // errors in a script that bash finds only as it runs
 )
 
 // A Visitor is given the facts of one command or redirection, and its text. It
@@ -80,9 +81,10 @@ type reader struct {
 	// locals are the names that the current function must restore.
 	locals []string
 
-	work, depth int
-	needsStdin  bool
-	err         error
+	// work is what is left of the allowance. Below reserve, it is spared.
+	work, reserve, depth int
+	needsStdin           bool
+	err                  error
 }
 
 // A frame is what a statement gets from those around it, and cannot change for them.
@@ -119,6 +121,7 @@ func Read(site *program.Site, programs *program.Table, run program.Run, visit Vi
 		frame: frame{passes: 1},
 		work:  min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
 	}
+	r.reserve = r.work / 2
 	r.start(run)
 	r.uncalledFunctions()
 	if errors.Is(r.err, errStopped) {
