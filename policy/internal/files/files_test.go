@@ -24,5 +24,31 @@ func TestGuardrails(t *testing.T) {
 		allow sed s/a/b/ .env
 		allow touch -r .env stamp
 		allow mkfs.ext4 disk.img
+		forbid_destructive_remove cd / && rm -rf *
+		forbid_destructive_remove rm -rf /u*
+		forbid_destructive_remove rm -rf ~/.[!.]*
+		forbid_destructive_remove find ~ -type f -delete
+		forbid_destructive_remove find / -mindepth 1 -exec rm -rf {} +
+		forbid_destructive_remove rsync -a --delete empty/ /usr/
+		forbid_destructive_remove mv /etc /tmp/etc
+		forbid_chmod_777 chmod u=rwx,go=u a
+		forbid_chmod_777 mkdir -pm777 a
+		forbid_chmod_777 install -d --mode=a=rwx a
+		forbid_device_write cp image /dev/sdb
+		forbid_device_write wipefs -a /dev/sdb
+		forbid_secret_write cp keys/id_rsa ~/.ssh
+		forbid_secret_write scp h.example:app/.env .
+		forbid_secret_write perl -pi -e s/a/b/ .env.local
+		forbid_secret_write openssl genrsa -out server.key
+		forbid_secret_write ssh-keygen -t rsa
+		forbid_secret_write vim .env
+		allow rm -rf /tmp/x build "$dir"/* ~/.cache/pip /var/lib/apt/lists/* /tmp/*.log
+		allow find / -name '*.pyc' -delete
+		allow find . -delete
+		allow rsync -a --delete src ~/
+		allow cp .env.example /tmp/a
+		allow python -m venv .env && cp -r lib .env/
+		allow ssh-keygen -y -f ~/.ssh/id_rsa > id_rsa.pub
+		allow fdisk -l /dev/sda; wipefs /dev/sda; dd if=/dev/sda of=/dev/null
 	`)
 }

@@ -4,146 +4,210 @@ import (
 	"encoding/json"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
-
-	"github.com/vektah/gqlparser/v2/ast"
-	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// A request is one call of a forge's API, whichever program makes it.
-type request struct {
-	method, route word
-	fields        map[word]word
+// A Request is one call of a forge's API, from a command line or from the wire.
+type Request struct {
+	Method word
+	// URL is an address in full or a route, with any query, still escaped.
+	URL word
+	// Body is JSON or a form, and already decompressed.
+	Body word
 }
 
-// setBody takes the string fields of a JSON body. Any other body hides them.
-func (q request) setBody(body word) {
-	var fields map[word]json.RawMessage
-	if json.Unmarshal([]byte(body), &fields) != nil {
-		q.fields["query"] = program.Unknown
-	}
-	for name, raw := range fields {
-		var value word
-		if json.Unmarshal(raw, &value) == nil {
-			q.fields[name] = value
-		}
-	}
-}
-
-// state adds the request's facts to r, and reports whether it may write.
-func (q request) state(c *program.Call, r *program.Report) bool {
-	route, method := normalRoute(q.route), word(strings.ToUpper(string(q.method)))
-	f := fact.ForgeRequest{Method: method.String(), Route: route.String(), Writes: method != "GET" && method != "HEAD"}
+// Facts returns what the request does; the last fact is a [fact.ForgeRequest].
+// It is not understood if it could merge or move a branch by a route or a
+// GraphQL document that cannot be read. The caller should then deny it.
+func (q Request) Facts(site *program.Site) (facts []fact.Fact, understood bool) {
+	route, query := normalRoute(q.URL)
+	method := word(strings.ToUpper(string(q.Method)))
+	e := effects{site: site, method: method, body: readBody(q.Body), query: readForm(query)}
+	f := fact.ForgeRequest{Method: method.String(), Route: word(route).String(), Writes: !program.Listed("GET HEAD OPTIONS", method)}
 	switch {
-	case route == "graphql":
-		var ok bool
-		if f.Mutations, ok = mutations(q.fields["query"]); !ok {
-			r.AddUnknown(c)
-		}
-		f.Writes = !ok || len(f.Mutations) > 0
-		for _, name := range f.Mutations {
-			if program.Listed("mergePullRequest enablePullRequestAutoMerge enqueuePullRequest mergeRequestAccept", name) {
-				r.Add(fact.ForgeMerge{})
-			} else if program.Listed("mergeBranch createCommitOnBranch updateRef updateRefs deleteRef", name) {
-				r.Add(moveRef(c.Site, ""))
-			}
-		}
+	case strings.EqualFold(route, "graphql"):
+		f.Mutations = e.graphQL(f.Writes)
+		f.Writes = e.unread || len(f.Mutations) > 0
 	case f.Writes:
-		q.stateWrite(c, r, strings.Split(string(route), "/"))
+		e.rest(strings.Split(route, "/"))
 	}
-	r.Add(f)
-	return f.Writes
+	return append(e.facts, f), !e.unread
 }
 
-func (q request) stateWrite(c *program.Call, r *program.Report, parts []string) {
-	n := len(parts)
-	if n > 2 && program.Listed("pulls merge_requests", parts[n-3]) && program.Listed("merge merge-async", parts[n-1]) {
-		r.Add(fact.ForgeMerge{})
-		return
+// effects gathers the facts of one request.
+type effects struct {
+	site        *program.Site
+	method      word
+	body, query fields
+	facts       []fact.Fact
+	unread      bool
+}
+
+func (e *effects) merge() { e.facts = append(e.facts, fact.ForgeMerge{}) }
+
+// move states that each branch moves. With none, the branch cannot be told.
+func (e *effects) move(branches ...word) {
+	if len(branches) == 0 {
+		branches = []word{""}
 	}
-	if n == 1 && !word(parts[0]).Known() {
-		r.AddUnknown(c)
+	for _, branch := range branches {
+		e.facts = append(e.facts, moveRef(e.site, branch))
 	}
-	// An unknown owner/name is one part, and a known one two.
-	start := 3
-	if n > 2 && !word(parts[1]).Known() && program.Listed("merges merge-upstream contents git", parts[2]) {
-		start = 2
+}
+
+// moveField moves the branch that a field names, or else the default branch.
+// Only GitLab is known to take a field from the query alone.
+func (e *effects) moveField(name string, fromQuery bool) {
+	if !fromQuery || len(e.query.values(name)) == 0 || len(e.body.values(name)) > 0 {
+		e.move(e.body.values(name)...)
 	}
-	if n <= start || parts[0] != "repos" {
-		return
-	}
-	rest := strings.Join(parts[start:], "/")
-	if branch, ok := strings.CutPrefix(rest, "git/refs/heads/"); ok {
-		r.Add(moveRef(c.Site, word(branch)))
-	} else if rest == "merges" {
-		r.Add(moveRef(c.Site, q.fields["base"]))
-	} else if program.Listed("merge-upstream contents", parts[start]) {
-		r.Add(moveRef(c.Site, q.fields["branch"]))
+	for _, branch := range e.query.values(name) {
+		e.move(branch)
 	}
 }
 
 func moveRef(site *program.Site, branch word) fact.Fact {
-	if branch == "" || !branch.Known() {
+	if branch == "" || branch == "HEAD" {
 		return fact.ForgeMoveRef{Protected: true}
 	}
-	name := strings.TrimPrefix(string(branch), "refs/heads/")
-	return fact.ForgeMoveRef{Ref: "refs/heads/" + name, Protected: site.Protects(name)}
+	name := strings.TrimPrefix(strings.TrimPrefix(branch.String(), "refs/"), "heads/")
+	if branch.HasPrefix("refs/") && !branch.HasPrefix("refs/heads/") && !strings.HasPrefix(name, "…") {
+		return fact.ForgeMoveRef{Ref: branch.String()}
+	}
+	f := fact.ForgeMoveRef{Ref: "refs/heads/" + name, Protected: site.Protects(name)}
+	// gh fills in {branch} and :branch with the branch that is checked out.
+	parts := strings.Split(strings.NewReplacer("{branch}", "…", ":branch", "…").Replace(name), "…")
+	if len(parts) > 1 {
+		f.Protected = site.MayProtect(parts[0], parts[len(parts)-1])
+	}
+	return f
 }
 
-// normalRoute drops the host, the API's prefix, the query and any escapes.
-func normalRoute(address word) word {
-	route := string(address)
-	if i := strings.IndexAny(route, "?#"); i >= 0 {
-		route = route[:i]
-	}
-	if _, rest, ok := strings.Cut(route, "://"); ok {
-		_, route, _ = strings.Cut(rest, "/")
-	} else if i := strings.Index(route, "/repos/"); i >= 0 {
-		route = route[i:]
-	}
-	if plain, err := url.PathUnescape(route); err == nil {
-		route = plain
-	}
-	route = path.Clean("/" + route)
-	for _, prefix := range []string{"/api/v3/", "/api/v4/", "/api/v1/", "/api/", "/"} {
-		if rest, ok := strings.CutPrefix(route, prefix); ok {
-			return word(rest)
-		}
-	}
-	return word(route)
-}
+// fields are the parameters of a query or a body, as encoding/json decodes them.
+type fields map[string]any
 
-// mutations returns the mutations in a GraphQL document, and whether it could be read.
-func mutations(query word) (names []string, ok bool) {
-	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: string(query)}, 10_000)
-	if err != nil {
-		return nil, false
-	}
-	var sets []ast.SelectionSet
-	for _, operation := range document.Operations {
-		if operation.Operation == ast.Mutation {
-			sets = append(sets, operation.SelectionSet)
-		}
-	}
-	for _, fragment := range document.Fragments {
-		if fragment.TypeCondition == "Mutation" {
-			sets = append(sets, fragment.SelectionSet)
-		}
-	}
-	for i := 0; i < len(sets); i++ { // the list can grow
-		for _, selection := range sets[i] {
-			switch selection := selection.(type) {
-			case *ast.Field:
-				names = append(names, selection.Name)
-			case *ast.InlineFragment:
-				sets = append(sets, selection.SelectionSet)
+// values returns the scalars at a dotted path, through any lists. Some forges
+// ignore a key's case and others do not, so a key in another case also counts
+// as a value that cannot be told.
+func (f fields) values(dotted string) []word { return valuesAt(map[string]any(f), dotted) }
+
+func valuesAt(node any, dotted string) (found []word) {
+	switch node := node.(type) {
+	case map[string]any:
+		name, rest, _ := strings.Cut(dotted, ".")
+		for key, child := range node {
+			if key == name {
+				found = append(found, valuesAt(child, rest)...)
+			} else if strings.EqualFold(key, name) {
+				found = append(found, program.Unknown)
 			}
 		}
+	case []any:
+		for _, child := range node {
+			found = append(found, valuesAt(child, dotted)...)
+		}
+	case string:
+		if dotted == "" {
+			return []word{word(node)}
+		}
+		return []word{program.Unknown}
+	case bool:
+		if !node {
+			return []word{"false"}
+		}
+		return []word{"true"}
 	}
-	slices.Sort(names)
-	return slices.Compact(names), true
+	return found
+}
+
+func readBody(body word) fields {
+	text := strings.TrimSpace(string(body))
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return readForm(text)
+	}
+	var f fields
+	if json.Unmarshal([]byte(fillUnknown(text, "null")), &f) != nil {
+		return nil
+	}
+	return f
+}
+
+// fillUnknown replaces each unknown part that is outside a quoted string.
+func fillUnknown(text, with string) string {
+	if word(text).Known() {
+		return text
+	}
+	var b strings.Builder
+	quoted, escaped := false, false
+	for _, c := range text {
+		if !quoted && !word(c).Known() {
+			b.WriteString(with)
+			continue
+		}
+		quoted = quoted != (c == '"' && !escaped)
+		escaped = c == '\\' && !escaped
+		b.WriteRune(c)
+	}
+	return b.String()
+}
+
+func readForm(text string) fields {
+	f := fields{}
+	form, _ := url.ParseQuery(text) // a malformed pair is left out, and so cannot be told
+	for name, values := range form {
+		list := make([]any, len(values))
+		for i, value := range values {
+			list[i] = value
+		}
+		f[name] = list
+	}
+	return f
+}
+
+// splitAddress returns the host, in lower case, and all that follows it.
+func splitAddress(address string) (host, rest string) {
+	if scheme, after, ok := strings.Cut(address, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
+		address = after
+	}
+	if i := strings.IndexAny(address, "/?#"); i >= 0 {
+		address, rest = address[:i], address[i:]
+	}
+	host = address[strings.LastIndexByte(address, '@')+1:]
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		host = host[:i]
+	}
+	return strings.TrimSuffix(strings.ToLower(host), "."), rest
+}
+
+// normalRoute drops the host, the API's prefix, escapes and dot segments.
+func normalRoute(address word) (route, query string) {
+	route, _, _ = strings.Cut(string(address), "#")
+	route, query, _ = strings.Cut(route, "?")
+	if scheme, _, ok := strings.Cut(route, "://"); ok && !strings.Contains(scheme, "/") {
+		_, route = splitAddress(route)
+	}
+	parts := strings.Split(route, "/")
+	for i, part := range parts {
+		if plain, err := url.PathUnescape(part); err == nil {
+			parts[i] = plain
+		}
+		if i > 0 && strings.EqualFold(parts[i-1], "projects") { // GitLab's group%2Fname is one part
+			parts[i] = strings.ReplaceAll(parts[i], "/", "%2F")
+		}
+	}
+	parts = strings.Split(path.Clean("/" + strings.Join(parts, "/"))[1:], "/")
+	// A forge may be served below a path of its own, or one that is not known.
+	for i, part := range parts {
+		if !program.Listed("repos repositories projects graphql", strings.ToLower(part)) {
+			continue
+		}
+		if i == 0 || !word(parts[0]).Known() && i == 1 || program.Listed("api v1 v3 v4", strings.ToLower(parts[i-1])) {
+			parts = parts[i:]
+			break
+		}
+	}
+	return strings.Join(parts, "/"), query
 }
