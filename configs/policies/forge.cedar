@@ -6,6 +6,6 @@
 forbid (principal, action == Action::"forge:merge", resource);
 
 @id("forbid_forge_move_main")
-@description("This API call can move a protected branch. Work on a topic branch and open a pull request with `gh pr create` instead.")
+@description("This API call can move a protected branch. Name a topic branch in the call, or commit to one with git, and open a pull request with `gh pr create`.")
 forbid (principal, action == Action::"forge:move_ref", resource)
 when { context.protected };

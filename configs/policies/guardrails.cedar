@@ -2,7 +2,7 @@
 
 @id("forbid_destructive_remove")
 @summary("removing /, a system directory or the home directory")
-@description("This removes the root, a system directory, the home directory or a parent of the workspace. Name the files or directories inside the workspace that should go.")
+@description("This removes or moves the root, a system directory, the home directory or a parent of the workspace. Name the files or directories inside the workspace that should go.")
 forbid (principal, action == Action::"file:delete", resource)
 when { context.recursive && context.vital };
 

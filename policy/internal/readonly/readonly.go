@@ -35,7 +35,6 @@ func Register(t *program.Table) {
 		"nm objdump":                        {never: "--plugin"},
 		"yq":                                {never: "-i -s --inplace --in-place --split-exp --split-exp-file"},
 		"uniq":                              {value: "-f -s -w", operands: 2},
-		"xxd":                               {value: "-c -g -l -s -o -n", never: "-r", operands: 2},
 		"hostname":                          {never: "-F -b --file --boot", operands: 1},
 		"tee":                               {}, // each file is a write of its own
 		"gzip gunzip bzip2 bunzip2 xz unxz": {value: "-S", needs: "-c -l -t --stdout --list --test"},
@@ -45,6 +44,7 @@ func Register(t *program.Table) {
 	}
 	t.Add("find", readFind)
 	t.Add("date", readDate)
+	t.Add("xxd", readXXD)
 	t.Add("tar", readTar)
 	t.Add("sed", readSed)
 	t.Add("awk gawk mawk nawk", readAwk)
@@ -93,6 +93,20 @@ func readFind(c *program.Call, r *program.Report) {
 func readDate(c *program.Call, r *program.Report) {
 	p, ok := parse(c, program.Flags{Value: "-d -f -r --date --file --reference", Attached: "-I", Plain: "--set", Abbreviated: true})
 	r.ReadOnly = ok && !p.Has("-s --set") && !slices.ContainsFunc(p.Operands, func(arg word) bool { return !arg.HasPrefix("+") })
+}
+
+// readXXD knows that a second operand is written, and that flags do not combine.
+func readXXD(c *program.Call, r *program.Report) {
+	operands := 0
+	for i, arg := range c.Args[1:] {
+		switch {
+		case mayBeOption(arg) || arg.IsGlob() || arg.HasPrefix("-r"):
+			return
+		case arg == "-", operands > 0, !arg.HasPrefix("-") && !program.Listed("-c -g -l -s -o -n", c.Args[i]):
+			operands++
+		}
+	}
+	r.ReadOnly = operands < 2
 }
 
 // readTar allows a listing with a few options: tar has many that run programs.

@@ -43,6 +43,8 @@ func TestReadOnly(t *testing.T) {
 		default_deny tar -xf a
 		default_deny gzip a
 		default_deny tee out
+		default_deny xxd -ps a b
+		default_deny awk '{ print $1 / 2 ";" > "o" }' a
 		default_deny gh api repos/a/b/issues -f title=x
 		default_deny gh pr close 3
 	`)

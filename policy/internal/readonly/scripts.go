@@ -91,7 +91,7 @@ func readAwk(c *program.Call, r *program.Report) {
 	code := awkText.ReplaceAllString(string(p.Operands[0]), " ")
 	// A slash that is left may open an expression that hid code as a string or a comment.
 	if strings.Contains(code, "/") {
-		code = string(p.Operands[0])
+		code = strings.NewReplacer(";", " ", "}", " ").Replace(string(p.Operands[0]))
 	}
 	r.ReadOnly = !awkEffect.MatchString(strings.ReplaceAll(code, "||", " "))
 }
