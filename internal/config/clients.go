@@ -16,6 +16,8 @@ type Client struct {
 	TokenFile string   `mapstructure:"token_file"`
 	Operator  bool     `mapstructure:"operator"`
 	Sandboxes []string `mapstructure:"sandboxes"`
+	// DockerSocket is where the Docker door listens. Whoever opens it is this client.
+	DockerSocket string `mapstructure:"docker_socket"`
 }
 
 // Token reads the client's token from its variable or file. It returns "" when
@@ -52,13 +54,16 @@ func (c *Config) settleClients(at place) {
 	}
 	if len(c.Clients) == 0 {
 		c.Clients = []Client{{Name: "agent", Sandboxes: sandboxes}, {Name: "operator", Operator: true}}
+		c.Clients[0].DockerSocket = c.defaultSocket(at)
 		return
 	}
 	names, tokens := claims{}, claims{}
+	sockets := claims{}
 	for i := range c.Clients {
 		client, at := &c.Clients[i], at.item(i)
 		names.claimName(at.key("name"), client.Name)
 		client.settleToken(at, tokens)
+		client.settleSocket(at.key("docker_socket"), sockets)
 		client.checkSandboxes(at.key("sandboxes"), sandboxes)
 	}
 }
