@@ -16,6 +16,8 @@ type Client struct {
 	TokenFile string   `mapstructure:"token_file"`
 	Operator  bool     `mapstructure:"operator"`
 	Sandboxes []string `mapstructure:"sandboxes"`
+	// SSHKeys are public keys, each as its line in a .pub file.
+	SSHKeys []string `mapstructure:"ssh_keys"`
 	// DockerSocket is where the Docker door listens. Whoever opens it is this client.
 	DockerSocket string `mapstructure:"docker_socket"`
 }
@@ -59,11 +61,13 @@ func (c *Config) settleClients(at place) {
 	}
 	names, tokens := claims{}, claims{}
 	sockets := claims{}
+	keys := claims{}
 	for i := range c.Clients {
 		client, at := &c.Clients[i], at.item(i)
 		names.claimName(at.key("name"), client.Name)
 		client.settleToken(at, tokens)
 		client.settleSocket(at.key("docker_socket"), sockets)
+		client.checkKeys(at.key("ssh_keys"), keys)
 		client.checkSandboxes(at.key("sandboxes"), sandboxes)
 	}
 }

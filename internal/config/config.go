@@ -31,5 +31,6 @@ func (c *Config) settle(top place) {
 	c.settleSandboxes(top.key("sandboxes"))
 	c.checkDisabledRules(top)
 	c.settleClients(top.key("clients"))
+	c.settleSSHDoor(top.key("listen").key("ssh"))
 	c.checkWorkspaces(top.key("sandboxes"))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,6 +16,25 @@ type Listen struct {
 	TLSKey  string `mapstructure:"tls_key"`
 	// AllowedOrigins are the web origins whose pages may call the HTTP door.
 	AllowedOrigins []string `mapstructure:"allowed_origins"`
+	// SSH is empty when the SSH door is shut.
+	SSH string `mapstructure:"ssh"`
+	// SSHMayMove is set when nobody chose SSH, so any free port can stand in for it.
+	SSHMayMove bool `mapstructure:"-"`
+}
+
+// settleSSHDoor opens the door unasked where there is no file, or a client has a key for it.
+func (c *Config) settleSSHDoor(at place) {
+	l := &c.Listen
+	hasKeys := func(client Client) bool { return len(client.SSHKeys) > 0 }
+	switch {
+	case l.SSH != "":
+		checkAddress(at, l.SSH)
+		if !slices.ContainsFunc(c.Clients, hasKeys) && !slices.ContainsFunc(c.Clients, Client.GetsKey) {
+			at.warn("no client has ssh_keys, so none can come in by SSH")
+		}
+	case c.File == "" || slices.ContainsFunc(c.Clients, hasKeys):
+		l.SSH, l.SSHMayMove = "127.0.0.1:7422", true
+	}
 }
 
 func (l *Listen) settle(at place) {

@@ -1,9 +1,11 @@
 // Package state keeps what a gateway must remember between runs: generated
-// tokens, each sandbox's lock, and the address at which it listens.
+// tokens and keys, each sandbox's lock, and the address at which it listens.
 //
 //	serve.lock          held by the gateway that owns the directory
 //	address.json        where that gateway listens
 //	tokens/CLIENT       a generated token
+//	ssh_host_key        the SSH door's own key
+//	keys/CLIENT         a generated SSH key
 //	locks/SANDBOX.json  a lock that an operator has set
 package state
 
@@ -24,6 +26,7 @@ type Dir struct {
 	owner *os.File // flocked until Close
 
 	tokens sync.Mutex // held while a token is looked up and made
+	keys   sync.Mutex // the same, for an SSH key
 }
 
 // Open creates dir if need be, makes it private and takes ownership of it. It
