@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sandgate/sandgate/internal/quickack"
 )
 
 // A connection is one login, made with x/crypto/ssh.
@@ -32,7 +34,7 @@ func (l *link) Read(p []byte) (int, error) {
 	n, err := l.Conn.Read(p)
 	l.heard.Store(true)
 	if socket := l.quickAck.Load(); socket != nil {
-		acknowledge(socket)
+		quickack.Now(socket)
 	}
 	if err != nil {
 		l.fail(fmt.Errorf("the SSH connection was lost: %v", err)) //nolint:errorlint // must not pass for io.EOF
