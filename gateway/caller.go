@@ -16,8 +16,10 @@ type Door string
 
 // The doors.
 const (
-	DoorHTTP Door = "http"
-	DoorMCP  Door = "mcp"
+	DoorHTTP   Door = "http"
+	DoorMCP    Door = "mcp"
+	DoorSSH    Door = "ssh"
+	DoorDocker Door = "docker"
 )
 
 // Tokens are looked up by their hash, so the time that takes tells nothing about them.

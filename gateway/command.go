@@ -12,11 +12,16 @@ import (
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/quote"
+	"github.com/sandgate/sandgate/internal/strands"
 	"github.com/sandgate/sandgate/internal/wire"
 	"github.com/sandgate/sandgate/policy"
 )
 
-const exitTimedOut = 124
+const (
+	exitTimedOut   = 124
+	maxStdinScript = 16 << 20
+)
 
 // An Exit is how a command ended.
 type Exit struct {
@@ -28,9 +33,16 @@ type Exit struct {
 // A command is a script with all that its caller gives it.
 type command struct {
 	script string
-	cwd    string
-	env    map[string]string
-	stdin  []byte
+	// argv, if it is set, runs in place of script.
+	argv  []string
+	cwd   string
+	env   map[string]string
+	stdin []byte
+	// moreStdin, if it is not nil, follows stdin.
+	moreStdin io.Reader
+	signals   <-chan string
+	// meaning is set at the doors that Strands' own strings come by.
+	meaning strands.Operation
 	// timeout is zero for none.
 	timeout        time.Duration
 	stdout, stderr io.Writer
@@ -38,9 +50,17 @@ type command struct {
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
+// text is the command as shell code.
+func (c *command) text() string {
+	if len(c.argv) > 0 {
+		return quote.Words(c.argv...)
+	}
+	return c.script
+}
+
 func (c *command) check() error {
 	// A shell drops a NUL, and so would run other words than the policy read.
-	if strings.ContainsRune(c.script, 0) {
+	if strings.ContainsRune(c.text(), 0) {
 		return fault.New(fault.BadInput, "command holds a NUL character, which a shell cannot take")
 	}
 	if c.cwd != "" && (!path.IsAbs(c.cwd) || strings.ContainsRune(c.cwd, 0)) {
@@ -66,13 +86,55 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 	if err != nil {
 		return Exit{}, err
 	}
-	if err := c.decideCommand(&cmd); err != nil {
+	if err := c.decideCommand(ctx, &cmd); err != nil {
 		return Exit{}, err
 	}
 	return c.execute(ctx, &cmd)
 }
 
-func (c *call) decideCommand(cmd *command) error {
+func (c *call) decideCommand(ctx context.Context, cmd *command) error {
+	if op, isFile := cmd.fileOp(); isFile {
+		// Variables can change what the string's programs do.
+		if err := c.decideFileString(ctx, op, cmd); err != nil || len(cmd.env) == 0 && !cmd.meaning.Exports {
+			return err
+		}
+		c.tool = toolBash
+	}
+	verdict := c.judge(cmd)
+	if verdict.NeedsStdin {
+		if err := cmd.readStdin(ctx); err != nil {
+			return err
+		}
+		verdict = c.judge(cmd)
+	}
+	return c.enforce(verdict)
+}
+
+// readStdin waits for the end of a stdin that is to run as shell code.
+func (c *command) readStdin(ctx context.Context) error {
+	var script []byte
+	read, from := make(chan error, 1), io.LimitReader(c.moreStdin, maxStdinScript+1)
+	go func() {
+		var err error
+		script, err = io.ReadAll(from)
+		read <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-read:
+		if err != nil {
+			return fault.New(fault.BadInput, "nothing ran: the script on stdin broke off: %v", err)
+		}
+	}
+	if len(script) > maxStdinScript {
+		return denial("limit_exceeded", fmt.Sprintf("The script on stdin is over %d MiB. Split it into smaller calls.", maxStdinScript>>20), "the script on stdin")
+	}
+	c.stdin, c.moreStdin = append(c.stdin, script...), nil
+	return nil
+}
+
+func (c *call) judge(cmd *command) policy.Verdict {
 	env := map[string]string{}
 	for _, entry := range c.sandbox.settings.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -80,11 +142,13 @@ func (c *call) decideCommand(cmd *command) error {
 	}
 	maps.Copy(env, cmd.env)
 	set, scope := c.policy()
-	return c.enforce(set.Script(scope, policy.Script{Text: cmd.script, Shell: c.runner.Info.Shell, Cwd: cmd.cwd, Env: env, Stdin: string(cmd.stdin)}))
+	return set.Script(scope, policy.Script{
+		Text: cmd.text(), Shell: c.runner.Info.Shell, Cwd: cmd.cwd, Env: env, Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil,
+	})
 }
 
 func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
-	run := wire.Run{Script: cmd.script, Cwd: cmd.cwd, Stdin: cmd.stdin, Timeout: cmd.timeout}
+	run := wire.Run{Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Stdin: cmd.stdin, Timeout: cmd.timeout}
 	for name, value := range cmd.env {
 		run.Env = append(run.Env, name+"="+value)
 	}
@@ -93,7 +157,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineEnder{w: cmd.stderr}
-	exit, err := c.runner.Run(ctx, run, link.Streams{Stdout: cmd.stdout, Stderr: stderr})
+	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Signals: cmd.signals})
 	if err != nil || !exit.TimedOut {
 		return Exit{Code: exit.Code}, err
 	}

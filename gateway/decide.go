@@ -77,5 +77,9 @@ func (c *call) enforce(v policy.Verdict) error {
 		return nil
 	}
 	log.Info("denied")
-	return &fault.Error{Code: fault.Denied, Rule: v.Rule, Message: "sandgate: denied by " + v.Rule + ": " + v.Reason + "\nDenied: " + v.Command}
+	return denial(v.Rule, v.Reason, v.Command)
+}
+
+func denial(rule, reason, command string) error {
+	return &fault.Error{Code: fault.Denied, Rule: rule, Message: "sandgate: denied by " + rule + ": " + reason + "\nDenied: " + command}
 }

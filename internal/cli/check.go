@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandgate/sandgate/internal/client"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/quote"
 	"github.com/sandgate/sandgate/policy"
 )
 
@@ -70,7 +70,7 @@ func (f *checkFlags) run(cmd *cobra.Command, argv []string) error {
 	if f.batch {
 		return c.batch(cmd.InOrStdin(), cmd.OutOrStdout())
 	}
-	v, steps := c.judge(cmp.Or(f.script, client.Script(argv)))
+	v, steps := c.judge(cmp.Or(f.script, quote.Words(argv...)))
 	lines := []string{verdictLine(v), v.Reason}
 	if len(steps) > 0 {
 		lines = append(lines, "", "Commands found:")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandgate/sandgate/internal/client"
+	"github.com/sandgate/sandgate/internal/quote"
 )
 
 type execFlags struct {
@@ -80,7 +81,7 @@ func (f *execFlags) command(argv []string) (client.Command, error) {
 		return command, usagef("give one command: either -- ARGV... or -c SCRIPT")
 	}
 	if len(argv) > 0 {
-		command.Script = client.Script(argv)
+		command.Script = quote.Words(argv...)
 	}
 	// JSON would replace the bytes, and something else would run.
 	for _, text := range slices.Concat(argv, f.env, []string{f.script, f.cwd}) {

@@ -10,9 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sandgate/sandgate/internal/fault"
 )
@@ -26,19 +23,6 @@ type Command struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// Stdin, if set, is read to its end before the command starts.
 	Stdin io.Reader `json:"-"`
-}
-
-// Script returns shell text that runs argv as it is, in any POSIX shell.
-func Script(argv []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@"
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		if word == "" || strings.Trim(word, plain) != "" || syntax.IsKeyword(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		words[i] = word
-	}
-	return strings.Join(words, " ")
 }
 
 // Exec runs command, copies its exact output as it comes, and returns its exit code.

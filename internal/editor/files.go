@@ -94,7 +94,7 @@ func (e *Editor) Remove(path string) error {
 		return err
 	}
 	target := filepath.Join(dir, name)
-	if err := e.checkRoots(path, target); err != nil {
+	if err := e.CheckRoots(path, target); err != nil {
 		return err
 	}
 	if slices.Contains(e.roots, target) {

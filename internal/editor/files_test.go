@@ -28,20 +28,19 @@ func TestWritesStayUnderTheRoots(t *testing.T) {
 	e := New([]string{root})
 	for _, path := range []string{"/../file", "/link", "/up/new", "/dangling", "/missing/../link", "/up/../x", "le"} {
 		path = root + path
-		wantFault(t, e.CheckWrite(path), fault.Forbidden, "`writable`")
 		wantFault(t, e.Put(path, strings.NewReader("x")), fault.Forbidden, "`writable`")
 		for _, r := range []Request{creating(path, "x"), replacing(path, "a", "x"), inserting(path, 0, "x")} {
 			refused(t, e, r, fault.Forbidden, "`writable`")
 		}
 	}
-	wantFault(t, e.CheckWrite(root+"/loop"), fault.BadInput, "symbolic links")
+	wantFault(t, e.Put(root+"/loop", strings.NewReader("x")), fault.BadInput, "symbolic links")
 	refused(t, e, creating(root+"/dir/", ""), fault.BadInput, "names a directory")
 	wantFault(t, e.Remove(root+"/up/file"), fault.Forbidden, "`writable`")
 	wantFault(t, e.Remove(root), fault.Forbidden, "inside")
 	do(t, e, viewing(root+"/link"))
 	check(t, e.Remove(root+"/link"))
-	check(t, New([]string{root + "/up"}).CheckWrite(outside))
-	check(t, New([]string{"/"}).CheckWrite(outside))
+	check(t, New([]string{root + "/up"}).CheckRoots(outside, outside))
+	check(t, New([]string{"/"}).CheckRoots(outside, outside))
 	wantFile(t, outside, "a")
 	wantNames(t, base, "fi file")
 	wantNames(t, root, "dangling loop up")

@@ -64,22 +64,13 @@ func Resolve(path string) (string, error) {
 	return resolved, nil
 }
 
-// CheckWrite reports whether path, with its symlinks resolved, is under a root.
-func (e *Editor) CheckWrite(path string) error {
-	target, err := Resolve(path)
-	if err != nil {
-		return err
-	}
-	return e.checkRoots(path, target)
-}
-
 // writeTarget resolves the path of a file that is about to be written.
 func (e *Editor) writeTarget(path string) (string, error) {
 	target, err := Resolve(path)
 	if err != nil {
 		return "", err
 	}
-	if err := e.checkRoots(path, target); err != nil {
+	if err := e.CheckRoots(path, target); err != nil {
 		return "", err
 	}
 	if _, name := filepath.Split(path); name == "" || name == "." || name == ".." {
@@ -88,7 +79,8 @@ func (e *Editor) writeTarget(path string) (string, error) {
 	return target, nil
 }
 
-func (e *Editor) checkRoots(path, target string) error {
+// CheckRoots reports whether target, which is path resolved, is under a root.
+func (e *Editor) CheckRoots(path, target string) error {
 	for _, root := range e.roots {
 		if target == root || strings.HasPrefix(target, strings.TrimSuffix(root, "/")+"/") {
 			return nil

@@ -44,6 +44,15 @@ func (r *Runner) Edit(ctx context.Context, request editor.Request, approve Appro
 	return result.Text, nil
 }
 
+// Locate asks where a path leads.
+func (r *Runner) Locate(ctx context.Context, request wire.Locate) (wire.Location, error) {
+	result, err := r.ask(ctx, wire.Request{Locate: &request}, nil)
+	if err != nil {
+		return wire.Location{}, err
+	}
+	return result.Location, nil
+}
+
 // Remove deletes a file, an empty directory or a symlink.
 func (r *Runner) Remove(ctx context.Context, path string, approve Approver) error {
 	_, err := r.ask(ctx, wire.Request{Remove: path}, approve)

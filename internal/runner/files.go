@@ -40,21 +40,37 @@ func confirmPath(stream *wire.Stream, r wire.Request) error {
 	if r.Edit != nil {
 		path = r.Edit.Path
 	}
-	followed, last := path, ""
-	if r.Remove != "" { // A link is removed, not followed.
-		followed, last = filepath.Split(path)
-	}
-	resolved, err := editor.Resolve(followed)
-	if err != nil {
+	resolved, err := resolve(path, r.Remove != "") // A link is removed, not followed.
+	if err != nil || resolved == path && r.Write == "" {
 		return err
-	}
-	if resolved = filepath.Join(resolved, last); resolved == path && r.Write == "" {
-		return nil
 	}
 	if err := stream.Send(wire.Event{Resolved: resolved}); err != nil {
 		return err
 	}
 	return stream.Receive(new(wire.Input))
+}
+
+func resolve(path string, keepLink bool) (string, error) {
+	last := ""
+	if keepLink {
+		path, last = filepath.Split(path)
+	}
+	resolved, err := editor.Resolve(path)
+	return filepath.Join(resolved, last), err
+}
+
+// locate takes a path that cannot be followed as it is written: a command could
+// not follow it either, and will say so in its own words.
+func locate(files *editor.Editor, r wire.Locate) wire.Location {
+	resolved, err := resolve(r.Path, r.KeepLink)
+	if err != nil {
+		resolved = filepath.Clean(r.Path)
+	}
+	found := wire.Location{Path: resolved}
+	if err := files.CheckRoots(r.Path, resolved); err != nil {
+		found.Unwritable = err.Error()
+	}
+	return found
 }
 
 func read(files *editor.Editor, stream *wire.Stream, path string) (wire.Event, error) {

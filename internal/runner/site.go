@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -48,6 +50,7 @@ func newSite(setup wire.Setup, children *proc.Children) (*site, error) {
 		setup: setup, marker: setup.ID + "." + rand.Text()[:8] + ".",
 		info: wire.Info{WorkingDir: setup.WorkingDir, Platform: runtime.GOOS + "/" + runtime.GOARCH},
 	}
+	s.identify()
 	if reused := s.makeDir(); reused {
 		// An earlier runner lost its link, and may not know it yet.
 		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
@@ -59,6 +62,16 @@ func newSite(setup wire.Setup, children *proc.Children) (*site, error) {
 	}
 	s.editor = editor.New(s.writable())
 	return s, nil
+}
+
+func (s *site) identify() {
+	s.info.UID, s.info.GID = os.Geteuid(), os.Getegid()
+	if account, err := user.LookupId(strconv.Itoa(s.info.UID)); err == nil {
+		s.info.User = account.Username
+	}
+	if group, err := user.LookupGroupId(strconv.Itoa(s.info.GID)); err == nil {
+		s.info.Group = group.Name
+	}
 }
 
 func (s *site) warn(format string, args ...any) {

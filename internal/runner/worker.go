@@ -75,6 +75,8 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		return w.run(s, stream, r.Run)
 	case r.Signal != nil:
 		return wire.Event{}, w.signal(*r.Signal)
+	case r.Locate != nil:
+		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
 	case r.Leave:
 		w.leaving.Store(true)
 		return wire.Event{}, nil

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sandgate/sandgate/internal/client"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/quote"
 )
 
 // clientSettings returns what a user pastes into an agent. It shows only tokens
@@ -37,7 +37,7 @@ and for a shell or a program elsewhere:
 	if len(s.config.Sandboxes) > 0 {
 		sandbox := s.config.Sandboxes[0].Name
 		if s.config.File != "" {
-			sandbox = client.Script([]string{"--config", s.config.File, sandbox})
+			sandbox = quote.Words("--config", s.config.File, sandbox)
 		}
 		fmt.Fprintf(&b, `
 On this machine:
@@ -54,7 +54,7 @@ func (s *server) shownToken(c config.Client) (string, error) {
 	case c.TokenEnv != "":
 		return "${" + c.TokenEnv + "}", nil
 	case c.TokenFile != "":
-		return "$(cat " + client.Script([]string{c.TokenFile}) + ")", nil
+		return "$(cat " + quote.Words(c.TokenFile) + ")", nil
 	default:
 		return s.dir.Token(c.Name)
 	}

@@ -22,6 +22,7 @@ type Request struct {
 	Run    *Run            `cbor:",omitempty"`
 	Signal *Signal         `cbor:",omitempty"`
 	Edit   *editor.Request `cbor:",omitempty"`
+	Locate *Locate         `cbor:",omitempty"`
 	// Read, Write and Remove are paths. The content follows a Write as Input.
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
@@ -53,6 +54,9 @@ type Info struct {
 	Shell string
 	// Platform is GOOS/GOARCH.
 	Platform string
+	UID, GID int
+	// User and Group are empty where the ids have no names.
+	User, Group string
 	// Withheld names the credentials that commands would otherwise inherit.
 	Withheld []string
 	Warnings []string
@@ -79,6 +83,20 @@ type Signal struct {
 	Name string
 }
 
+// Locate asks where a path leads, and changes nothing.
+type Locate struct {
+	Path string
+	// KeepLink leaves a symlink in the last place as it is.
+	KeepLink bool `cbor:",omitempty"`
+}
+
+// A Location answers Locate.
+type Location struct {
+	Path string
+	// Unwritable, if it is set, says why the editor would not write there.
+	Unwritable string `cbor:",omitempty"`
+}
+
 // Input is a piece of a command's stdin or of a file. An empty one answers Event.Resolved.
 type Input struct {
 	Data Chunk `cbor:",omitempty"`
@@ -100,6 +118,7 @@ type Event struct {
 	// Done carries the result in whichever fields below belong to the request.
 	Done     bool           `cbor:",omitempty"`
 	Info     *Info          `cbor:",omitempty"`
+	Location Location       `cbor:",omitzero"`
 	ExitCode int            `cbor:",omitempty"`
 	TimedOut bool           `cbor:",omitempty"`
 	Text     string         `cbor:",omitempty"`

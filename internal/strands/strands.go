@@ -1,0 +1,150 @@
+// Package strands recognises the shell strings by which the Strands SDKs work on
+// files and run code. Only an exact match counts, so a string that is recognised
+// does nothing else, whoever sent it.
+package strands
+
+import "strings"
+
+// A Kind is what a string does.
+type Kind int
+
+// The kinds. Other is any script that is none of the rest.
+const (
+	Other Kind = iota
+	Read
+	Write
+	Remove
+	Code
+)
+
+// An Operation is what one string means.
+type Operation struct {
+	Kind Kind
+	// Path is the file or directory, which may be relative. It is empty for Code.
+	Path string
+	// Dir is where the string changes to first, or empty.
+	Dir string
+	// Exports is set when the string sets variables, which may change what its programs are.
+	Exports bool
+}
+
+// In a shape, a name in ‹› is a literal word, the same wherever it recurs, and
+// ‹DATA› is a line of base64.
+var shapes = []struct {
+	kind Kind
+	text string
+}{
+	{Code, "base64 -d << '‹EOF›' | ‹LANGUAGE›\n‹DATA›\n‹EOF›"},
+	{Write, `mkdir -p "$(dirname ‹P›)" && base64 -d << '‹EOF›' > ‹P›` + "\n‹DATA›\n‹EOF›"},
+	{Remove, "rm ‹P›"},
+	{Read, "base64 < ‹P›"},
+	{Read, "test -d ‹P› || exit 77; env QUOTING_STYLE=literal ls -1ap ‹P›"},
+	{Read, `{ test -e ‹P› || { p=‹P›; while p=$(dirname -- "$p"); ! test -d "$p"; do :; done; test -x "$p" || exit 79; exit 77; }; ` +
+		`test -r ‹P› || exit 79; test -d ‹P› && exit 78; base64 < ‹P›; }`},
+}
+
+// Recognise reads a script, with the cd and export that SshSandbox puts before it.
+func Recognise(script string) Operation {
+	var op Operation
+	if dir, rest, ok := cutStep(script, "cd "); ok && strings.HasPrefix(unquote(dir), "/") && wordLength(dir) == len(dir) {
+		op.Dir, script = unquote(dir), rest
+	}
+	if _, rest, ok := cutStep(script, "export "); ok {
+		op.Exports, script = true, rest
+	}
+	for _, shape := range shapes {
+		words, ok := match(shape.text, script)
+		// A leading dash would make the path an option.
+		if path := unquote(words["P"]); ok && (shape.kind == Code || path != "" && path[0] != '-') {
+			op.Kind, op.Path = shape.kind, path
+			return op
+		}
+	}
+	return Operation{}
+}
+
+// cutStep cuts "COMMAND WORD… && " from the start of script.
+func cutStep(script, command string) (words, rest string, ok bool) {
+	script, ok = strings.CutPrefix(script, command)
+	for end := 0; ok; end++ {
+		n := wordLength(script[end:])
+		end += n
+		if rest, found := strings.CutPrefix(script[end:], " && "); found && n > 0 {
+			return script[:end], rest, true
+		}
+		ok = n > 0 && strings.HasPrefix(script[end:], " ")
+	}
+	return "", "", false
+}
+
+func match(shape, script string) (words map[string]string, ok bool) {
+	for {
+		literal, tail, more := strings.Cut(shape, "‹")
+		if script, ok = strings.CutPrefix(script, literal); !ok || !more {
+			return words, ok && (script == "" || script == "\n")
+		}
+		var name string
+		name, shape, _ = strings.Cut(tail, "›")
+		n := holeLength(name, script)
+		if earlier, seen := words[name]; seen && earlier != script[:n] || n == 0 && name != "DATA" {
+			return nil, false
+		}
+		if words == nil {
+			words = map[string]string{}
+		}
+		words[name], script = script[:n], script[n:]
+	}
+}
+
+const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+func holeLength(name, text string) int {
+	switch name {
+	case "DATA":
+		return span(text, alphanumeric+"+/=")
+	case "EOF":
+		// The underscores keep the data from being the delimiter.
+		if !strings.HasPrefix(text, "STRANDS_EOF_") {
+			return 0
+		}
+		return span(text, alphanumeric+"_-")
+	}
+	return wordLength(text)
+}
+
+func span(text, characters string) int { return len(text) - len(strings.TrimLeft(text, characters)) }
+
+// piece reads one part of a literal word, in the quoting of either SDK.
+func piece(text string) (value string, length int) {
+	switch {
+	case strings.HasPrefix(text, `\'`):
+		return "'", 2
+	case strings.HasPrefix(text, `"'"`):
+		return "'", 3
+	case strings.HasPrefix(text, "'"):
+		if value, _, closed := strings.Cut(text[1:], "'"); closed {
+			return value, len(value) + 2
+		}
+	}
+	length = span(text, alphanumeric+"_@%+=:,./-")
+	return text[:length], length
+}
+
+func wordLength(text string) (length int) {
+	for {
+		_, n := piece(text[length:])
+		if n == 0 {
+			return length
+		}
+		length += n
+	}
+}
+
+func unquote(word string) string {
+	var b strings.Builder
+	for value, n := piece(word); n > 0; value, n = piece(word) {
+		b.WriteString(value)
+		word = word[n:]
+	}
+	return b.String()
+}
