@@ -91,3 +91,12 @@ func TestFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAScriptOnStdinIsReadWithoutItsNULs(t *testing.T) {
+	set := policytest.Compile(t, "merge-locked", policy.Config{})
+	for _, stdin := range []string{"gi\x00t push", "git \\\x00\npush", "echo \"$\x00(git push)\""} {
+		if got := policytest.Outcome(set.Script(policytest.Scope(), policy.Script{Text: "bash", Stdin: stdin})); got != "forbid_git_push" {
+			t.Errorf("%q: got %s", stdin, got)
+		}
+	}
+}

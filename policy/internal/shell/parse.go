@@ -17,7 +17,8 @@ func (r *reader) script(text word) {
 		return
 	}
 	r.needsStdin = r.needsStdin || text.Has(program.Pending)
-	source := strings.ToValidUTF8(string(text), "\ufffd")
+	// A shell drops each NUL that it reads, even after a backslash or a $.
+	source := strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", ""), "\ufffd")
 	stmts, err := r.parseAs(r.frame.shell, source)
 	// The parser drops a CR before a newline. To a shell it is part of a word,
 	// which matters after a backslash and in a here-document's delimiter.
