@@ -17,6 +17,8 @@
 //	gateway  serve, for any other configuration, and the command line
 //	http     calls to the HTTP door
 //	mcp      a real MCP client
+//	ways     both doors to a sandbox, and the way round them
+//	strands  the real Strands SDK, in Node.js
 //	check    assertions and waiting
 //	main     the binary and the engine, which all tests share
 //
