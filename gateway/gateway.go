@@ -23,6 +23,7 @@ type Gateway struct {
 	log       *slog.Logger
 	runners   *runnerbin.Store
 	byToken   map[tokenHash]config.Client
+	byKey     map[fingerprint]config.Client
 	sandboxes []*sandbox
 }
 
@@ -32,6 +33,9 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error)
 	g := &Gateway{limits: cfg.Limits, dir: dir, log: log, runners: runnerbin.New(log)}
 	var err error
 	if g.byToken, err = loadTokens(cfg.Clients, dir); err != nil {
+		return nil, err
+	}
+	if g.byKey, err = loadKeys(cfg, dir); err != nil {
 		return nil, err
 	}
 	for _, settings := range cfg.Sandboxes {

@@ -60,6 +60,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer func() { err = errors.Join(err, s.gateway.Close()) }()
 
 	openers := []func() (door, error){s.openHTTP}
+	if cfg.Listen.SSH != "" {
+		openers = append(openers, s.openSSH)
+	}
 	failed := make(chan error, len(openers))
 	var doors []door
 	defer func() { stopAll(ctx, doors) }()

@@ -33,6 +33,11 @@ and for a shell or a program elsewhere:
 
   export SANDGATE_URL=%[2]s SANDGATE_TOKEN=%[3]s
 `, c.Name, url, token)
+		examples, err := s.sshSettings(c)
+		if err != nil {
+			return "", err
+		}
+		b.WriteString(examples)
 	}
 	if len(s.config.Sandboxes) > 0 {
 		sandbox := s.config.Sandboxes[0].Name

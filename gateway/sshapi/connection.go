@@ -1,0 +1,93 @@
+package sshapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sandgate/sandgate/internal/quickack"
+)
+
+// keepalive is a request that every client answers, if only to refuse it.
+const keepalive = "keepalive@openssh.com"
+
+// A link is the socket under a connection, which is closed when its time is up.
+type link struct {
+	net.Conn
+	expiry  *time.Timer
+	silence time.Duration
+	// loggedIn is set once each read puts off the expiry.
+	loggedIn atomic.Bool
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	if socket, ok := l.Conn.(*net.TCPConn); ok {
+		quickack.Now(socket)
+	}
+	if n > 0 && l.loggedIn.Load() {
+		l.expiry.Reset(l.silence)
+	}
+	return n, err
+}
+
+func (s *Server) serveConnection(socket net.Conn, handshakeOver func()) {
+	ctx, hangUp := context.WithCancel(s.connections)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	l := &link{Conn: socket, expiry: time.AfterFunc(s.limits.handshakeTime, hangUp), silence: s.limits.silence}
+	defer l.expiry.Stop()
+
+	conn, channels, requests, err := ssh.NewServerConn(l, s.loginConfig())
+	handshakeOver()
+	if err != nil {
+		// A port scan or a health check tries no login, and is not worth a line.
+		if refused, ok := errors.AsType[*ssh.ServerAuthError](err); ok && len(refused.Errors) > 0 {
+			s.log.Warn("SSH login refused", "from", socket.RemoteAddr().String(), "error", fmt.Sprintf("%.1000v", err))
+		}
+		return
+	}
+	l.loggedIn.Store(true)
+	l.expiry.Reset(l.silence)
+	go ssh.DiscardRequests(requests) // which refuses remote forwarding
+	go probe(ctx, conn, l.silence/3)
+	s.serveChannels(conn, channels)
+}
+
+// probe gives an idle client something to answer.
+func probe(ctx context.Context, conn ssh.Conn, interval time.Duration) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+			_, _, _ = conn.SendRequest(keepalive, true, nil)
+		}
+	}
+}
+
+func (s *Server) serveChannels(conn *ssh.ServerConn, channels <-chan ssh.NewChannel) {
+	var open atomic.Int64
+	for offer := range channels {
+		switch {
+		case offer.ChannelType() != "session":
+			_ = offer.Reject(ssh.Prohibited, "sandgate: forwarding is refused: this door only runs commands")
+		case open.Load() >= int64(s.limits.sessions):
+			_ = offer.Reject(ssh.ResourceShortage, fmt.Sprintf("sandgate: a connection carries %d sessions at most: open another", s.limits.sessions))
+		case !s.admit():
+			_ = offer.Reject(ssh.ConnectionFailed, "sandgate: the gateway is stopping")
+		default:
+			open.Add(1)
+			go func() {
+				defer s.sessions.Done()
+				defer open.Add(-1)
+				s.serveSession(conn, offer)
+			}()
+		}
+	}
+}

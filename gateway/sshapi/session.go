@@ -1,0 +1,163 @@
+package sshapi
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sandgate/sandgate/gateway"
+)
+
+const (
+	exitFailed     = 125
+	exitBrokenPipe = 128 + 13
+	maxEnvBytes    = 1 << 20
+	// maxSignals is how many may wait for a command that is yet to start.
+	maxSignals = 16
+)
+
+// A session is one channel, which runs one command.
+type session struct {
+	channel ssh.Channel
+	stdout  output
+	signals chan string
+
+	// These change only until the command starts.
+	env      map[string]string
+	envBytes int
+}
+
+// serveSession returns once the channel has closed and its command has ended.
+func (s *Server) serveSession(conn *ssh.ServerConn, offer ssh.NewChannel) {
+	channel, requests, err := offer.Accept()
+	if err != nil {
+		return
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, kill := context.WithCancel(s.commands)
+	defer kill()
+	n := &session{channel: channel, stdout: output{channel: channel, kill: kill}, signals: make(chan string, maxSignals), env: map[string]string{}}
+
+	script, ok := n.prepare(requests)
+	if !ok {
+		return
+	}
+	running.Go(func() {
+		access, err := s.access(conn)
+		if err == nil && n.envBytes > maxEnvBytes {
+			err = fmt.Errorf("the variables that the client sent are over %d bytes: send less, or use stdin", maxEnvBytes)
+		}
+		if err != nil {
+			n.say(err.Error())
+			n.exit(exitFailed)
+			return
+		}
+		n.exit(n.run(ctx, access, script))
+	})
+	for request := range requests {
+		_ = request.Reply(n.steer(request), nil)
+	}
+}
+
+// prepare answers requests until one names the command, or the channel closes.
+func (n *session) prepare(requests <-chan *ssh.Request) (script string, ok bool) {
+	for request := range requests {
+		granted := false
+		switch request.Type {
+		case "exec":
+			var exec struct{ Command string }
+			if ssh.Unmarshal(request.Payload, &exec) == nil {
+				_ = request.Reply(true, nil)
+				return exec.Command, true
+			}
+		case "env":
+			granted = n.setEnv(request.Payload)
+		case "pty-req":
+			n.explain("there is no terminal here: leave out -t")
+		case "shell":
+			n.explain("interactive shells are refused: give a command, as in ssh SANDBOX@HOST ls, or ssh SANDBOX@HOST bash < script")
+		case "subsystem":
+			n.explain("subsystems such as SFTP are refused: copy files through cat or tar")
+		}
+		// Agent and X11 forwarding get no message. An ssh_config may ask for them on
+		// every call, and the command's stderr must stay its own.
+		_ = request.Reply(granted, nil)
+	}
+	return "", false
+}
+
+func (n *session) setEnv(payload []byte) bool {
+	var variable struct{ Name, Value string }
+	n.envBytes += len(payload)
+	if n.envBytes > maxEnvBytes || ssh.Unmarshal(payload, &variable) != nil {
+		return false
+	}
+	n.env[variable.Name] = variable.Value
+	return true
+}
+
+// steer answers a request that comes while the command runs. It never waits,
+// since that would stall the whole connection.
+func (n *session) steer(request *ssh.Request) bool {
+	switch request.Type {
+	case "eow@openssh.com":
+		n.stdout.closed.Store(true)
+		return true
+	case "signal":
+		var signal struct{ Name string }
+		if ssh.Unmarshal(request.Payload, &signal) != nil {
+			return false
+		}
+		select {
+		case n.signals <- signal.Name:
+			return true
+		default:
+		}
+	}
+	return false
+}
+
+func (n *session) run(ctx context.Context, access *gateway.Access, script string) int {
+	code := access.Exec(ctx, gateway.Process{
+		Script: script, Env: n.env, Signals: n.signals,
+		Stdin: &input{channel: n.channel, kill: n.stdout.kill}, Stdout: &n.stdout, Stderr: unlessBroken{n.channel.Stderr(), &n.stdout},
+	})
+	if n.stdout.broken.Load() {
+		return exitBrokenPipe
+	}
+	return code
+}
+
+// exit sends the status first: a client may leave as soon as it has seen EOF.
+func (n *session) exit(code int) {
+	_, _ = n.channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(code)}))
+	_ = n.channel.CloseWrite()
+	_ = n.channel.Close()
+}
+
+func (n *session) say(text string) {
+	_, _ = fmt.Fprintf(n.channel.Stderr(), "sandgate: %s\n", text)
+}
+
+// explain gives the client time to print text. OpenSSH exits as soon as it reads
+// the refusal that follows. The wait is bounded, since the client's answer may be
+// stuck behind requests that are yet to be read.
+func (n *session) explain(text string) {
+	n.say(text)
+	answered := make(chan error, 1)
+	go func() { answered <- roundTrip(n.channel) }()
+	select {
+	case <-answered:
+	case <-time.After(farewellTime):
+	}
+}
+
+// roundTrip fails unless the client still has the channel open.
+func roundTrip(channel ssh.Channel) error {
+	_, err := channel.SendRequest(keepalive, true, nil)
+	return err
+}
