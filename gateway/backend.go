@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
@@ -24,6 +25,8 @@ type backend struct {
 	login bool
 	// container is nil but for Docker.
 	container *docker.Backend
+	// seen is what the engine last said of container.
+	seen *atomic.Pointer[docker.Container]
 }
 
 func openBackend(settings config.Sandbox) (backend, error) {
@@ -31,7 +34,7 @@ func openBackend(settings config.Sandbox) (backend, error) {
 	case settings.Docker != nil:
 		d := settings.Docker
 		b, err := docker.New(docker.Config{Host: d.Host, Container: d.Container, User: d.User})
-		return backend{Backend: b, kind: "docker", place: "a Docker container", login: true, container: b}, err
+		return backend{Backend: b, kind: "docker", place: "a Docker container", login: true, container: b, seen: new(atomic.Pointer[docker.Container])}, err
 	case settings.SSH != nil:
 		s := settings.SSH
 		b, err := ssh.New(ssh.Config{
@@ -51,6 +54,14 @@ func (b backend) workingDir(ctx context.Context) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, enginePatience)
 	defer cancel()
-	container, err := b.container.Inspect(ctx)
+	container, err := b.inspect(ctx)
 	return container.WorkingDir, err
+}
+
+func (b backend) inspect(ctx context.Context) (docker.Container, error) {
+	container, err := b.container.Inspect(ctx)
+	if err == nil {
+		b.seen.Store(&container)
+	}
+	return container, err
 }

@@ -63,6 +63,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if cfg.Listen.SSH != "" {
 		openers = append(openers, s.openSSH)
 	}
+	openers = append(openers, s.dockerOpeners()...)
 	failed := make(chan error, len(openers))
 	var doors []door
 	defer func() { stopAll(ctx, doors) }()

@@ -33,6 +33,7 @@ and for a shell or a program elsewhere:
 
   export SANDGATE_URL=%[2]s SANDGATE_TOKEN=%[3]s
 `, c.Name, url, token)
+		b.WriteString(s.dockerSettings(c))
 		examples, err := s.sshSettings(c)
 		if err != nil {
 			return "", err

@@ -1,0 +1,17 @@
+package dockerapi
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// peerClosed tells a close from a half-close, which does not raise POLLHUP.
+func peerClosed(fd int) bool {
+	fds := []unix.PollFd{{Fd: int32(fd)}}
+	for {
+		if _, err := unix.Poll(fds, 0); !errors.Is(err, unix.EINTR) {
+			return fds[0].Revents&(unix.POLLHUP|unix.POLLERR) != 0
+		}
+	}
+}
