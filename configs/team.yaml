@@ -5,12 +5,14 @@ state_dir: ./state                   # tokens and locks; one gateway owns it
 
 listen:
   http: 127.0.0.1:7420               # HTTP and MCP; port 0 picks a free one
+  ssh: 127.0.0.1:7422                # ssh SANDBOX@HOST COMMAND
   # tls_cert: ./tls/cert.pem         # set both before you leave loopback
   # tls_key: ./tls/key.pem
 
 clients:
   - name: agent
     token_env: AGENT_TOKEN           # or token_file; with neither, one is generated
+    # ssh_keys: ["ssh-ed25519 AAAA... laptop"]   # lines of .pub files
     sandboxes: [box, build]          # the first is its default
   - name: reviewer
     sandboxes: [review]
