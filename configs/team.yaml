@@ -13,6 +13,7 @@ clients:
   - name: agent
     token_env: AGENT_TOKEN           # or token_file; with neither, one is generated
     # ssh_keys: ["ssh-ed25519 AAAA... laptop"]   # lines of .pub files
+    docker_socket: ./agent.sock      # for DOCKER_HOST; whoever opens it is this client
     sandboxes: [box, build]          # the first is its default
   - name: reviewer
     sandboxes: [review]

@@ -98,9 +98,13 @@ func (c *Caller) Container(ctx context.Context, ref string) (*Access, error) {
 	}
 	own := c.reachable()
 	isNamed := func(k Container) bool { return ref == k.ID || ref == k.RealID || ref == k.RealName }
-	// One engine that hangs must not hold up the sandboxes of another.
-	if i := slices.IndexFunc(own, func(s *sandbox) bool { return isNamed(s.container()) }); i >= 0 {
-		return &Access{caller: c, sandbox: own[i]}, nil
+	// No engine is asked while what was last seen settles it.
+	for _, s := range own {
+		if k := s.container(); isNamed(k) {
+			return &Access{caller: c, sandbox: s}, nil
+		} else if k.RealName != "" && k.RealID == "" {
+			break
+		}
 	}
 	list := describeContainers(ctx, own)
 	if i := slices.IndexFunc(list, isNamed); i >= 0 {
