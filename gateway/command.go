@@ -94,8 +94,7 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 
 func (c *call) decideCommand(ctx context.Context, cmd *command) error {
 	if op, isFile := cmd.fileOp(); isFile {
-		// Variables can change what the string's programs do.
-		if err := c.decideFileString(ctx, op, cmd); err != nil || len(cmd.env) == 0 && !cmd.meaning.Exports {
+		if err := c.decideFileString(ctx, op, cmd); err != nil || !cmd.setsVariables() {
 			return err
 		}
 		c.tool = toolBash

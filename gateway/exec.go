@@ -88,6 +88,17 @@ func (c *command) fileOp() (policy.FileOp, bool) {
 	return op, ok
 }
 
+// setsVariables reports whether a file string's programs may be other than they
+// seem. The locale, which ssh sends unasked, does not count.
+func (c *command) setsVariables() bool {
+	for name := range c.env {
+		if name != "LANG" && !strings.HasPrefix(name, "LC_") {
+			return true
+		}
+	}
+	return c.meaning.Exports
+}
+
 // decideFileString holds one of Strands' file strings to the editor's rules.
 // The string itself is what then runs, so its output is the sandbox's own.
 func (c *call) decideFileString(ctx context.Context, op policy.FileOp, cmd *command) error {
