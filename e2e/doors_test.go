@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sandgate/sandgate/internal/rig"
 )
 
 // doorsDeny checks that a rule stopped a command before it wrote anything.
@@ -76,13 +78,13 @@ func TestDoorsJudgeWrites(t *testing.T) {
 		for path, rule := range map[string]string{
 			".env": "forbid_secret_write", s.path("sub/../.env"): "forbid_secret_write",
 			"link": "forbid_secret_write", "dangling": "forbid_secret_write", "keys/id_ed25519": "forbid_secret_write",
-			"/etc/kept": "", "../etc/new/file": "", "out/kept": "",
+			"/etc/kept": "outside_writable", "../etc/new/file": "outside_writable", "out/kept": "outside_writable",
 		} {
 			doorsDeny(t, "Python's write to "+path, finish(t, door.python(t, pythonWrite(path, "x"))), rule)
 			contains(t, "the error for "+path, c.try(t, sdkCall{Method: "writeFile", Path: path, Content: []byte("x")}).Error, "sandgate: denied by "+rule)
 		}
-		doorsDeny(t, "Python's remove", finish(t, door.python(t, pythonRemove("/etc/kept"))), "")
-		contains(t, "the error of a remove", c.try(t, sdkCall{Method: "removeFile", Path: "out/kept"}).Error, "sandgate: denied by ")
+		doorsDeny(t, "Python's remove", finish(t, door.python(t, pythonRemove("/etc/kept"))), "outside_writable")
+		contains(t, "the error of a remove", c.try(t, sdkCall{Method: "removeFile", Path: "out/kept"}).Error, "denied by outside_writable")
 		equal(t, "the files", s.sh(t, "cat .env /etc/kept; for f in new.pem keys /etc/new; do test ! -e $f || echo $f; done"), "A=1\nkept\n")
 
 		for _, path := range []string{".env.example", "/tmp/scratch", "/opt/cache/a"} {
@@ -90,6 +92,21 @@ func TestDoorsJudgeWrites(t *testing.T) {
 			equal(t, path, s.get(t, path), "x")
 		}
 	}, "writable: [/opt/cache]")
+}
+
+// SshSandbox takes any working_dir that cd does, and serve may print ".".
+func TestDoorsJudgeWritesFromARelativeDirectory(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t)
+	door, outside := serveWays(t, s).sshDoor, rig.Dir(t)+"/file"
+	s.sh(t, "mkdir sub && ln -s .env link && ln -s ../.env sub/link")
+	for _, door.SSH.WorkingDir = range []string{".", "sub", "./sub/"} {
+		from := " from " + door.SSH.WorkingDir
+		doorsDeny(t, "a write through a link"+from, finish(t, door.python(t, pythonWrite("link", "x"))), "forbid_secret_write")
+		doorsDeny(t, "a write outside"+from, finish(t, door.python(t, pythonWrite(outside, "x"))), "outside_writable")
+		equal(t, "a write"+from, finish(t, door.python(t, pythonWrite("notes", from))), outcome{})
+		equal(t, "the file", s.get(t, door.SSH.WorkingDir+"/notes"), from)
+	}
 }
 
 func TestDoorsTellCodeFromContent(t *testing.T) {

@@ -104,8 +104,12 @@ func (c *command) setsVariables() bool {
 func (c *call) decideFileString(ctx context.Context, op policy.FileOp, cmd *command) error {
 	file := cmd.meaning.Path
 	if !strings.HasPrefix(file, "/") {
+		dir := cmd.meaning.Dir
+		if !path.IsAbs(dir) {
+			dir = path.Join(cmp.Or(cmd.cwd, c.runner.Info.WorkingDir), dir)
+		}
 		// Not path.Join: after a symlink, .. is not the directory before it.
-		file = path.Clean(cmp.Or(cmd.meaning.Dir, cmd.cwd, c.runner.Info.WorkingDir)) + "/" + file
+		file = path.Clean(dir) + "/" + file
 	}
 	if err := c.decideFile(op, file); err != nil {
 		return err

@@ -22,7 +22,7 @@ type Operation struct {
 	Kind Kind
 	// Path is the file or directory, which may be relative. It is empty for Code.
 	Path string
-	// Dir is where the string changes to first, or empty.
+	// Dir is where the string changes to first, or empty. It may be relative.
 	Dir string
 	// Exports is set when the string sets variables, which may change what its programs are.
 	Exports bool
@@ -46,7 +46,7 @@ var shapes = []struct {
 // Recognise reads a script, with the cd and export that SshSandbox puts before it.
 func Recognise(script string) Operation {
 	var op Operation
-	if dir, rest, ok := cutStep(script, "cd "); ok && strings.HasPrefix(unquote(dir), "/") && wordLength(dir) == len(dir) {
+	if dir, rest, ok := cutStep(script, "cd "); ok && isOperand(unquote(dir)) && wordLength(dir) == len(dir) {
 		op.Dir, script = unquote(dir), rest
 	}
 	if _, rest, ok := cutStep(script, "export "); ok {
@@ -54,14 +54,16 @@ func Recognise(script string) Operation {
 	}
 	for _, shape := range shapes {
 		words, ok := match(shape.text, script)
-		// A leading dash would make the path an option.
-		if path := unquote(words["P"]); ok && (shape.kind == Code || path != "" && path[0] != '-') {
+		if path := unquote(words["P"]); ok && (shape.kind == Code || isOperand(path)) {
 			op.Kind, op.Path = shape.kind, path
 			return op
 		}
 	}
 	return Operation{}
 }
+
+// isOperand reports whether a program takes word for a path, and not an option.
+func isOperand(word string) bool { return word != "" && word[0] != '-' }
 
 // cutStep cuts "COMMAND WORD… && " from the start of script.
 func cutStep(script, command string) (words, rest string, ok bool) {

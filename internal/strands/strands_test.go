@@ -27,7 +27,7 @@ func TestTheSDKsStringsAreRecognised(t *testing.T) {
 func TestWhatCouldDoMoreIsNotRecognised(t *testing.T) {
 	for _, script := range []string{
 		"", "rm ", "rm ''", "rm -rf", "rm a b", "rm *", "rm ~", "rm $X", `rm "$X"`, "rm 'a", "rm a; git push", "rm a\ngit push",
-		"base64 < `git push`", "cd $(git push) && rm a", "cd /a /b && rm a", "cd sub && rm a", "export A=$(git push) && rm a",
+		"base64 < `git push`", "cd $(git push) && rm a", "cd /a /b && rm a", "cd - && rm a", "export A=$(git push) && rm a",
 		write("a", ".env", "MQ=="), write("a", "a", "MQ==") + "\ngit push", write("a", "a", eof+"\ngit push"),
 		"mkdir -p \"$(dirname a)\" && base64 -d << 'X' > a\nX\nX",
 	} {
