@@ -52,6 +52,8 @@ type Set struct {
 	programs  *program.Table
 	protected []string
 	secrets   []string
+	// These say whether a rule reads a spawn's parents, and its program_path.
+	readsParents, readsPath bool
 }
 
 // Compile checks c and prepares it for use. An error in a rule names its source and line.
@@ -74,6 +76,7 @@ func Compile(c Config) (*Set, error) {
 			return nil, err
 		}
 	}
+	s.readsParents, s.readsPath = s.rules.Reads("parents"), s.rules.Reads("program_path")
 	var err error
 	if s.programs, err = programs(c.Wrappers); err != nil {
 		return nil, err

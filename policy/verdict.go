@@ -46,7 +46,7 @@ func (s *Set) site(sc Scope) *program.Site {
 	return &program.Site{
 		// Guardrails know ~ even where its path is not known.
 		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
-		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets,
+		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
 	}
 }
 

@@ -87,6 +87,9 @@ type UnknownWord struct {
 	isFact
 	Program string `cedar:"program"`
 	Remote  bool   `cedar:"remote"`
+	// ArgsKnown is set when the word is not an argument but in a file, a stream
+	// or a setting, so that the real argv will not show it either.
+	ArgsKnown bool `cedar:"args_known"`
 }
 
 // ForkBomb is a function that starts copies of itself unconditionally.
@@ -149,7 +152,8 @@ type Ref struct {
 	// where the command names none.
 	Name      string `cedar:"ref"`
 	Protected bool   `cedar:"protected"`
-	// Scratch is set for work that stays inside the sandbox's own $TMPDIR.
+	// Scratch is set for work that stays inside the sandbox's own $TMPDIR and,
+	// as a program starts, for local work in any repository outside the workspace.
 	Scratch bool `cedar:"scratch"`
 }
 

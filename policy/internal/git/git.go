@@ -2,6 +2,7 @@
 package git
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ type word = program.Word
 // of hub, which passes on to git what it does not know.
 func Register(t *program.Table) {
 	t.Add("git git-* hub", read)
+	t.Add("ssh", readSSH)
 	t.Suspect("git")
 }
 
@@ -31,7 +33,7 @@ type command struct {
 	ownPrograms bool
 }
 
-func read(c *program.Call, r *program.Report) {
+func newCommand(c *program.Call, r *program.Report) *command {
 	g := &command{
 		call: c, report: r, args: c.Args[1:], dir: c.Dir, settings: envSettings(c.Env),
 		gitDir: c.Env["GIT_DIR"], workTree: c.Env["GIT_WORK_TREE"], ownPrograms: c.Env["GIT_EXEC_PATH"] != "",
@@ -39,6 +41,11 @@ func read(c *program.Call, r *program.Report) {
 	if name, dashed := strings.CutPrefix(string(c.Name()), "git-"); dashed {
 		g.args = append([]word{word(name)}, g.args...)
 	}
+	return g
+}
+
+func read(c *program.Call, r *program.Report) {
+	g := newCommand(c, r)
 	var expanded []word
 	for g.takeGlobalOptions() {
 		name := g.args[0]
@@ -84,6 +91,9 @@ func (g *command) subcommand(name string) {
 	g.report.ReadOnly = g.plainSetup() && g.onlyReads(name)
 	g.runSettings(!g.report.ReadOnly)
 	g.runOptions(name)
+	if g.call.Real() && (g.transport(name) || g.isStep(name)) {
+		return
+	}
 	switch name {
 	case "push", "send-pack", "http-push":
 		g.push()
@@ -173,6 +183,17 @@ func (g *command) takeGlobalOptions() bool {
 // inScratch reports whether the repository lies in the sandbox's own $TMPDIR.
 func (g *command) inScratch() bool {
 	return g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
+}
+
+// localScratch reports whether merges and local refs are free of the rules. Tools
+// keep repositories in their caches, so a real process is free outside the workspace.
+func (g *command) localScratch() bool {
+	workspace := g.call.Site.Workspace
+	if !g.call.Real() || workspace == "" {
+		return g.inScratch()
+	}
+	inside := func(name word) bool { return name != "" && program.Resolve(g.dir, name).Within(workspace) }
+	return !inside(cmp.Or(g.gitDir, ".")) && !inside(g.workTree) && !inside(g.call.Env["GIT_COMMON_DIR"])
 }
 
 func (g *command) isScratch(name word) bool {

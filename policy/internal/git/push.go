@@ -31,6 +31,7 @@ func (g *command) push() {
 		refspecs = append(slices.Clone(refspecs), splitWords(g.call.Stdin)...)
 	}
 	base := g.pushTo(repository)
+	base.Scratch = base.Scratch || g.leftToTransport(repository) && !p.Has("--receive-pack --exec")
 	base.Force = enabled(p, "-f --force", "--no-force") || p.Has("--force-with-lease")
 	base.Delete = enabled(p, "-d -D --delete", "--no-delete")
 	prune := enabled(p, "--prune", "--no-prune")
@@ -54,7 +55,7 @@ func asksToMerge(option word) bool {
 // pushTo begins the facts of a push. A remote's name could lead anywhere, so
 // only a path can be scratch.
 func (g *command) pushTo(repository word) fact.Push {
-	local := word(strings.TrimPrefix(string(repository), "file://"))
+	local := localPath(repository)
 	scratch := isPath(local) && g.isScratch(local) && g.inScratch() &&
 		!slices.ContainsFunc(g.settings.keys(), func(key string) bool { return strings.HasPrefix(key, "url.") })
 	return fact.Push{Repository: repository.String(), Ref: fact.Ref{Scratch: scratch}}

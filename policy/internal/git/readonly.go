@@ -15,6 +15,9 @@ const readers = "status diff log show rev-parse rev-list blame annotate shortlog
 // plainSetup reports whether the call's settings and variables make git write
 // and run nothing, apart from commands that are judged by themselves.
 func (g *command) plainSetup() bool {
+	if g.call.Real() { // git and the sandbox set these too, and what they run is judged as it starts
+		return true
+	}
 	for key := range g.settings {
 		section, _, _ := strings.Cut(key, ".")
 		harmless := program.Listed("color advice alias column log status grep blame format i18n user safe pager", section) ||

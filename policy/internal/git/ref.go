@@ -24,7 +24,7 @@ func fullRef(name word) word {
 
 // branchRef describes a local branch, given with or without refs/heads/.
 func (g *command) branchRef(name word) fact.Ref {
-	ref := fact.Ref{Scratch: g.inScratch()}
+	ref := fact.Ref{Scratch: g.localScratch()}
 	if name == "" {
 		return ref
 	}

@@ -17,6 +17,8 @@ type Site struct {
 	Workspace, Home, TempDir string
 	ProtectedBranches        []string
 	AllowSecretFiles         []string
+	// SpawnCheck is set when each program will be judged as it starts.
+	SpawnCheck bool
 }
 
 // A Call is one command about to run. Readers do not change it.
@@ -40,7 +42,16 @@ type Call struct {
 	Remote bool
 	// WantOutput is set when something reads [Report.Output].
 	WantOutput bool
+	// Ancestors is set, in place of Parent, for a process that the kernel is
+	// about to start. It returns those above it, nearest first, and is slow.
+	Ancestors func() []*Call
 }
+
+// Real reports whether c came from the kernel and not from a script.
+func (c *Call) Real() bool { return c.Ancestors != nil }
+
+// Shells lists the programs that are shells.
+const Shells = "sh bash rbash dash ash hush zsh ksh ksh93 mksh yash posh fish csh tcsh"
 
 // Name is the program without its directory.
 func (c *Call) Name() Word {
@@ -79,7 +90,7 @@ func (r *Report) Add(facts ...fact.Fact) { r.Facts = append(r.Facts, facts...) }
 
 // AddUnknown states that what c does hangs on a word that is not known.
 func (r *Report) AddUnknown(c *Call) {
-	r.Add(fact.UnknownWord{Program: c.Name().String(), Remote: c.Remote})
+	r.Add(fact.UnknownWord{Program: c.Name().String(), Remote: c.Remote, ArgsKnown: Join(c.Args, " ").Fixed()})
 }
 
 // A Run is a command or a script that a program starts. Make one with

@@ -24,6 +24,11 @@ const (
 
 func isMark(r rune) bool { return r >= 0xfdd0 && r <= 0xfdd2 }
 
+// Literal returns text as a word that is known, whatever it holds.
+func Literal(text string) Word {
+	return Word(Word(text).replaceMarks('\ufffd'))
+}
+
 // Known reports whether all of w is known.
 func (w Word) Known() bool {
 	return !strings.Contains(string(w), markPrefix) || !strings.ContainsFunc(string(w), isMark)

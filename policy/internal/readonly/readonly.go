@@ -126,8 +126,9 @@ func readTar(c *program.Call, r *program.Report) {
 }
 
 // distrustEnv takes the mark away where a variable could pick other code to run.
+// A real process has the sandbox's whole environment, not only what a call set.
 func distrustEnv(c *program.Call, r *program.Report) {
-	if !r.ReadOnly {
+	if !r.ReadOnly || c.Real() {
 		return
 	}
 	for name, value := range c.Env {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 
 	"github.com/cedar-policy/cedar-go"
 	"github.com/cedar-policy/cedar-go/types"
@@ -111,6 +112,18 @@ func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 		return Decision{Allowed: true, Rule: permit.ID, Reason: permit.Reason}
 	}
 	return Decision{Allowed: true}
+}
+
+// Reads reports whether a rule may read the attribute called name of a spawn.
+func (s *Set) Reads(name types.String) bool {
+	return slices.ContainsFunc(s.byFact[reflect.TypeFor[fact.Spawn]()], func(a *action) bool {
+		if a.box {
+			input, _ := a.context[boxInput].Type.(resolved.RecordType)
+			_, has := input[name]
+			return has && len(a.rules) > 0
+		}
+		return slices.ContainsFunc(a.read, func(have attribute) bool { return have.name == name })
+	})
 }
 
 func earlier(found, r *Rule) *Rule {

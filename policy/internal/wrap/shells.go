@@ -10,8 +10,6 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-const shells = "sh bash rbash dash ash hush zsh ksh ksh93 mksh yash posh fish csh tcsh"
-
 func readShell(c *program.Call, r *program.Report) {
 	letters, operands := shellOptions(c.Args[1:])
 	var run program.Run
@@ -33,7 +31,7 @@ func readShell(c *program.Call, r *program.Report) {
 		run.Args = operands
 	}
 	run.Shell = dialect(c.Name())
-	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known(), true, ""
+	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known() && !c.Real(), true, ""
 	r.Runs = append(r.Runs, run)
 }
 
@@ -67,7 +65,7 @@ func readWrittenScript(c *program.Call, r *program.Report) {
 	run.Args = c.Args
 	if line, _, _ := text.Cut("\n"); line.HasPrefix("#!") {
 		fields := strings.Fields(string(line[2:]))
-		i := slices.IndexFunc(fields, func(field string) bool { return program.Listed(shells, path.Base(field)) })
+		i := slices.IndexFunc(fields, func(field string) bool { return program.Listed(program.Shells, path.Base(field)) })
 		if i < 0 {
 			return
 		}
@@ -145,12 +143,16 @@ func scriptOnStdin(c *program.Call) program.Run {
 
 // markOpaque marks what runs code that is not in the script: an interpreter, a
 // build tool, or a program that is given by a path outside the system's own.
+// A real process has often been looked up already, so there only a path in the
+// workspace or in $TMPDIR counts.
 func markOpaque(c *program.Call, r *program.Report) {
 	const runners = "source . python pypy node deno bun ruby perl php lua make npm npx pnpm yarn just"
 	if program.Listed(runners, c.Name()) || program.Listed(runners, strings.TrimRight(string(c.Name()), "0123456789.")) {
 		r.Opaque = true
 	}
-	if c.Args[0].Has("/") && !program.Listed("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(string(c.Args[0]))) {
-		r.Opaque = true
+	if !c.Args[0].Has("/") || program.Listed("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(string(c.Args[0]))) {
+		return
 	}
+	file := program.Resolve(c.Dir, c.Args[0])
+	r.Opaque = r.Opaque || !c.Real() || file.Within(c.Site.Workspace) || file.Within(c.Site.TempDir)
 }

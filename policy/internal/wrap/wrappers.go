@@ -60,7 +60,7 @@ func Register(t *program.Table, extra []Wrapper) error {
 	t.Add("fd fdfind", readFd)
 	t.Add("su runuser", readSu)
 	t.Add("tmux", readSendKeys)
-	t.Add(shells, readShell)
+	t.Add(program.Shells, readShell)
 	registerOutput(t)
 	t.AddForAll(markOpaque)
 	t.AddForAll(readWrittenScript)
