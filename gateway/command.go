@@ -148,6 +148,7 @@ func (c *call) judge(cmd *command) policy.Verdict {
 
 func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 	run := wire.Run{Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Stdin: cmd.stdin, Timeout: cmd.timeout}
+	run.Caller = wire.Caller{Client: c.caller.Name(), Tool: c.tool, FileString: c.tool == toolEditor}
 	for name, value := range cmd.env {
 		run.Env = append(run.Env, name+"="+value)
 	}
@@ -156,7 +157,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineEnder{w: cmd.stderr}
-	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Signals: cmd.signals})
+	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals})
 	if err != nil || !exit.TimedOut {
 		return Exit{Code: exit.Code}, err
 	}

@@ -6,26 +6,28 @@ import (
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/wire"
 	"github.com/sandgate/sandgate/policy"
 )
 
 // rules are a sandbox's policies, one for each state of its lock.
 type rules struct {
 	locked, unlocked *policy.Set
-	logOnly          bool
+	// lockedConfig and unlockedConfig are what those were compiled from.
+	lockedConfig, unlockedConfig policy.Config
+	logOnly                      bool
 }
 
 func compileRules(p config.Policy) (r rules, err error) {
-	compile := func(locked bool) (*policy.Set, error) {
-		sources, err := p.Rules(locked)
-		if err != nil {
-			return nil, err
+	compile := func(locked bool) (set *policy.Set, sources policy.Config, err error) {
+		if sources, err = p.Rules(locked); err == nil {
+			set, err = policy.Compile(sources)
 		}
-		return policy.Compile(sources)
+		return set, sources, err
 	}
 	r.logOnly = p.Mode == config.ModeLogOnly
-	if r.locked, err = compile(true); err == nil {
-		r.unlocked, err = compile(false)
+	if r.locked, r.lockedConfig, err = compile(true); err == nil {
+		r.unlocked, r.unlockedConfig, err = compile(false)
 	}
 	return r, err
 }
@@ -58,7 +60,7 @@ func (c *call) policy() (*policy.Set, policy.Scope) {
 	info, locked := c.runner.Info, c.sandbox.lock.locked()
 	return c.sandbox.rules.when(locked), policy.Scope{
 		Client: c.caller.Name(), Sandbox: c.sandbox.settings.Name, Tool: c.tool, Locked: locked,
-		Workspace: info.WorkingDir, Home: info.Home, TempDir: info.TempDir,
+		Workspace: info.WorkingDir, Home: info.Home, TempDir: info.TempDir, SpawnCheck: info.SpawnCheck,
 	}
 }
 
@@ -81,5 +83,5 @@ func (c *call) enforce(v policy.Verdict) error {
 }
 
 func denial(rule, reason, command string) error {
-	return &fault.Error{Code: fault.Denied, Rule: rule, Message: "sandgate: denied by " + rule + ": " + reason + "\nDenied: " + command}
+	return &fault.Error{Code: fault.Denied, Rule: rule, Message: wire.DenialText(rule, reason, command)}
 }

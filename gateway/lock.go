@@ -29,7 +29,7 @@ type LockChange struct {
 }
 
 // SetLock changes the lock, if the caller is an operator. It returns once the
-// change is on disk.
+// change is on disk and the sandbox's runner has it.
 func (a *Access) SetLock(_ context.Context, change LockChange) (LockState, error) {
 	if !a.caller.client.Operator {
 		return LockState{}, fault.New(fault.Forbidden, "only an operator can change a lock, and client %s is not one", a.caller.Name())
@@ -39,7 +39,9 @@ func (a *Access) SetLock(_ context.Context, change LockChange) (LockState, error
 		return LockState{}, err
 	}
 	next.By = a.caller.Name()
-	if err := a.sandbox.lock.set(next); err != nil {
+	err = a.sandbox.lock.set(next)
+	a.sandbox.link.LockChanged() // A lock that could not be saved is closed all the same.
+	if err != nil {
 		return LockState{}, err
 	}
 	return a.sandbox.lock.current(), nil

@@ -34,6 +34,8 @@ type Status struct {
 	// State is ready, connecting or down. Error says why it is down.
 	State string `json:"state"`
 	Error string `json:"error,omitempty"`
+	// Protections is nil unless the sandbox is ready.
+	Protections *Protections `json:"protections,omitempty"`
 }
 
 func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
@@ -51,10 +53,11 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 	s.lock = loadLock(g.dir, settings, s.log)
 	setup := wire.Setup{
 		Sandbox: settings.Name, ID: g.runnerID(settings.Name), Writable: settings.Writable, Shell: shell, Login: s.backend.login,
-		Env: settings.Env, PassEnv: settings.PassEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email,
+		Env: settings.Env, PassEnv: settings.PassEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email, SpawnCheck: s.spawnCheck(),
 	}
 	s.link = link.New(link.Config{
 		Sandbox: settings.Name, Backend: s.backend, Runners: g.runners, RunnerPath: settings.RunnerPath, Log: s.log,
+		Lock: s.lock.forRunner, Denied: s.spawnDenied,
 		Setup: func(ctx context.Context) (wire.Setup, error) {
 			setup := setup
 			dir, err := s.backend.workingDir(ctx)
@@ -78,6 +81,7 @@ func (s *sandbox) status() Status {
 	status := Status{Name: s.settings.Name, Backend: s.backend.kind, WorkingDir: s.settings.WorkingDir, Lock: s.lock.current(), State: string(state)}
 	if runner != nil {
 		status.WorkingDir = runner.Info.WorkingDir
+		status.Protections = s.protections(runner.Info)
 	}
 	if err != nil {
 		status.Error = err.Error()

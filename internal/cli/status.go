@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,7 +20,7 @@ func newStatusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "List the sandboxes, with their state and lock",
+		Short: "List the sandboxes, with their state, lock and protections",
 		Args:  noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := client.Find(search)
@@ -44,13 +45,16 @@ func newStatusCommand() *cobra.Command {
 }
 
 func printStatus(w io.Writer, sandboxes []gateway.Status) error {
-	rows, notes := "SANDBOX\tBACKEND\tSTATE\tLOCK\tWORKING DIR\n", ""
+	rows, notes := "SANDBOX\tBACKEND\tSTATE\tLOCK\tPROTECTIONS\tWORKING DIR\n", ""
 	for _, s := range sandboxes {
 		lock := describeLock(s.Lock)
 		if s.Lock.Reason != "" {
 			lock += " (" + printable(s.Lock.Reason) + ")"
 		}
-		rows += strings.Join([]string{s.Name, s.Backend, s.State, lock, printable(s.WorkingDir)}, "\t") + "\n"
+		rows += strings.Join([]string{s.Name, s.Backend, s.State, lock, describeProtections(s.Protections), printable(s.WorkingDir)}, "\t") + "\n"
+		if p := s.Protections; p != nil && p.SpawnCheckError != "" {
+			notes += fmt.Sprintf("\n%s: no spawn check: %s\n", s.Name, printable(p.SpawnCheckError))
+		}
 		if s.Error != "" {
 			notes += fmt.Sprintf("\n%s: %s\n", s.Name, printable(s.Error))
 		}
@@ -60,6 +64,24 @@ func printStatus(w io.Writer, sandboxes []gateway.Status) error {
 		return err
 	}
 	return table.Flush()
+}
+
+// describeProtections lists those that are active.
+func describeProtections(p *gateway.Protections) string {
+	if p == nil {
+		return "-"
+	}
+	var active []string
+	if p.SpawnCheck == "active" {
+		active = append(active, "spawn check")
+	}
+	if p.WriteConfinement {
+		active = append(active, "write confinement")
+	}
+	if p.Isolation != "" {
+		active = append(active, "isolation: "+printable(p.Isolation))
+	}
+	return cmp.Or(strings.Join(active, ", "), "none")
 }
 
 // printable keeps text that came from a sandbox from driving the operator's terminal.

@@ -16,6 +16,7 @@ type Sandbox struct {
 	Env        []string `mapstructure:"env"`
 	PassEnv    []string `mapstructure:"pass_env"`
 	Writable   []string `mapstructure:"writable"`
+	SpawnCheck string   `mapstructure:"spawn_check"`
 	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
 	Shell string `mapstructure:"shell"`
 	// RunnerPath names a copy of the runner that is already in the sandbox.
@@ -36,6 +37,13 @@ type Sandbox struct {
 const (
 	Locked   = "locked"
 	Unlocked = "unlocked"
+)
+
+// The values of Sandbox.SpawnCheck.
+const (
+	SpawnCheckAuto    = "auto"
+	SpawnCheckRequire = "require"
+	SpawnCheckOff     = "off"
 )
 
 // GitIdentity signs the commits of a sandbox whose git has no identity.
@@ -75,6 +83,7 @@ func (s *Sandbox) settle(at place, parent Policy) {
 		checkInside(at.key("writable").item(i), &s.Writable[i])
 	}
 	at.key("lock").choose(&s.Lock, Locked, Locked, Unlocked)
+	at.key("spawn_check").choose(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)
 	s.checkEnv(at)
 	if _, err := s.ShellArgv(); err != nil {
 		at.key("shell").fail("%v", err)

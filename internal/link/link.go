@@ -42,7 +42,11 @@ type Config struct {
 	RunnerPath string
 	// Setup is asked before each runner starts.
 	Setup func(context.Context) (wire.Setup, error)
-	Log   *slog.Logger
+	// Lock returns how the lock stands, and Denied gets each denial by the spawn
+	// check. Both are needed only if Setup asks for that check.
+	Lock   func() wire.Lock
+	Denied func(wire.Denial)
+	Log    *slog.Logger
 }
 
 // A Link keeps one runner going. It is safe for concurrent use.
@@ -54,6 +58,11 @@ type Link struct {
 
 	mu     sync.Mutex
 	latest *attempt // guarded by mu
+
+	// telling is held from reading the lock until the runner has it, so that
+	// changes arrive in order and a runner that is starting misses none.
+	telling  sync.Mutex
+	follower *Runner // guarded by telling; the latest runner with a spawn check
 }
 
 // An attempt is one start of a runner. Its other fields are set when done is closed.
@@ -174,12 +183,16 @@ func (l *Link) connect() (*Runner, error) {
 	if err == nil && result.Info == nil {
 		err = errors.New("the runner did not describe the sandbox")
 	}
+	if err == nil {
+		r.Info = *result.Info
+		r.Info.WorkingDir = setup.WorkingDir
+		r.Info.SpawnCheck = r.Info.SpawnCheck && setup.SpawnCheck != nil
+		err = l.follow(ctx, r)
+	}
 	if err != nil {
 		_ = r.session.Close()
 		return nil, err
 	}
-	r.Info = *result.Info
-	r.Info.WorkingDir = setup.WorkingDir
 	return r, nil
 }
 

@@ -13,6 +13,8 @@ type Streams struct {
 	Stdin io.Reader
 	// Stdout and Stderr are written by the goroutine that calls Run. A failed write ends the command.
 	Stdout, Stderr io.Writer
+	// Notice, if it is not nil, gets the lines that the runner adds to stderr.
+	Notice func(line string) error
 	// Signals, if it is not nil, carries names such as TERM for the command's process group.
 	Signals <-chan string
 }
@@ -61,11 +63,15 @@ func (e *exchange) follow(streams Streams) (Exit, error) {
 		if event.Done {
 			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut}, nil
 		}
-		to := streams.Stdout
-		if event.Stderr {
-			to = streams.Stderr
+		switch {
+		case event.Notice != "" && streams.Notice != nil:
+			err = streams.Notice(event.Notice)
+		case event.Stderr:
+			_, err = streams.Stderr.Write(event.Data)
+		default:
+			_, err = streams.Stdout.Write(event.Data)
 		}
-		if _, err := to.Write(event.Data); err != nil {
+		if err != nil {
 			return Exit{}, err
 		}
 	}

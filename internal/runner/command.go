@@ -41,7 +41,12 @@ type command struct {
 
 func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
 	s.restoreDir()
-	c := &command{marker: s.marker + strconv.Itoa(int(stream.ID())), cancelled: make(chan struct{})}
+	tag, err := w.check.Begin(run.Caller, stream.ID(), func(notice string) { _ = stream.Send(wire.Event{Notice: notice}) })
+	if err != nil {
+		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
+	}
+	defer w.check.End(tag)
+	c := &command{marker: s.marker + strconv.FormatUint(uint64(tag), 10), cancelled: make(chan struct{})}
 	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
 	p, err := s.program(run, c.marker)
 	if err != nil {

@@ -2,8 +2,8 @@
 // files for the gateway, which it reaches over its standard streams.
 //
 // It is two processes. The worker serves the gateway and starts the commands.
-// The keeper, its parent, outlives it to end whatever it leaves. If the keeper
-// dies first, the worker does the same.
+// The keeper, its parent, judges the programs that they start, and outlives the
+// worker to end whatever it leaves. If the keeper dies first, the worker does that.
 package runner
 
 import (
@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/runner/spawn"
 )
 
 const (
@@ -78,6 +79,9 @@ func keep(uploaded bool) error {
 		return fmt.Errorf("start a second process from %s: %w", self, err)
 	}
 	_ = syscall.Close(ends[1])
+	socket := os.NewFile(uintptr(ends[0]), "worker")
+	defer socket.Close()
+	go spawn.Supervise(socket)
 	defer proc.EndDescendants()
 	for {
 		select {
@@ -105,12 +109,12 @@ func work() error {
 	if _, err := io.WriteString(os.Stdout, programName+" ready\n"); err != nil {
 		return err
 	}
-	w := newWorker()
+	w := newWorker(spawn.NewCheck(os.NewFile(keeperFD, "keeper")))
 	ended := make(chan error, 2)
 	stop := stopSignals()
 	go func() { ended <- w.serve(stdio{os.Stdin, os.Stdout}) }()
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(keeperFD, "keeper"))
+		<-w.check.Gone()
 		ended <- errors.New("its first process was killed")
 	}()
 	defer w.close()

@@ -9,12 +9,14 @@ import (
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/runner/spawn"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // A worker answers the gateway's requests.
 type worker struct {
 	children *proc.Children
+	check    *spawn.Check
 	// site is nil until the gateway has sent its Setup.
 	site    atomic.Pointer[site]
 	leaving atomic.Bool
@@ -25,8 +27,8 @@ type worker struct {
 	commands map[uint32]*command // by stream; guarded by mu
 }
 
-func newWorker() *worker {
-	return &worker{children: proc.NewChildren(), commands: map[uint32]*command{}}
+func newWorker(check *spawn.Check) *worker {
+	return &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}}
 }
 
 // serve returns when the gateway has gone.
@@ -67,6 +69,9 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		if err != nil {
 			return wire.Event{}, err
 		}
+		if err := s.startCheck(w.check); err != nil {
+			return wire.Event{}, err
+		}
 		w.site.Store(s)
 		return wire.Event{Info: &s.info}, nil
 	case s == nil:
@@ -77,6 +82,10 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		return wire.Event{}, w.signal(*r.Signal)
 	case r.Locate != nil:
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
+	case r.Lock != nil:
+		return wire.Event{}, w.check.SetLock(*r.Lock)
+	case r.Denials:
+		return wire.Event{}, w.reportDenials(stream)
 	case r.Leave:
 		w.leaving.Store(true)
 		return wire.Event{}, nil

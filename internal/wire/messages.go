@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 1
+const Version = 2
 
 // A Request has exactly one field set.
 type Request struct {
@@ -27,6 +27,10 @@ type Request struct {
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
 	Remove string `cbor:",omitempty"`
+	// Lock is answered once the spawn check goes by it.
+	Lock *Lock `cbor:",omitempty"`
+	// Denials is answered with an Event for each Denial, for as long as the runner lives.
+	Denials bool `cbor:",omitempty"`
 	// Leave says that no runner will follow this one, so it may remove its directory.
 	Leave bool `cbor:",omitempty"`
 }
@@ -45,6 +49,8 @@ type Setup struct {
 	Login             bool
 	Env, PassEnv      []string
 	GitName, GitEmail string
+	// SpawnCheck is nil where the check is turned off.
+	SpawnCheck *SpawnCheck
 }
 
 // Info is what a runner found in its sandbox.
@@ -60,10 +66,18 @@ type Info struct {
 	// Withheld names the credentials that commands would otherwise inherit.
 	Withheld []string
 	Warnings []string
+	// SpawnCheck is set where the check is on. NoSpawnCheck says why one that was asked for is not.
+	SpawnCheck   bool
+	NoSpawnCheck string
+	// WriteConfinement is set where the kernel holds writes to the writable directories.
+	WriteConfinement bool
+	// Isolation is what keeps a local sandbox from the rest of its machine.
+	Isolation string
 }
 
 // Run starts a command: Argv if that is set, and else Script in the sandbox's shell.
 type Run struct {
+	Caller Caller
 	Script string   `cbor:",omitempty"`
 	Argv   []string `cbor:",omitempty"`
 	Cwd    string   `cbor:",omitempty"`
@@ -108,6 +122,9 @@ type Event struct {
 	// Data is a piece of a file or of stdout, or of stderr if Stderr is set.
 	Data   Chunk `cbor:",omitempty"`
 	Stderr bool  `cbor:",omitempty"`
+	// Notice is a line of the runner's own for a command's stderr.
+	Notice string  `cbor:",omitempty"`
+	Denial *Denial `cbor:",omitempty"`
 	// Resolved is where a path leads. The runner waits for an Input before it
 	// goes there. It is sent for every Write, and else where symlinks are involved.
 	Resolved string `cbor:",omitempty"`

@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// Protections says what holds a sandbox's processes, beyond the reading of each script.
+type Protections struct {
+	// SpawnCheck is active, off or unavailable. SpawnCheckError says why it is unavailable.
+	SpawnCheck      string `json:"spawn_check"`
+	SpawnCheckError string `json:"spawn_check_error,omitempty"`
+	// WriteConfinement is set where the kernel holds writes to the writable directories.
+	WriteConfinement bool `json:"write_confinement"`
+	// Isolation is what keeps a local sandbox from the rest of its machine.
+	Isolation string `json:"isolation,omitempty"`
+}
+
+func (s *sandbox) protections(info wire.Info) *Protections {
+	p := &Protections{SpawnCheck: "active", WriteConfinement: info.WriteConfinement, Isolation: fmt.Sprintf("%.100s", info.Isolation)}
+	switch {
+	case s.settings.SpawnCheck == config.SpawnCheckOff:
+		p.SpawnCheck = "off"
+	case !info.SpawnCheck:
+		p.SpawnCheck, p.SpawnCheckError = "unavailable", fmt.Sprintf("%.300s", cmp.Or(info.NoSpawnCheck, "the runner gave no reason"))
+	}
+	return p
+}
+
+// spawnCheck returns what the runner is to judge by, or nil.
+func (s *sandbox) spawnCheck() *wire.SpawnCheck {
+	if s.settings.SpawnCheck == config.SpawnCheckOff {
+		return nil
+	}
+	return &wire.SpawnCheck{
+		Locked: withoutPaths(s.rules.lockedConfig), Unlocked: withoutPaths(s.rules.unlockedConfig),
+		LogOnly: s.rules.logOnly, Required: s.settings.SpawnCheck == config.SpawnCheckRequire,
+	}
+}
+
+// withoutPaths keeps the layout of the gateway's machine from a sandbox.
+func withoutPaths(c policy.Config) policy.Config {
+	c.Sources = slices.Clone(c.Sources)
+	for i, source := range c.Sources {
+		if filepath.IsAbs(source.Name) {
+			c.Sources[i].Name = filepath.Base(source.Name)
+		}
+	}
+	return c
+}
+
+// forRunner gives what is left of an unlock, so that the runner needs neither a
+// right clock nor the gateway to end it.
+func (l *lock) forRunner() wire.Lock {
+	now := l.current()
+	if now.Until.IsZero() {
+		return wire.Lock{Open: now.State == config.Unlocked}
+	}
+	left := time.Until(now.Until)
+	return wire.Lock{Open: left > 0, For: left}
+}
+
+// spawnDenied is where every denial by the spawn check ends up. All of d is the runner's word.
+func (s *sandbox) spawnDenied(d wire.Denial) {
+	if d.Missed > 0 {
+		s.log.Warn("some denied programs came too fast to be reported", "count", d.Missed)
+	}
+	// Arguments may hold secrets, which do not belong in the log.
+	parents := make([]string, len(d.Parents))
+	for i, line := range d.Parents {
+		parents[i] = programOf(line)
+	}
+	log := s.log.With("client", d.Caller.Client, "tool", d.Caller.Tool, "rule", d.Rule, "program", programOf(d.Command), "parents", parents)
+	if s.rules.logOnly {
+		log.Warn("a program started only because the policy's mode is log_only")
+	} else {
+		log.Info("denied a program as it started")
+	}
+}
+
+func programOf(commandLine string) string {
+	program, _, _ := strings.Cut(commandLine, " ")
+	return program
+}

@@ -1,0 +1,84 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+const (
+	lockPatience = 5 * time.Second
+	// denialPause bounds how fast a runner can fill the gateway's log.
+	denialPause = 10 * time.Millisecond
+)
+
+// follow brings a new runner's spawn check up to date, before it gets any command.
+func (l *Link) follow(ctx context.Context, r *Runner) error {
+	if !r.Info.SpawnCheck {
+		return nil
+	}
+	denials, err := r.open(l.ctx, wire.Request{Denials: true}, maxOutputEvent)
+	if err != nil {
+		return err
+	}
+	go l.relayDenials(denials)
+
+	l.telling.Lock()
+	defer l.telling.Unlock()
+	l.follower = r
+	if lock := l.config.Lock(); lock.Open {
+		return r.setLock(ctx, lock)
+	}
+	return nil
+}
+
+// LockChanged returns once the runner judges by the lock as it now stands. A
+// runner that does not confirm that soon is dropped, which ends its commands.
+// One that is still starting is not waited for: it reads the lock when it is up.
+func (l *Link) LockChanged() {
+	l.telling.Lock()
+	defer l.telling.Unlock()
+	r := l.follower
+	if r == nil || r.session.IsClosed() {
+		return
+	}
+	if err := r.setLock(l.ctx, l.config.Lock()); err != nil && l.ctx.Err() == nil {
+		l.config.Log.Warn("the runner did not confirm the lock, so it is dropped and its commands end", "error", err)
+		_ = r.session.Close()
+	}
+}
+
+func (r *Runner) setLock(ctx context.Context, lock wire.Lock) error {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	// On a stalled connection, even giving up on a request can block.
+	answer := make(chan error, 1)
+	go func() {
+		_, err := r.ask(ctx, wire.Request{Lock: &lock}, nil)
+		answer <- err
+	}()
+	select {
+	case err := <-answer:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// relayDenials drops a runner that stops reporting, since its denials would go unrecorded.
+func (l *Link) relayDenials(e *exchange) {
+	defer e.close()
+	for {
+		event, err := e.next()
+		if err != nil || event.Denial == nil {
+			if l.ctx.Err() == nil {
+				_ = e.runner.session.Close()
+			}
+			return
+		}
+		event.Denial.Clip()
+		l.config.Denied(*event.Denial)
+		time.Sleep(denialPause)
+	}
+}

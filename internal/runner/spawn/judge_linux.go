@@ -1,0 +1,175 @@
+package spawn
+
+import (
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// ruleUnchecked stands for a rule's id when no rule could be asked.
+const ruleUnchecked = "spawn_unchecked"
+
+var (
+	// filePrograms are those in Strands' file strings.
+	filePrograms = []string{"base64", "mkdir", "dirname", "rm"}
+	// elevators work only if they are set-user-id.
+	elevators = []string{"sudo", "su", "doas", "pkexec"}
+)
+
+// An attempt is a denied exec. A search of PATH may make the same one several times.
+type attempt struct {
+	pid  int
+	tag  Tag
+	rule string
+	args string
+}
+
+// judge answers an exec, or else has the worker do so.
+func (s *supervisor) judge(n *notification) {
+	e := n.exec()
+	tag := tagOf(e.pid)
+	if tag == workerTag {
+		s.listener.answer(n.id, s.launch(e))
+		return
+	}
+	p, err := e.read(&s.memory)
+	switch {
+	case errors.Is(err, errNoFile):
+		s.listener.answer(n.id, 0)
+		return
+	case errors.Is(err, unix.EFAULT), errors.Is(err, unix.E2BIG):
+		errno, _ := errors.AsType[unix.Errno](err)
+		s.listener.answer(n.id, errno)
+		return
+	}
+	parents := sync.OnceValue(func() (all []policy.Process) {
+		for _, pid := range ancestors(e.pid, s.worker) {
+			all = append(all, describe(pid))
+		}
+		return all
+	})
+	tag, caller, known := s.identify(e.pid, tag)
+	var v policy.Verdict
+	switch {
+	case err != nil:
+		v = unchecked(e.pid, "Its arguments cannot be read, as when a process has changed its user or forbids tracing. "+
+			"The operator can give the sandbox CAP_SYS_PTRACE, or set spawn_check: off.")
+	case !known:
+		v = unchecked(e.pid, "The limit on file locks (ulimit -x), which tells whose call a process belongs to, was changed. Leave it as it is.")
+	case caller.FileString && len(p.Argv) > 0 && slices.Contains(filePrograms, p.Argv[0]):
+		v.Allowed = true
+	default:
+		set, locked := s.rules()
+		scope := s.config.Scope
+		scope.Client, scope.Tool, scope.Locked = caller.Client, caller.Tool, locked
+		v = set.Spawn(scope, p, parents)
+	}
+
+	r := report{Exec: held{ID: n.id, Refuse: !v.Allowed && !s.config.Rules.LogOnly}, Tag: tag}
+	if !v.Allowed && s.listener.waits(n.id) && s.isNew(attempt{e.pid, tag, v.Rule, commandLine(p)}) {
+		r.Denial = newDenial(caller, v, p, parents())
+	}
+	if !r.Exec.Refuse {
+		r.Notice = s.explainElevator(p)
+	} else if d := r.Denial; d != nil {
+		r.Notice = wire.DenialText(d.Rule, d.Reason, d.Command)
+	}
+	if r.Denial == nil && r.Notice == "" {
+		s.release(r.Exec)
+		return
+	}
+	go s.replies.send(reply{Report: new(r)})
+}
+
+// launch tags a command at its first exec, which the gateway has judged.
+func (s *supervisor) launch(e exec) unix.Errno {
+	s.memory.open(e.pid)
+	env, err := s.memory.texts(e.envp, e.pointerSize)
+	if errors.Is(err, unix.E2BIG) {
+		return unix.E2BIG
+	}
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, s.config.TagVariable+"="); ok {
+			tag, err := strconv.ParseUint(value[strings.LastIndexByte(value, '.')+1:], 10, 64)
+			if err == nil && setTag(e.pid, Tag(tag)) == nil {
+				return 0
+			}
+		}
+	}
+	return unix.EPERM
+}
+
+// identify asks the ancestors of a process that has lost its tag, as through pam_limits.
+func (s *supervisor) identify(pid int, tag Tag) (Tag, wire.Caller, bool) {
+	if caller, ok := s.caller(tag); ok {
+		return tag, caller, true
+	}
+	for _, ancestor := range ancestors(pid, s.worker) {
+		tag := tagOf(ancestor)
+		if caller, ok := s.caller(tag); ok {
+			return tag, caller, true
+		}
+	}
+	return 0, wire.Caller{}, false
+}
+
+func unchecked(pid int, why string) policy.Verdict {
+	return policy.Verdict{
+		Rule: ruleUnchecked, Reason: "The spawn check cannot judge this program. " + why,
+		Command: "a program started by " + commandLine(describe(pid)),
+	}
+}
+
+func (s *supervisor) isNew(a attempt) bool {
+	if slices.Contains(s.recent[:], a) {
+		return false
+	}
+	s.recent[s.next], s.next = a, (s.next+1)%len(s.recent)
+	return true
+}
+
+func newDenial(caller wire.Caller, v policy.Verdict, p policy.Process, parents []policy.Process) *wire.Denial {
+	d := &wire.Denial{Caller: caller, Rule: v.Rule, Reason: v.Reason, Command: v.Command, Cwd: p.Cwd}
+	for _, parent := range parents {
+		d.Parents = append(d.Parents, commandLine(parent))
+	}
+	d.Clip()
+	return d
+}
+
+// commandLine is the start of one, for a person to read.
+func commandLine(p policy.Process) string {
+	const limit = 300
+	line := strings.Join(p.Argv, " ")
+	if len(line) > limit {
+		return strings.ToValidUTF8(line[:limit], "") + "…"
+	}
+	return line
+}
+
+// explainElevator says why sudo or its like is about to fail, if it is.
+func (s *supervisor) explainElevator(p policy.Process) string {
+	if len(p.Argv) == 0 || !slices.Contains(elevators, path.Base(p.Argv[0])) || os.Geteuid() == 0 {
+		return ""
+	}
+	info, err := os.Stat(p.Path)
+	status, _ := os.ReadFile(proc.Path(s.worker, "status"))
+	if err != nil || info.Mode()&os.ModeSetuid == 0 || !strings.Contains(string(status), "NoNewPrivs:\t1") {
+		return ""
+	}
+	remedy := "set spawn_check: off"
+	if s.config.Confined {
+		remedy += " and remove writable"
+	}
+	return "sandgate: " + path.Base(p.Argv[0]) + " cannot gain privileges while the spawn check is on. If this sandbox needs it, the operator can " + remedy + "."
+}

@@ -1,0 +1,162 @@
+package spawn
+
+import (
+	"errors"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// A supervisor is the keeper's side of the spawn check.
+type supervisor struct {
+	replies sender[reply]
+	// These are set before the first exec is received.
+	config           Config
+	worker           int
+	locked, unlocked *policy.Set
+	listener         listener
+
+	// These belong to the goroutine that judges.
+	memory memory
+	recent [16]attempt
+	next   int
+
+	mu      sync.Mutex
+	callers []wire.Caller // guarded by mu
+	open    bool          // guarded by mu
+	closes  time.Duration // guarded by mu; the uptime at which open ends, or 0
+}
+
+// Supervise serves the [Check] at the other end of socket, until that is closed.
+// The worker must be a child of this process.
+func Supervise(socket *os.File) {
+	s := &supervisor{replies: sender[reply]{to: socket}}
+	for orders := decoding.NewDecoder(socket); ; {
+		var o order
+		if orders.Decode(&o) != nil {
+			return
+		}
+		switch {
+		case o.Release != nil:
+			s.release(*o.Release)
+		case o.Start != nil:
+			if err := s.prepare(*o.Start); err != nil {
+				s.replies.send(reply{Error: err.Error()})
+				continue
+			}
+			s.replies.send(reply{})
+			// A worker whose filter was refused sends nothing more.
+			if s.takeListener(socket) != nil {
+				return
+			}
+			go s.judgeAll()
+		default:
+			s.note(o)
+			s.replies.send(reply{})
+		}
+	}
+}
+
+func (s *supervisor) prepare(start start) (err error) {
+	s.config, s.worker = start.Config, start.Worker
+	if err := s.memory.choose(start.Worker, start.Probe); err != nil {
+		return err
+	}
+	if _, err := readLink("/proc/self/cwd"); err != nil {
+		return errors.New("it needs /proc to be mounted")
+	}
+	if s.locked, err = policy.Compile(s.config.Rules.Locked); err != nil {
+		return err
+	}
+	s.unlocked, err = policy.Compile(s.config.Rules.Unlocked)
+	go debug.FreeOSMemory()
+	return err
+}
+
+func (s *supervisor) takeListener(socket *os.File) error {
+	control := make([]byte, unix.CmsgSpace(4))
+	var size int
+	for err := error(unix.EINTR); err != nil; {
+		if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+		_, size, _, _, err = unix.Recvmsg(int(socket.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:size]); len(messages) == 1 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+			s.listener = listener(fds[0])
+			s.listener.wakeInPlace()
+			return nil
+		}
+	}
+	return errors.New("the worker sent no listener")
+}
+
+func (s *supervisor) note(o order) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if o.Caller != nil {
+		s.callers = append(s.callers, *o.Caller)
+	}
+	if o.Lock != nil {
+		if s.open, s.closes = o.Lock.Open, 0; o.Lock.For != 0 {
+			s.closes = uptime() + o.Lock.For
+		}
+	}
+}
+
+// uptime goes on while the machine sleeps, and cannot be set.
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return time.Duration(now.Nano())
+}
+
+// rules returns the policy that is in force, and whether that is the locked one.
+func (s *supervisor) rules() (set *policy.Set, locked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open && (s.closes == 0 || uptime() < s.closes) {
+		return s.unlocked, false
+	}
+	return s.locked, true
+}
+
+func (s *supervisor) caller(tag Tag) (wire.Caller, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := tag.caller(); i < uint64(len(s.callers)) {
+		return s.callers[i], true
+	}
+	return wire.Caller{}, false
+}
+
+// release refuses with EPERM since, unlike EACCES, it ends most searches of PATH.
+func (s *supervisor) release(exec held) {
+	if exec.Refuse {
+		s.listener.answer(exec.ID, unix.EPERM)
+	} else {
+		s.listener.answer(exec.ID, 0)
+	}
+}
+
+// judgeAll takes the execs one at a time: a verdict is quicker than a hand-over to another thread.
+func (s *supervisor) judgeAll() {
+	var n notification
+	for {
+		switch errno := s.listener.receive(&n); {
+		case errno == 0:
+			s.judge(&n)
+		case errno == unix.EINTR, errno == unix.ENOENT && !s.listener.deserted():
+		default:
+			_ = unix.Close(int(s.listener)) // Every exec now fails.
+			return
+		}
+	}
+}

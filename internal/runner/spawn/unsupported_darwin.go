@@ -1,0 +1,12 @@
+package spawn
+
+import (
+	"errors"
+	"os"
+)
+
+// Start fails: macOS has no way for a process without privileges to hold an exec.
+func (*Check) Start(Config) error { return errors.New("it needs Linux") }
+
+// Supervise has nothing to do, but must keep socket open.
+func Supervise(socket *os.File) { _, _ = socket.Read(make([]byte, 1)) }

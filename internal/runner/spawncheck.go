@@ -1,0 +1,41 @@
+package runner
+
+import (
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/runner/spawn"
+	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// startCheck comes after all that the runner starts for itself, such as the login shell.
+func (s *site) startCheck(check *spawn.Check) error {
+	rules := s.setup.SpawnCheck
+	if rules == nil {
+		return nil
+	}
+	err := check.Start(spawn.Config{
+		Rules: *rules, TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
+		Scope: policy.Scope{Sandbox: s.setup.Sandbox, Workspace: s.info.WorkingDir, Home: s.info.Home, TempDir: s.info.TempDir, SpawnCheck: true},
+	})
+	switch {
+	case err == nil:
+		s.info.SpawnCheck = true
+	case rules.Required:
+		s.removeDir()
+		return fault.New(fault.Unreachable, "spawn_check is require, and the check cannot work here: %v", err)
+	default:
+		s.info.NoSpawnCheck = err.Error()
+		s.warn("the spawn check is off, so programs that a script starts are not judged: %v", err)
+	}
+	return nil
+}
+
+// reportDenials returns when the gateway has gone.
+func (w *worker) reportDenials(stream *wire.Stream) error {
+	for {
+		denial := <-w.check.Denials()
+		if err := stream.Send(wire.Event{Denial: &denial}); err != nil {
+			return err
+		}
+	}
+}

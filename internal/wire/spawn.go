@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/sandgate/sandgate/policy"
+)
+
+// SpawnCheck asks a runner to judge each program as it starts. The runner is
+// locked until it is sent a [Lock].
+type SpawnCheck struct {
+	Locked, Unlocked policy.Config
+	// LogOnly reports a denial and lets the program start.
+	LogOnly bool
+	// Required makes Setup fail where the check cannot work.
+	Required bool
+}
+
+// A Lock is how the sandbox's lock stands.
+type Lock struct {
+	Open bool
+	// For, if it is not zero, is how long it stays open. It is a span because the
+	// sandbox's clock may be wrong.
+	For time.Duration `cbor:",omitempty"`
+}
+
+// A Caller is on whose behalf a command's programs are judged.
+type Caller struct {
+	Client, Tool string
+	// FileString is set for one of Strands' file strings, which was judged as the
+	// file operation that its programs carry out.
+	FileString bool `cbor:",omitempty"`
+}
+
+// A Denial is a program that the policy did not allow to start.
+type Denial struct {
+	Caller                Caller
+	Rule, Reason, Command string
+	Cwd                   string
+	// Parents are command lines, nearest first.
+	Parents []string
+	// Missed counts earlier denials that came too fast to be reported.
+	Missed int `cbor:",omitempty"`
+}
+
+// The bounds of a Denial.
+const (
+	maxDenialText    = 1000
+	maxDenialParents = 32
+)
+
+// Clip cuts d down to a size that is fit to send and to keep.
+func (d *Denial) Clip() {
+	d.Parents = d.Parents[:min(len(d.Parents), maxDenialParents)]
+	texts := []*string{&d.Caller.Client, &d.Caller.Tool, &d.Rule, &d.Reason, &d.Command, &d.Cwd}
+	for i := range d.Parents {
+		texts = append(texts, &d.Parents[i])
+	}
+	for _, text := range texts {
+		if len(*text) > maxDenialText {
+			*text = (*text)[:maxDenialText-len("…")] + "…"
+		}
+	}
+}
+
+// DenialText is what a caller is told of a denial, whichever layer made it.
+func DenialText(rule, reason, command string) string {
+	return "sandgate: denied by " + rule + ": " + reason + "\nDenied: " + command
+}
