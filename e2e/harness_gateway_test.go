@@ -34,6 +34,7 @@ type gateway struct {
 	config string // the configuration file
 
 	args, env []string
+	adjust    func(*exec.Cmd) // if set, changes how serve is started
 	cmd       *exec.Cmd
 	exited    chan struct{} // closed once cmd has been waited for
 }
@@ -113,6 +114,9 @@ func (g *gateway) spawn(t testing.TB) {
 	_ = os.Remove(address) // left by a crash
 	cmd := sandgate(t, append([]string{"serve"}, g.args...)...)
 	cmd.Env = append(cmd.Env, g.env...)
+	if g.adjust != nil {
+		g.adjust(cmd)
+	}
 	cmd.Cancel = nil // stop ends it, more gently
 	for name, stream := range map[string]*io.Writer{"stdout": &cmd.Stdout, "stderr": &cmd.Stderr} {
 		f, err := os.OpenFile(filepath.Join(g.dir, name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)

@@ -29,7 +29,7 @@ type backend struct {
 	seen *atomic.Pointer[docker.Container]
 }
 
-func openBackend(settings config.Sandbox) (backend, error) {
+func (g *Gateway) openBackend(settings config.Sandbox) (backend, error) {
 	switch {
 	case settings.Docker != nil:
 		d := settings.Docker

@@ -25,12 +25,13 @@ type Gateway struct {
 	byToken   map[tokenHash]config.Client
 	byKey     map[fingerprint]config.Client
 	sandboxes []*sandbox
+	private   []string // the paths that local sandboxes must not see
 }
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error) {
-	g := &Gateway{limits: cfg.Limits, dir: dir, log: log, runners: runnerbin.New(log)}
+	g := &Gateway{limits: cfg.Limits, dir: dir, private: cfg.Private, log: log, runners: runnerbin.New(log)}
 	var err error
 	if g.byToken, err = loadTokens(cfg.Clients, dir); err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 		s.rules, err = compileRules(settings.Policy)
 	}
 	if err == nil {
-		s.backend, err = openBackend(settings)
+		s.backend, err = g.openBackend(settings)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("sandbox %q: %w", settings.Name, err)

@@ -26,9 +26,13 @@ const (
 // Backend is a [backends.Backend] for this machine.
 type Backend struct {
 	grace time.Duration
+	// dir and env are set for an isolated sandbox: its own directory, and what
+	// tells the runner about it.
+	dir string
+	env []string
 }
 
-// New returns a Backend.
+// New returns a Backend whose commands have all the rights of the gateway's user.
 func New() *Backend { return &Backend{grace: closeGrace} }
 
 // Open starts sh in the root directory and in a session of its own. Of the
@@ -40,6 +44,11 @@ func New() *Backend { return &Backend{grace: closeGrace} }
 func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
+	}
+	if b.dir != "" {
+		if err := os.MkdirAll(b.dir, 0o700); err != nil {
+			return nil, fmt.Errorf("cannot make the sandbox's own directory: %w", err)
+		}
 	}
 	// exec.Cmd's own pipes would close as the shell ends, with output unread.
 	shellIn, stdin, err := os.Pipe()
@@ -58,7 +67,7 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 		Path:        "/bin/sh",
 		Args:        []string{"sh"},
 		Dir:         "/",
-		Env:         environment(),
+		Env:         append(environment(), b.env...),
 		Stdin:       shellIn,
 		Stdout:      shellOut,
 		Stderr:      stderr,
@@ -78,8 +87,13 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 	return s, nil
 }
 
-// Close does nothing: each stream ends with its own Close.
-func (*Backend) Close() error { return nil }
+// Close empties an isolated sandbox's /tmp. Each stream ends with its own Close.
+func (b *Backend) Close() error {
+	if b.dir != "" {
+		_ = tidy(b.dir) // What cannot be removed is there for the next start.
+	}
+	return nil
+}
 
 // environment is never nil, which exec.Cmd would take for the whole environment.
 func environment() []string {

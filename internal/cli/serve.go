@@ -50,6 +50,7 @@ tokens. That sandbox is local unless --docker or --ssh says otherwise.`,
 	flags.StringVar(&quick.WorkingDir, "working-dir", "", "the `DIR` where commands start, in the container or on the host")
 	flags.StringVar(&quick.User, "user", "", "the `USER` that commands run as, in the container or on the host")
 	flags.StringVar(&quick.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
+	flags.BoolVar(&quick.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
 	flags.StringArrayVar(&quick.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
 	return cmd
 }

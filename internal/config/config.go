@@ -13,6 +13,8 @@ type Config struct {
 	File string `mapstructure:"-"`
 	// Warnings are settings that weaken the gateway, for serve to print.
 	Warnings []string `mapstructure:"-"`
+	// Private lists the gateway's own files, which no local sandbox may see.
+	Private []string `mapstructure:"-"`
 
 	StateDir  string    `mapstructure:"state_dir"`
 	Listen    Listen    `mapstructure:"listen"`

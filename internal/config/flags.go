@@ -20,6 +20,8 @@ type Flags struct {
 	// Policy is the rules to start with. The lock swaps the merge policy among
 	// them, and keeps the others.
 	Policy []string
+	// Unconfined turns off a local sandbox's isolation.
+	Unconfined bool
 }
 
 // FromFlags returns a checked configuration with one sandbox and generated
@@ -32,6 +34,7 @@ func FromFlags(f Flags) (*Config, error) {
 		"policy.locked":                  {name: "--policy"},
 		"sandboxes[0].working_dir":       {name: "--working-dir"},
 		"sandboxes[0].docker.container":  {name: "--docker"},
+		"sandboxes[0].local.unconfined":  {name: "--unconfined"},
 		"sandboxes[0].docker.user":       {name: "--user"},
 		"sandboxes[0].ssh.host":          {name: "--ssh"},
 		"sandboxes[0].ssh.identity_file": {name: "--identity-file"},
@@ -86,6 +89,8 @@ func (f Flags) check() error {
 		return errors.New("give only one of --workspace, --docker and --ssh; for several sandboxes, use --config")
 	case f.Workspace != "" && f.WorkingDir != "":
 		return errors.New("--workspace is the working directory: leave out --working-dir")
+	case f.Unconfined && f.Docker+f.SSH != "":
+		return errors.New("--unconfined is for a local sandbox: leave it out with --docker or --ssh")
 	case f.IdentityFile != "" && f.SSH == "":
 		return errors.New("--identity-file needs --ssh")
 	case f.User != "" && f.Docker+f.SSH == "":
@@ -107,7 +112,7 @@ func (f Flags) sandbox() Sandbox {
 		}
 		return Sandbox{Name: nameAfter(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: host, IdentityFile: f.IdentityFile}}
 	}
-	return Sandbox{Name: "local", WorkingDir: cmp.Or(f.Workspace, f.WorkingDir, "."), Local: &Local{}}
+	return Sandbox{Name: "local", WorkingDir: cmp.Or(f.Workspace, f.WorkingDir, "."), Local: &Local{Unconfined: f.Unconfined}}
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)

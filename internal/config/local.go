@@ -8,7 +8,17 @@ import (
 )
 
 // Local runs commands on the gateway's own machine.
-type Local struct{}
+type Local struct {
+	// Network is HostNetwork, or else commands have only a loopback of their own.
+	Network string `mapstructure:"network"`
+	// Readable lists what commands may read beyond the system's toolchains.
+	Readable []string `mapstructure:"readable"`
+	// Unconfined gives commands all the rights of the gateway's user.
+	Unconfined bool `mapstructure:"unconfined"`
+}
+
+// HostNetwork is the value of Local.Network that shares the machine's network.
+const HostNetwork = "host"
 
 // settleLocal resolves the sandbox's paths, which here are on the gateway's side.
 func (s *Sandbox) settleLocal(at place) {
@@ -20,11 +30,34 @@ func (s *Sandbox) settleLocal(at place) {
 	for i := range s.Writable {
 		at.key("writable").item(i).resolve(&s.Writable[i])
 	}
+	s.Local.settle(at.key("local"))
+}
+
+func (l *Local) settle(at place) {
+	if l.Network != "" {
+		at.key("network").choose(&l.Network, "", "none", HostNetwork)
+	}
+	for i := range l.Readable {
+		if l.Readable[i] == "" {
+			at.key("readable").item(i).fail("is empty: give a path")
+		}
+		at.key("readable").item(i).resolve(&l.Readable[i])
+	}
+	if !l.Unconfined {
+		return
+	}
+	if l.Network == "none" || len(l.Readable) > 0 {
+		at.key("unconfined").fail("leaves the network and every file open: remove it, or remove network and readable")
+	}
+	at.key("unconfined").warn("commands have all the rights of this user, and can read the gateway's tokens and so change the lock")
 }
 
 // checkWorkspaces keeps the gateway's own files out of the directories that a
 // local sandbox writes to.
 func (c *Config) checkWorkspaces(at place) {
+	for _, p := range at.load.private {
+		c.Private = append(c.Private, p.path)
+	}
 	for i, s := range c.Sandboxes {
 		if s.Local == nil {
 			continue

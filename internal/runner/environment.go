@@ -70,6 +70,7 @@ func (s *site) makeEnvironment(children *proc.Children) {
 	if s.dir != "" {
 		s.env["TMPDIR"] = s.info.TempDir
 		s.ensureHome()
+		s.moveCaches()
 		s.addGitDefaults()
 	}
 	s.env.set(s.setup.Env...)

@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/sandgate/sandgate/internal/runner/confine"
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/runner/spawn"
 )
@@ -33,6 +34,8 @@ func Main(args []string) error {
 		return keep(false)
 	case args[0] == "--uploaded":
 		return keep(true)
+	case args[0] == confine.EnterFlag:
+		return confine.Enter()
 	case args[0] == "--worker":
 		return work()
 	case args[0] == "--save-env" && len(args) == 2:
@@ -60,6 +63,9 @@ func keep(uploaded bool) error {
 		} else {
 			defer remove() // Only /proc can start a program that has no name.
 		}
+	}
+	if confine.Wanted() {
+		return confine.Isolate()
 	}
 	self, err := ownPath()
 	if err != nil {

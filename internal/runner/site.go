@@ -55,6 +55,10 @@ func newSite(setup wire.Setup, children *proc.Children) (*site, error) {
 		// An earlier runner lost its link, and may not know it yet.
 		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
 	}
+	if err := s.confine(); err != nil {
+		s.removeDir()
+		return nil, err
+	}
 	s.makeEnvironment(children)
 	if err := s.findShell(); err != nil {
 		s.removeDir()

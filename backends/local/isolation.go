@@ -1,0 +1,78 @@
+package local
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// Isolation says what a sandbox reaches beyond the system's toolchains. All its
+// paths are absolute.
+type Isolation struct {
+	// ID names the directory that holds the sandbox's home and /tmp.
+	ID                 string
+	Workspace          string
+	Writable, Readable []string
+	// Hidden stays out of sight even below a readable directory.
+	Hidden      []string
+	HostNetwork bool
+}
+
+// NewIsolated returns a Backend whose shells tell the runner to isolate itself.
+// The shells themselves are not isolated. It fails on a machine that has no
+// means of isolation.
+func NewIsolated(i Isolation) (*Backend, error) {
+	if !canIsolate() {
+		return nil, errors.New("this machine cannot isolate a local sandbox, which takes Linux with user namespaces or Landlock: " + wire.IsolationAdvice)
+	}
+	cache, err := os.UserCacheDir()
+	if err == nil {
+		cache, err = editor.Resolve(filepath.Join(cache, "sandgate"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("there is no place for the sandbox's home: %w", err)
+	}
+	spec := wire.Isolation{
+		Dir: filepath.Join(cache, "sandboxes", i.ID), HostNetwork: i.HostNetwork,
+		Write: append([]string{i.Workspace}, i.Writable...), Read: i.Readable, Hide: append(slices.Clip(i.Hidden), cache),
+	}
+	for _, path := range spec.Write {
+		dir, _ := editor.Resolve(path)
+		if rest, err := filepath.Rel(dir, cache); err == nil && filepath.IsLocal(rest) {
+			return nil, fmt.Errorf("%s contains the gateway's cache (%s), where an agent could replace the runner: choose a directory below it, or set XDG_CACHE_HOME", path, cache)
+		}
+	}
+	text, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	// TMPDIR has the runner uploaded to where no sandbox can touch it.
+	return &Backend{grace: closeGrace, dir: spec.Dir, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
+}
+
+// tidy removes a sandbox's /tmp, and its home too if nothing is kept there.
+func tidy(dir string) error {
+	if hasData(filepath.Join(dir, wire.OwnHome)) {
+		dir = filepath.Join(dir, wire.OwnTemp)
+	}
+	return os.RemoveAll(dir)
+}
+
+// hasData looks past the empty files, directories and links on which the runner
+// has put the host's toolchains.
+func hasData(dir string) (found bool) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if found = err != nil || info.Mode().IsRegular() && info.Size() > 0; found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}

@@ -1,0 +1,167 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// The versions of Landlock that first control each thing.
+const (
+	abiRefer       = 2
+	abiTruncate    = 3
+	abiTCP         = 4
+	abiScopes      = 6
+	abiUnixSockets = 9
+)
+
+const (
+	readRights  landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
+	fileRights  landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate
+	writeRights landlock.AccessFSSet = ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSRefer |
+		ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
+		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | deviceRights
+	// deviceRights are never granted: a device file would be a way to the disk.
+	deviceRights landlock.AccessFSSet = ll.AccessFSMakeChar | ll.AccessFSMakeBlock
+
+	scopes landlock.ScopedSet = ll.ScopeAbstractUnixSocket | ll.ScopeSignal
+)
+
+// devices are those that ordinary programs open, and terminals those for new ttys.
+const (
+	devices   = "null zero full random urandom tty"
+	terminals = "ptmx pts"
+)
+
+// abi is the kernel's version of Landlock, or 0 if it has none.
+func abi() int {
+	version, err := ll.LandlockGetABIVersion()
+	if err != nil {
+		return 0
+	}
+	return version
+}
+
+// grant allows rights at each path that exists.
+func grant(rights landlock.AccessFSSet, paths ...string) (rules []landlock.Rule) {
+	rights &^= deviceRights
+	if abi() < abiRefer {
+		rights &^= ll.AccessFSRefer // Asked for this, the library would enforce nothing.
+	}
+	for _, path := range paths {
+		if isDir(path) {
+			rules = append(rules, landlock.PathAccess(rights, path))
+		} else if exists(path) {
+			rules = append(rules, landlock.PathAccess(rights&fileRights, path))
+		}
+	}
+	return rules
+}
+
+// A shortfall is what Landlock does not do before some version.
+type shortfall struct {
+	before int
+	text   string
+}
+
+func gapsOf(shortfalls ...shortfall) (gaps []string) {
+	for _, s := range shortfalls {
+		if abi() < s.before {
+			gaps = append(gaps, s.text)
+		}
+	}
+	return gaps
+}
+
+func writeGaps() []string {
+	return gapsOf(
+		shortfall{abiRefer, "before Linux 5.19, Landlock lets no file be renamed or linked into another directory"},
+		shortfall{abiTruncate, "before Linux 6.2, Landlock does not stop the truncation of files outside the writable directories"},
+	)
+}
+
+// Writes lets this process, and all that it starts from now on, write only to
+// harmless devices and under the given paths. It makes those of listed that
+// are missing. gaps says where the result falls short.
+func Writes(given, listed []string) (gaps []string, err error) {
+	if abi() == 0 {
+		return nil, errors.New("the kernel has no Landlock (Linux 5.13 or later), or a seccomp profile blocks it")
+	}
+	paths := slices.Concat(given, below("/dev", devices+" "+terminals+" shm"))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
+	writable := resolve(slices.Concat(paths, listed)...)
+	for _, path := range listed {
+		end, _, err := traceSafely(path, writable)
+		if err == nil {
+			err = ensure(end)
+		}
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, end)
+	}
+	return writeGaps(), landlock.Config{HandledAccessFS: writeRights}.BestEffort().Restrict(grant(writeRights, paths...)...)
+}
+
+// shutOutSockets closes what namespaces leave open: the host's sockets in a
+// shared directory and, on the host's network, its abstract ones.
+func (v *view) shutOutSockets() (gaps []string, err error) {
+	gaps = gapsOf(shortfall{abiUnixSockets, "this kernel lets commands reach a Unix socket that the host puts in the workspace or another directory that they see"})
+	if v.HostNetwork {
+		gaps = append(gaps, gapsOf(shortfall{abiScopes, "with network: host and no Landlock of Linux 6.12 or later, commands can reach the host's abstract Unix sockets"})...)
+	}
+	if abi() < abiScopes {
+		return gaps, nil
+	}
+	config := landlock.Config{HandledAccessFS: ll.AccessFSRefer | ll.AccessFSResolveUnix, Scoped: scopes}
+	return gaps, config.BestEffort().Restrict(grant(ll.AccessFSRefer, "/")...)
+}
+
+// fence holds this process to the view with Landlock alone.
+func (v *view) fence() (gaps []string, err error) {
+	config := landlock.Config{HandledAccessFS: readRights | writeRights | ll.AccessFSResolveUnix, Scoped: scopes}
+	rules := slices.Concat(
+		grant(readRights, append(v.Read, "/proc", "/proc/self/exe")...),
+		grant(readRights|writeRights, append(v.Write, v.own(wire.OwnHome), v.own(wire.OwnTemp))...),
+		// /dev/pts would open the user's own terminals.
+		grant(readRights|writeRights, below("/dev", devices)...),
+	)
+	open := []string{"see the host's processes and which files exist", "change the modes and times of the user's files", "use the host's System V IPC"}
+	switch {
+	case v.HostNetwork:
+	case abi() < abiTCP:
+		open = append(open, "use the host's network")
+	default:
+		first, last := ephemeralPorts()
+		config.HandledAccessNet = ll.AccessNetConnectTCP
+		for port := int(first); port <= int(last); port++ {
+			rules = append(rules, landlock.ConnectTCP(uint16(port)))
+		}
+		open = append(open, fmt.Sprintf("use the host's network, except for plain TCP connections to ports outside %d-%d", first, last))
+	}
+	open = append(open, gapsOf(
+		shortfall{abiScopes, "signal the user's processes and reach abstract Unix sockets"},
+		shortfall{abiUnixSockets, "reach the host's Unix sockets, such as Docker's or the session bus, and leave the sandbox through them"},
+	)...)
+	gaps = append(writeGaps(), "under Landlock alone, commands can still "+strings.Join(open, "; "),
+		"under Landlock alone, commands have $TMPDIR but no /tmp, /dev/shm or new terminals")
+	return gaps, config.BestEffort().Restrict(rules...)
+}
+
+// ephemeralPorts is the range in which a server gets its port when it asks for
+// any. Landlock knows no addresses, so this is the nearest thing to a loopback
+// of the sandbox's own.
+func ephemeralPorts() (first, last uint16) {
+	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
+	if _, err := fmt.Sscan(string(text), &first, &last); err != nil {
+		return 32768, 60999
+	}
+	return first, last
+}

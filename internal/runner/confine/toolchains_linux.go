@@ -1,0 +1,76 @@
+package confine
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// systemPaths leaves out /run and /var, where services keep their sockets and
+// data. resolv.conf is often a link into /run.
+const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /etc/resolv.conf
+	/nix/store /run/current-system /snap /home/linuxbrew/.linuxbrew`
+
+const (
+	// prefixParts are what programs need from beside their bin or shims
+	// directory. The rest may be credentials, as in ~/.cargo.
+	prefixParts = "bin lib lib64 libexec include share versions version installs plugins pyenv.d rbenv.d"
+	// installMarks show a directory that is nothing but an installation: of Go,
+	// a JDK, or a Python environment.
+	installMarks = "pkg/tool lib/jvm.cfg pyvenv.cfg"
+)
+
+// homeParts replaces prefixParts for the directories of PATH whose neighbours
+// are the user's data, or that keep their programs elsewhere.
+var homeParts = map[string]string{
+	"bin":        "",
+	".local/bin": ".local/lib .local/pipx/venvs .local/share/pipx/venvs .local/share/uv/python .local/share/uv/tools",
+	".cargo/bin": ".rustup",
+}
+
+// toolchains returns what the programs on searchPath need. Some may not exist.
+func toolchains(searchPath, home string) (paths []string) {
+	for _, dir := range filepath.SplitList(searchPath) {
+		if dir = filepath.Clean(dir); !filepath.IsAbs(dir) || !isDir(dir) {
+			continue
+		}
+		paths = append(paths, dir)
+		prefix := filepath.Dir(dir)
+		if parts, ok := homeParts[strings.TrimPrefix(dir, home+"/")]; ok {
+			paths = append(paths, below(home, parts)...)
+		} else if slices.ContainsFunc(below(prefix, installMarks), exists) {
+			paths = append(paths, prefix)
+		} else if name := filepath.Base(dir); name == "bin" || name == "shims" {
+			paths = append(paths, below(prefix, prefixParts)...)
+		}
+	}
+	return paths
+}
+
+func below(dir, names string) (paths []string) {
+	for name := range strings.FieldsSeq(names) {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
+// secretsIn lists what this user can read in dir but not everyone can. Root
+// needs no capability to read /etc/shadow, since it is the owner.
+func secretsIn(dir string) (secrets []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // Commands cannot read it either.
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&unix.S_IROTH == 0 && unix.Access(path, unix.R_OK) == nil {
+			secrets = append(secrets, path)
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	return secrets
+}

@@ -1,0 +1,117 @@
+package confine
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// A view is the part of the host's files that a local sandbox gets. Its paths
+// exist and have no symlinks in them.
+type view struct {
+	Dir         string
+	Read, Write []string
+	// Links are those by which the paths were named.
+	Links []link
+	// UserHome is empty if the user has none.
+	UserHome    string
+	HostNetwork bool
+	Gaps        []string
+}
+
+func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
+	v := &view{Dir: resolve(spec.Dir)[0], HostNetwork: spec.HostNetwork}
+	writable := resolve(spec.Write...)
+	for i, path := range spec.Write {
+		end, links, err := traceSafely(path, writable)
+		if err == nil && i > 0 {
+			err = ensure(end)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot make a path writable: %w", err)
+		}
+		if exists(end) { // Setup reports a workspace that is missing.
+			v.Write, v.Links = append(v.Write, end), append(v.Links, links...)
+		}
+	}
+
+	hidden := resolve(spec.Hide...)
+	for _, path := range spec.Read {
+		if err := v.show(path, hidden); err != nil {
+			v.Gaps = append(v.Gaps, "an entry of local.readable is left out: "+err.Error())
+		}
+	}
+	hidden = append(hidden, secretsIn("/etc")...)
+	if home = filepath.Clean(home); filepath.IsAbs(home) && home != "/" {
+		v.UserHome = home
+	}
+	for _, path := range append(strings.Fields(systemPaths), toolchains(searchPath, home)...) {
+		hide := hidden
+		if end := resolve(path, home); v.UserHome != "" && within(end[0], end[1]) {
+			hide = append(slices.Clip(hidden), end[1])
+		}
+		_ = v.show(path, hide) // Most machines lack some of these.
+	}
+	v.Write = outermost(v.Write)
+	v.Read = slices.DeleteFunc(outermost(v.Read), func(path string) bool { return withinAny(v.Write, path) })
+	return v, nil
+}
+
+// show makes path readable, but for what is hidden.
+func (v *view) show(path string, hidden []string) error {
+	end, links, err := traceSafely(path, v.Write)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(end); err != nil {
+		return err
+	}
+	if withinAny(hidden, end) {
+		return fmt.Errorf("%s belongs to the gateway", path)
+	}
+	v.Links = append(v.Links, links...)
+	v.showAround(end, hidden)
+	return nil
+}
+
+// showAround shows a directory that holds something hidden entry by entry. A
+// mount on top of a hidden file would fall off as soon as an editor replaced
+// the file, and Landlock has no way to subtract.
+func (v *view) showAround(path string, hidden []string) {
+	if slices.Contains(hidden, path) {
+		return
+	}
+	if !slices.ContainsFunc(hidden, func(h string) bool { return within(path, h) }) {
+		v.Read = append(v.Read, path)
+		return
+	}
+	entries, _ := os.ReadDir(path) // What cannot be listed stays out.
+	for _, entry := range entries {
+		child := filepath.Join(path, entry.Name())
+		if target, err := os.Readlink(child); err == nil {
+			v.Links = append(v.Links, link{child, target})
+		} else if entry.Type()&^fs.ModeDir == 0 {
+			v.showAround(child, hidden)
+		}
+	}
+}
+
+// shows reports whether path is the host's own in the sandbox.
+func (v *view) shows(path string) bool { return withinAny(v.Read, path) || withinAny(v.Write, path) }
+
+func (v *view) own(name string) string { return filepath.Join(v.Dir, name) }
+
+// outermost drops the paths that lie within others.
+func outermost(paths []string) (kept []string) {
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		if !withinAny(kept, path) {
+			kept = append(kept, path)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,27 @@
+package wire
+
+// IsolationVariable holds an Isolation as JSON. A runner must isolate itself
+// before it is ready, so this cannot wait for Setup.
+const IsolationVariable = "SANDGATE_ISOLATE"
+
+// IsolationAdvice ends the message of a machine that cannot isolate.
+const IsolationAdvice = "use --docker or --ssh, or give commands all of your user's rights with --unconfined (in a file, local: {unconfined: true})"
+
+// Isolation describes a local sandbox. All its paths are absolute.
+type Isolation struct {
+	// Dir is where the sandbox's own directories are kept. It exists.
+	Dir string
+	// Write starts with the workspace.
+	Write []string
+	// Read adds to the system's directories and the toolchains on PATH.
+	Read []string
+	// Hide stays out of sight, even below a directory that is readable.
+	Hide        []string
+	HostNetwork bool
+}
+
+// The directories in Isolation.Dir that commands write to.
+const (
+	OwnHome = "home"
+	OwnTemp = "tmp"
+)
