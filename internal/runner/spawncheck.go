@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"path/filepath"
+
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/spawn"
 	"github.com/sandgate/sandgate/internal/wire"
@@ -15,7 +17,10 @@ func (s *site) startCheck(check *spawn.Check) error {
 	}
 	err := check.Start(spawn.Config{
 		Rules: *rules, TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
-		Scope: policy.Scope{Sandbox: s.setup.Sandbox, Workspace: s.info.WorkingDir, Home: s.info.Home, TempDir: s.info.TempDir, SpawnCheck: true},
+		Scope: policy.Scope{
+			Sandbox: s.setup.Sandbox, SpawnCheck: true,
+			Workspace: resolved(s.info.WorkingDir), Home: resolved(s.info.Home), TempDir: s.info.TempDir,
+		},
 	})
 	switch {
 	case err == nil:
@@ -28,6 +33,14 @@ func (s *site) startCheck(check *spawn.Check) error {
 		s.warn("the spawn check is off, so programs that a script starts are not judged: %v", err)
 	}
 	return nil
+}
+
+// resolved names a directory as the kernel does when it tells where a process is.
+func resolved(dir string) string {
+	if target, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
+		return target
+	}
+	return dir
 }
 
 // reportDenials returns when the gateway has gone.
