@@ -42,8 +42,19 @@ func (g *Gateway) openBackend(settings config.Sandbox) (backend, error) {
 			AllowUnknownHosts: s.AllowUnknownHosts, Options: s.SSHOptions, AllowUnsafeOptions: s.AllowUnsafeSSHOptions,
 		})
 		return backend{Backend: b, kind: "ssh", place: "a remote host", login: true}, err
-	default:
+	case settings.Local.Unconfined:
 		return backend{Backend: local.New(), kind: "local", place: "the user's own machine"}, nil
+	default:
+		online := settings.Local.Network == config.HostNetwork
+		b, err := local.NewIsolated(local.Isolation{
+			ID: g.runnerID(settings.Name), Workspace: settings.WorkingDir, Writable: settings.Writable,
+			Readable: settings.Local.Readable, Hidden: g.private, HostNetwork: online,
+		})
+		place := "an isolated part of the user's own machine"
+		if !online {
+			place += " with no network"
+		}
+		return backend{Backend: b, kind: "local", place: place}, err
 	}
 }
 

@@ -46,7 +46,7 @@ func open(t *testing.T, adjust func(*limits)) door {
 	root := t.TempDir()
 	d, file := door{workspace: filepath.Join(root, "box")}, filepath.Join(root, "sandgate.yaml")
 	must(t, os.Mkdir(d.workspace, 0o700))
-	must(t, os.WriteFile(file, []byte("state_dir: state\nlisten: {ssh: '127.0.0.1:0'}\nsandboxes: [{name: box, working_dir: box, local: {}}]\n"), 0o600))
+	must(t, os.WriteFile(file, []byte("state_dir: state\nlisten: {ssh: '127.0.0.1:0'}\nsandboxes: [{name: box, working_dir: box, local: {unconfined: true}}]\n"), 0o600))
 	cfg, err := config.Load(file)
 	must(t, err)
 	dir, err := state.Open(cfg.StateDir)

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -118,20 +117,20 @@ func (g *Gateway) Token(client string) string {
 type Sleeper struct {
 	Script string
 
-	t       *testing.T
-	pidFile string
+	t *testing.T
+	// fifo is open for as long as the command lives. Its pid means nothing outside the sandbox.
+	fifo string
 }
 
 // Sleeper returns a command that no other of this name shares.
 func (g *Gateway) Sleeper(name string) Sleeper {
-	return Sleeper{Script: "echo $$ > " + name + ".pid; exec sleep 300", t: g.t, pidFile: filepath.Join(g.Workspace, name+".pid")}
+	return Sleeper{Script: "mkfifo " + name + ".fifo; exec sleep 300 3<>" + name + ".fifo", t: g.t, fifo: filepath.Join(g.Workspace, name+".fifo")}
 }
 
 // Running reports whether the command's process exists.
 func (s Sleeper) Running() bool {
-	text, _ := os.ReadFile(s.pidFile)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	return err == nil && syscall.Kill(pid, 0) == nil
+	f, err := os.OpenFile(s.fifo, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	return err == nil && f.Close() == nil
 }
 
 // Await waits until Running reports running.

@@ -1,0 +1,33 @@
+package config
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestLocalKeys(t *testing.T) {
+	dir := t.TempDir()
+	load := func(local string) (*Config, error) {
+		return Load(write(t, dir, "c.yaml", "state_dir: state\nsandboxes: [{name: box, working_dir: work, local: "+local+"}]"))
+	}
+	c, err := load("{network: host, readable: [data]}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, c.Sandboxes[0].Local, &Local{Network: HostNetwork, Readable: []string{filepath.Join(dir, "data")}})
+	equal(t, c.Private, []string{c.File, c.StateDir})
+
+	for local, want := range map[string]string{
+		"{network: bridge}":                 "not one of none, host",
+		"{readable: ['']}":                  "is empty",
+		"{unconfined: true, network: none}": "leaves the network and every file open",
+	} {
+		if _, err := load(local); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("local: %s gave %v, want %q", local, err, want)
+		}
+	}
+	if _, err := FromFlags(Flags{Docker: "box", Unconfined: true}); err == nil || !strings.Contains(err.Error(), "--unconfined") {
+		t.Errorf("--unconfined with --docker gave %v", err)
+	}
+}
