@@ -99,7 +99,7 @@ func TestDefaults(t *testing.T) {
 		Clients:   []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},
 		Policy:    defaultPolicy(),
 		Limits:    Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000},
-		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
+		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
 	})
 }
 
@@ -158,6 +158,7 @@ func TestProblemsAreNamedWithTheirPlace(t *testing.T) {
 		{oneBox + "    workdir:", "c.yaml:4: sandboxes[0].workdir: unknown key; choose from name, working_dir"},
 		{oneBox + "    Lock: locked", "sandboxes[0].Lock: unknown key; did you mean lock?"},
 		{oneBox + "listen.http: a:1", "listen.http: unknown key"},
+		{oneBox + "    spawn_check: always", `sandboxes[0].spawn_check: "always" is not one of auto, require, off`},
 		{oneBox + "    lock: open", `c.yaml:4: sandboxes[0].lock: "open" is not one of locked, unlocked`},
 		{oneBox + "    env: {A: b}", "env: must be a list"},
 		{oneBox + "    env: [1A=b]", "env[0]: "},
