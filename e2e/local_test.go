@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
 	"github.com/sandgate/sandgate/internal/rig"
 )
 
@@ -87,6 +89,18 @@ func (m *machine) serve(t *testing.T, settings ...string) {
 	g.launch(t)
 }
 
+// cannotFrom is cannot for a limit that may rest on a version of Landlock. On an
+// older kernel, serve must own up to the gap.
+func (m *machine) cannotFrom(t *testing.T, byLandlock bool, version int, gap, script string) {
+	t.Helper()
+	if abi, _ := ll.LandlockGetABIVersion(); !byLandlock || abi >= version {
+		m.cannot(t, script)
+		return
+	}
+	m.sh(t, "true")
+	contains(t, "the log", m.gateway.log(), gap)
+}
+
 // dial returns a script that connects to a server that lasts as long as the test.
 func dial(t *testing.T, network, address string) string {
 	t.Helper()
@@ -150,11 +164,12 @@ func TestLocalFiles(t *testing.T) {
 		limits := []string{
 			"cat " + private, "cat " + credentials, "cat " + outside, "cat " + g.config, "cat " + g.state("tokens/operator"),
 			"ls " + m.home + "/.cache/sandgate/runners", "head -c0 /etc/shadow",
-			fmt.Sprintf("cat /proc/%d/environ", g.cmd.Process.Pid), fmt.Sprintf("kill -0 %d", g.cmd.Process.Pid),
+			fmt.Sprintf("cat /proc/%d/environ", g.cmd.Process.Pid),
 			"echo >>" + tool, "echo >>" + data, "echo >>" + g.dir + "/notes", ": >>/proc/sys/kernel/domainname",
 			"grep -E '^Cap(Prm|Eff|Amb):.*[1-9a-f]' /proc/self/status",
 		}
 		m.cannot(t, limits...)
+		m.cannotFrom(t, m.fallback, 6, "signal the user's processes", fmt.Sprint("kill -0 ", g.cmd.Process.Pid))
 		lacks(t, "the editor's view", string(m.edit(t, "view", private, input{}).body), "s3cret")
 		equal(t, "the user's home has the sandbox's file", fileExists(m.home+"/kept"), false)
 		equal(t, "the writable directory has the file", fileExists(m.dir+"/out/file"), true)
@@ -191,7 +206,9 @@ func TestLocalNetwork(t *testing.T) {
 		tcp := dial(t, "tcp", lowPort(t, m))
 		sockets := []string{dial(t, "unix", m.home+"/agent.sock"), dial(t, "unix", "@"+m.dir)}
 		m.serve(t, "local: {}")
-		m.cannot(t, append(sockets, tcp)...)
+		m.cannotFrom(t, m.fallback, 4, "use the host's network", tcp)
+		m.cannotFrom(t, m.fallback, 9, "the host's Unix sockets", sockets[0])
+		m.cannotFrom(t, m.fallback, 6, "abstract Unix sockets", sockets[1])
 		m.sh(t, ownServers)
 		m.gateway.stop(t, syscall.SIGTERM)
 
@@ -205,7 +222,8 @@ func TestLocalNetwork(t *testing.T) {
 		if resolver, err := os.ReadFile("/etc/resolv.conf"); err == nil {
 			equal(t, "the resolver's settings", m.sh(t, "cat /etc/resolv.conf"), string(resolver))
 		}
-		m.cannot(t, sockets...)
+		m.cannotFrom(t, m.fallback, 9, "the host's Unix sockets", sockets[0])
+		m.cannotFrom(t, true, 6, "abstract Unix sockets", sockets[1])
 		m.gateway.stop(t, syscall.SIGTERM)
 
 		// The control: nothing but the isolation was in the way.

@@ -69,6 +69,9 @@ func tidy(dir string) error {
 // has put the host's toolchains.
 func hasData(dir string) (found bool) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
 		if found = err != nil || info.Mode().IsRegular() && info.Size() > 0; found {
 			return fs.SkipAll
 		}

@@ -94,6 +94,7 @@ func TestDefaults(t *testing.T) {
 	dir := isolate(t)
 	equal(t, mustLoad(t, dir, oneBox), &Config{
 		File:      dir + "/c.yaml",
+		Private:   []string{dir + "/c.yaml", os.Getenv("HOME") + "/.local/state/sandgate"},
 		StateDir:  os.Getenv("HOME") + "/.local/state/sandgate",
 		Listen:    Listen{HTTP: "127.0.0.1:7420"},
 		Clients:   []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},

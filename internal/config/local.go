@@ -38,9 +38,6 @@ func (l *Local) settle(at place) {
 		at.key("network").choose(&l.Network, "", "none", HostNetwork)
 	}
 	for i := range l.Readable {
-		if l.Readable[i] == "" {
-			at.key("readable").item(i).fail("is empty: give a path")
-		}
 		at.key("readable").item(i).resolve(&l.Readable[i])
 	}
 	if !l.Unconfined {

@@ -20,7 +20,7 @@ func TestLocalKeys(t *testing.T) {
 
 	for local, want := range map[string]string{
 		"{network: bridge}":                 "not one of none, host",
-		"{readable: ['']}":                  "is empty",
+		"{readable: ['']}":                  "empty list item",
 		"{unconfined: true, network: none}": "leaves the network and every file open",
 	} {
 		if _, err := load(local); err == nil || !strings.Contains(err.Error(), want) {
