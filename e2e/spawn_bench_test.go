@@ -13,10 +13,10 @@ func BenchmarkSpawnCheck(b *testing.B) {
 		{"2000 tiny processes", "for i in $(seq 2000); do /bin/true; done"},
 	} {
 		b.Run(work.name, func(b *testing.B) {
-			const turns = 7
+			const turns = 9
 			checked, plain := start(b, onToolchains(b), "spawn_check: require"), start(b, onToolchains(b), spawnOff)
-			checked.putProject(b, 20)
-			plain.putProject(b, 20)
+			checked.putProject(b, 10)
+			plain.putProject(b, 10)
 			var on, off []time.Duration
 			for b.Loop() {
 				for range turns {

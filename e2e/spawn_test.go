@@ -293,6 +293,19 @@ int main(int argc, char **argv) {
 	contains(t, "stderr", s.bash(t, "./push.sh").Error, deniedPush)
 }
 
+func TestSpawnCheckLetsFileStringsRun(t *testing.T) {
+	t.Parallel()
+	rule := writeFile(t, rig.Dir(t)+"/editor.cedar", `@id("editor_only") @description("Use the editor.")
+forbid (principal, action == Action::"shell:spawn", resource);`)
+	atBothDoors(t, onLocal, func(t *testing.T, s *sandbox, door way) {
+		path := s.path("d/notes")
+		equal(t, "the write", finish(t, door.python(t, pythonWrite(path, "hello\n"))), outcome{})
+		equal(t, "the read", finish(t, door.python(t, pythonRead(path))), outcome{stdout: "aGVsbG8K\n"})
+		equal(t, "the removal", finish(t, door.python(t, pythonRemove(path))), outcome{})
+		doorsDeny(t, "another command", finish(t, door.python(t, "base64 /dev/null")), "editor_only")
+	}, "spawn_check: require", fmt.Sprintf("policy: {locked: [merge-locked, %q]}", rule))
+}
+
 func TestSpawnCheckKnowsTheClient(t *testing.T) {
 	t.Parallel()
 	rule := writeFile(t, rig.Dir(t)+"/guest.cedar", `@id("no_guests") @description("Guests may not.")
