@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -135,21 +134,8 @@ type listener int
 
 func (l listener) receive(n *notification) unix.Errno {
 	*n = notification{}
-	if l.readySoon() {
-		_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(n)))
-		return errno
-	}
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(n)))
 	return errno
-}
-
-// readySoon waits a moment for an exec without telling Go's scheduler, which
-// would wake two other threads for each one. The signal by which the scheduler
-// preempts ends the wait.
-func (l listener) readySoon() bool {
-	fd, patience := unix.PollFd{Fd: int32(l), Events: unix.POLLIN}, unix.NsecToTimespec(int64(5*time.Millisecond))
-	_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&patience)), 0, 0, 0)
-	return fd.Revents&unix.POLLIN != 0
 }
 
 // answer fails an exec with errno, or lets it go on if that is 0. The process may have gone.
