@@ -70,11 +70,16 @@ func (c *call) decideFile(op policy.FileOp, path string) error {
 }
 
 func (c *call) enforce(v policy.Verdict) error {
+	return c.sandbox.enforce(v, "client", c.caller.Name(), "door", c.caller.door, "tool", c.tool)
+}
+
+// enforce turns a denial into its error. who is logged with it.
+func (s *sandbox) enforce(v policy.Verdict, who ...any) error {
 	if v.Allowed {
 		return nil
 	}
-	log := c.sandbox.log.With("client", c.caller.Name(), "door", c.caller.door, "tool", c.tool, "rule", v.Rule)
-	if c.sandbox.rules.logOnly {
+	log := s.log.With(who...).With("rule", v.Rule)
+	if s.rules.logOnly {
 		log.Warn("allowed only because the policy's mode is log_only")
 		return nil
 	}

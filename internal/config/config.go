@@ -22,6 +22,7 @@ type Config struct {
 	Policy    Policy    `mapstructure:"policy"`
 	Limits    Limits    `mapstructure:"limits"`
 	Sandboxes []Sandbox `mapstructure:"sandboxes"`
+	Forges    []Forge   `mapstructure:"forges"`
 }
 
 // settle completes and checks every section, those that others refer to first.
@@ -34,5 +35,6 @@ func (c *Config) settle(top place) {
 	c.checkDisabledRules(top)
 	c.settleClients(top.key("clients"))
 	c.settleSSHDoor(top.key("listen").key("ssh"))
+	c.settleForges(top.key("forges"))
 	c.checkWorkspaces(top.key("sandboxes"))
 }

@@ -20,6 +20,8 @@ type Flags struct {
 	// Policy is the rules to start with. The lock swaps the merge policy among
 	// them, and keeps the others.
 	Policy []string
+	// Repos are repositories on GitHub, for the token in GITHUB_TOKEN or GH_TOKEN.
+	Repos []string
 	// Unconfined turns off a local sandbox's isolation.
 	Unconfined bool
 }
@@ -46,6 +48,13 @@ func FromFlags(f Flags) (*Config, error) {
 	c := &Config{Sandboxes: []Sandbox{s}}
 	if len(f.Policy) > 0 {
 		c.Policy.Locked = slices.Clone(f.Policy)
+	}
+	if len(f.Repos) > 0 {
+		l.origins["forges"] = origin{name: "--repo"}
+		c.Forges = []Forge{{URL: "https://github.com", TokenEnv: "GITHUB_TOKEN", Repositories: slices.Clone(f.Repos), Sandboxes: []string{s.Name}}}
+		if os.Getenv("GITHUB_TOKEN") == "" && os.Getenv("GH_TOKEN") != "" {
+			c.Forges[0].TokenEnv = "GH_TOKEN"
+		}
 	}
 	c, err := l.finish(viper.New(), c)
 	if err != nil {

@@ -40,14 +40,14 @@ func (g *command) push() {
 		push.Delete = push.Delete || prune && refspec.Has("*")
 		g.report.Add(push)
 	}
-	if slices.ContainsFunc(append(values(p, "-o --push-option"), g.settings["push.pushoption"]...), asksToMerge) {
+	if slices.ContainsFunc(append(values(p, "-o --push-option"), g.settings["push.pushoption"]...), AsksToMerge) {
 		g.report.Add(fact.ForgeMerge{})
 	}
 }
 
-// asksToMerge knows the push options on which GitLab and Gerrit merge.
-func asksToMerge(option word) bool {
-	name, _, _ := option.Cut("=")
+// AsksToMerge knows the push options on which GitLab and Gerrit merge.
+func AsksToMerge[S ~string](option S) bool {
+	name, _, _ := word(option).Cut("=")
 	return program.Listed("merge_request.merge_when_pipeline_succeeds merge_request.auto_merge "+
 		"mr.merge_when_pipeline_succeeds mr.auto_merge submit", name)
 }

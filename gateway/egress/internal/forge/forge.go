@@ -1,0 +1,85 @@
+// Package forge is what the git gate and the API gate share: a forge with its
+// token, and the guard that judges what a sandbox asks of it.
+package forge
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/config"
+)
+
+// answerPatience is how long a forge may think once it has all of a request.
+const answerPatience = 10 * time.Minute
+
+// A Forge is one entry under forges. It is safe for concurrent use.
+type Forge struct {
+	// URL and API have no final slash.
+	URL, API *url.URL
+	Username string
+	// Transport honours ca_file and the gateway's HTTPS_PROXY. It follows no redirect.
+	Transport http.RoundTripper
+
+	settings config.Forge
+}
+
+// New checks that the token and the certificates can be read.
+func New(settings config.Forge) (*Forge, error) {
+	f := &Forge{Username: settings.Username, settings: settings}
+	_, err := f.Token()
+	if err == nil {
+		f.URL, err = url.Parse(settings.URL)
+	}
+	if err == nil {
+		f.API, err = url.Parse(settings.APIURL)
+	}
+	if err == nil {
+		f.Transport, err = newTransport(settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func newTransport(settings config.Forge) (*http.Transport, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = answerPatience
+	transport.MaxIdleConnsPerHost = 16
+	if settings.CAFile == "" {
+		return transport, nil
+	}
+	certificates, err := os.ReadFile(settings.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("forge %s: read ca_file: %w", settings.URL, err)
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(certificates), "\ufeff"))) {
+		return nil, fmt.Errorf("forge %s: ca_file %s holds no PEM certificate", settings.URL, settings.CAFile)
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: pool}
+	return transport, nil
+}
+
+// Token returns the token as it is now. Its error names the gateway's own
+// files, and so is not for a sandbox to read.
+func (f *Forge) Token() (string, error) { return f.settings.Token() }
+
+// Lists reports whether the token is for repository, such as acme/app, in any letter case.
+func (f *Forge) Lists(repository string) bool {
+	return slices.ContainsFunc(f.settings.Repositories, func(glob string) bool {
+		matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(repository))
+		return matched
+	})
+}

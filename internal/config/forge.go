@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Forge is a git host for which the gateway holds a token.
+type Forge struct {
+	// URL and APIURL have no final slash once loaded.
+	URL       string `mapstructure:"url"`
+	APIURL    string `mapstructure:"api_url"`
+	TokenEnv  string `mapstructure:"token_env"`
+	TokenFile string `mapstructure:"token_file"`
+	Username  string `mapstructure:"username"`
+	// CAFile holds certificates to trust beside the system's.
+	CAFile string `mapstructure:"ca_file"`
+	// Repositories, Sandboxes and Templates are globs.
+	Repositories []string `mapstructure:"repositories"`
+	Sandboxes    []string `mapstructure:"sandboxes"`
+	Templates    []string `mapstructure:"templates"`
+}
+
+// Token reads the token from its variable or file, afresh each time.
+func (f Forge) Token() (string, error) {
+	return readToken("forge "+f.URL, f.TokenEnv, f.TokenFile, "put the forge's token in it")
+}
+
+// Serves reports whether the sandbox of this name in the configuration may use the forge.
+func (f Forge) Serves(sandbox string) bool { return matchesAny(f.Sandboxes, sandbox) }
+
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(glob, name)
+		return matched
+	})
+}
+
+func (c *Config) settleForges(at place) {
+	for i := range c.Forges {
+		f, at := &c.Forges[i], at.item(i)
+		if f.URL == "" {
+			at.key("url").fail("is required, such as https://github.com")
+		}
+		settleForgeURL(at.key("url"), &f.URL)
+		settleForgeURL(at.key("api_url"), &f.APIURL)
+		if f.URL == "https://github.com" {
+			f.APIURL = cmp.Or(f.APIURL, "https://api.github.com")
+		}
+		f.APIURL = cmp.Or(f.APIURL, f.URL+"/api/v3")
+		f.Username = cmp.Or(f.Username, "x-access-token")
+		if strings.Contains(f.Username, ":") {
+			at.key("username").fail("cannot hold a colon")
+		}
+		settleToken(at, f.TokenEnv, &f.TokenFile, claims{})
+		if f.TokenEnv+f.TokenFile == "" {
+			at.fail("needs token_env or token_file")
+		}
+		at.key("ca_file").resolve(&f.CAFile)
+		f.checkRepositories(at.key("repositories"))
+		checkNames(at.key("sandboxes"), "sandbox", f.Sandboxes, c.sandboxNames())
+		if len(f.Sandboxes)+len(f.Templates) == 0 {
+			at.warn("the forge lists no sandboxes, so none can use it")
+		}
+	}
+}
+
+func (f *Forge) checkRepositories(at place) {
+	if len(f.Repositories) == 0 {
+		at.fail("list the repositories that the token is for, such as acme/app or acme/*")
+	}
+	for i, glob := range f.Repositories {
+		f.Repositories[i] = strings.TrimSuffix(glob, ".git")
+		if _, err := path.Match(glob, ""); err != nil || strings.ContainsAny(glob, ": @") || f.URL == "https://github.com" && !strings.Contains(glob, "/") ||
+			slices.Contains(strings.Split(glob, "/"), "") {
+			at.item(i).fail("%q is not OWNER/NAME or a glob of that, such as acme/*", glob)
+		}
+	}
+}
+
+func settleForgeURL(at place, address *string) {
+	if *address == "" {
+		return
+	}
+	u, err := url.Parse(*address)
+	switch {
+	case err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
+		at.fail("must be an address such as https://github.com")
+	case u.User != nil:
+		at.fail("cannot hold a user or a token: use username, and token_env or token_file")
+	case u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
+		at.fail("%s would send the token in the clear: use https (http is for loopback only)", *address)
+	default:
+		u.Host = strings.ToLower(u.Host)
+		if u.Scheme == "https" {
+			u.Host = strings.TrimSuffix(u.Host, ":443")
+		}
+		*address = strings.TrimRight(u.String(), "/")
+	}
+}

@@ -1,0 +1,49 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/git"
+)
+
+// A Push is what git asks of a remote, as read from the wire.
+type Push struct {
+	Repository string
+	// DefaultBranch is protected whatever the settings say. It has no refs/heads/.
+	DefaultBranch string
+	Updates       []RefUpdate
+	Options       []string
+}
+
+// A RefUpdate moves Ref, a full name, from one object id to another. An id of
+// zeros is a ref that does not exist.
+type RefUpdate struct{ Ref, Old, New string }
+
+// Push judges every update of a push together. Whether one is forced does not
+// show on the wire, so none counts as forced.
+func (s *Set) Push(sc Scope, p Push) Verdict {
+	site, scope := s.site(sc), sc.facts()
+	whole := "push to " + p.Repository
+	facts := make([]fact.Fact, len(p.Updates))
+	for i, u := range p.Updates {
+		branch, isBranch := strings.CutPrefix(u.Ref, "refs/heads/")
+		// A forge may keep its refs on a file system that ignores case.
+		protected := isBranch && (site.Protects(branch) || site.Protects(strings.ToLower(branch)) || strings.EqualFold(branch, p.DefaultBranch))
+		facts[i] = fact.Push{
+			Ref: fact.Ref{Name: u.Ref, Protected: protected}, Repository: p.Repository,
+			Tag: strings.HasPrefix(u.Ref, "refs/tags/"), Delete: strings.Trim(u.New, "0") == "",
+		}
+	}
+	if slices.ContainsFunc(p.Options, git.AsksToMerge) {
+		facts = append(facts, fact.ForgeMerge{})
+	}
+	d := s.rules.Decide(scope, facts...)
+	for i := 0; !d.Allowed && i < len(p.Updates); i++ {
+		if s.rules.Decide(scope, facts[i]).Rule == d.Rule {
+			return verdict(d, "push of "+p.Updates[i].Ref+" to "+p.Repository)
+		}
+	}
+	return verdict(d, whole)
+}
