@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -108,6 +110,10 @@ func (s *site) program(run *wire.Run, marker string) (program, error) {
 			return p, cmp.Or(checkDir("cwd", p.dir), error(fault.New(fault.NotFound, "%s: no such program in the sandbox (PATH is %s)", run.Argv[0], env["PATH"])))
 		}
 		p.argv = run.Argv
+		// The gateway judged it by its name. Behind a shell, the spawn check sees its file too.
+		if name := filepath.Base(p.path); s.info.SpawnCheck && run.Argv[0] != "sh" && name != filepath.Base(resolved(p.path)) {
+			p.path, p.argv = s.shell, slices.Concat(s.shellArgs, []string{"-c", `exec "$@"`, "sh"}, run.Argv)
+		}
 	case len(run.Script) <= maxArgument:
 		script := run.Script
 		if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {

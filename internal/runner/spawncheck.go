@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/sandgate/sandgate/internal/fault"
@@ -25,6 +26,7 @@ func (s *site) startCheck(check *spawn.Check) error {
 	switch {
 	case err == nil:
 		s.info.SpawnCheck = true
+		s.keepAptReadable()
 	case rules.Required:
 		s.removeDir()
 		return fault.New(fault.Unreachable, "spawn_check is require, and the check cannot work here: %v", err)
@@ -33,6 +35,18 @@ func (s *site) startCheck(check *spawn.Check) error {
 		s.warn("the spawn check is off, so programs that a script starts are not judged: %v", err)
 	}
 	return nil
+}
+
+// keepAptReadable stops apt from changing its user to download. In a container,
+// root may not read such a process, and so could let it start nothing.
+func (s *site) keepAptReadable() {
+	if s.dir == "" || s.info.UID != 0 || s.env["APT_CONFIG"] != "" || !exists("/etc/apt") {
+		return
+	}
+	file := filepath.Join(s.dir, "apt.conf")
+	if os.WriteFile(file, []byte("APT::Sandbox::User \"root\";\n"), 0o600) == nil {
+		s.env["APT_CONFIG"] = file
+	}
 }
 
 // resolved names a directory as the kernel does when it tells where a process is.
