@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -94,8 +95,10 @@ type commandResult struct {
 func (a *Access) collect(run func(stdout, stderr io.Writer) (Exit, error)) (Result, error) {
 	limit := a.caller.gateway.limits.MaxOutputChars
 	stdout, stderr := clip.New(limit), clip.New(limit)
-	exit, err := run(stdout, stderr)
-	if err != nil {
+	// Masking comes first, since a cut could leave half of a secret.
+	maskedOut, maskedErr := a.sandbox.secrets.Writer(stdout), a.sandbox.secrets.Writer(stderr)
+	exit, err := run(maskedOut, maskedErr)
+	if err = cmp.Or(err, maskedOut.Flush(), maskedErr.Flush()); err != nil {
 		return nil, err
 	}
 	output, outputCut := stdout.Text()

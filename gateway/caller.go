@@ -8,7 +8,6 @@ import (
 
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
-	"github.com/sandgate/sandgate/internal/state"
 )
 
 // A Door is the protocol by which a caller came.
@@ -25,16 +24,21 @@ const (
 // Tokens are looked up by their hash, so the time that takes tells nothing about them.
 type tokenHash [sha256.Size]byte
 
-func loadTokens(clients []config.Client, dir *state.Dir) (map[tokenHash]config.Client, error) {
+func (g *Gateway) loadTokens(cfg *config.Config) (map[tokenHash]config.Client, error) {
+	for _, forge := range cfg.Forges {
+		token, _ := forge.Token() // The egress reports one that cannot be read.
+		g.tokens.Add(token)
+	}
 	byToken := map[tokenHash]config.Client{}
-	for _, client := range clients {
+	for _, client := range cfg.Clients {
 		token, err := client.Token()
 		if err == nil && token == "" {
-			token, err = dir.Token(client.Name)
+			token, err = g.dir.Token(client.Name)
 		}
 		if err != nil {
 			return nil, err
 		}
+		g.tokens.Add(token)
 		hash := sha256.Sum256([]byte(token))
 		if other, taken := byToken[hash]; taken {
 			return nil, fmt.Errorf("clients %q and %q have the same token: give each its own", other.Name, client.Name)

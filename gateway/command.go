@@ -58,6 +58,13 @@ func (c *command) text() string {
 	return c.script
 }
 
+func (c *command) envList() (entries []string) {
+	for name, value := range c.env {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}
+
 func (c *command) check() error {
 	// A shell drops a NUL, and so would run other words than the policy read.
 	if strings.ContainsRune(c.text(), 0) {
@@ -82,6 +89,7 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 	if err := cmd.check(); err != nil {
 		return Exit{}, err
 	}
+	a.sandbox.noteSecrets(cmd.envList())
 	c, err := a.begin(ctx, tool)
 	if err != nil {
 		return Exit{}, err
@@ -147,11 +155,8 @@ func (c *call) judge(cmd *command) policy.Verdict {
 }
 
 func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
-	run := wire.Run{Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Stdin: cmd.stdin, Timeout: cmd.timeout}
+	run := wire.Run{Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Env: cmd.envList(), Stdin: cmd.stdin, Timeout: cmd.timeout}
 	run.Caller = wire.Caller{Client: c.caller.Name(), Tool: c.tool, FileString: c.tool == toolEditor}
-	for name, value := range cmd.env {
-		run.Env = append(run.Env, name+"="+value)
-	}
 	remedy := "give a longer timeout"
 	if most := c.sandbox.settings.MaxTimeout; most > 0 && (run.Timeout == 0 || run.Timeout >= most) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"

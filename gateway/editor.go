@@ -59,7 +59,7 @@ func callEditor(ctx context.Context, a *Access, input json.RawMessage) (Result, 
 	if err != nil {
 		return nil, err
 	}
-	return editorResult{Output: output}, nil
+	return editorResult{Output: a.sandbox.secrets.Text(output)}, nil
 }
 
 type editorResult struct {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
 	"github.com/sandgate/sandgate/internal/state"
 )
@@ -18,9 +19,11 @@ import (
 // A Gateway holds the clients and sandboxes of one configuration. It is safe
 // for concurrent use.
 type Gateway struct {
-	limits    config.Limits
-	dir       *state.Dir
-	log       *slog.Logger
+	limits config.Limits
+	dir    *state.Dir
+	log    *slog.Logger
+	// tokens are hidden in the log, and never in what a sandbox prints.
+	tokens    mask.Set
 	runners   *runnerbin.Store
 	byToken   map[tokenHash]config.Client
 	byKey     map[fingerprint]config.Client
@@ -31,9 +34,10 @@ type Gateway struct {
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error) {
-	g := &Gateway{limits: cfg.Limits, dir: dir, private: cfg.Private, log: log, runners: runnerbin.New(log)}
+	g := &Gateway{limits: cfg.Limits, dir: dir, private: cfg.Private, runners: runnerbin.New(log)}
+	g.log = g.tokens.Logger(log)
 	var err error
-	if g.byToken, err = loadTokens(cfg.Clients, dir); err != nil {
+	if g.byToken, err = g.loadTokens(cfg); err != nil {
 		return nil, err
 	}
 	if g.byKey, err = loadKeys(cfg, dir); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -18,10 +19,12 @@ import (
 type sandbox struct {
 	settings config.Sandbox
 	log      *slog.Logger
-	backend  backend
-	rules    rules
-	lock     *lock
-	link     *link.Link
+	// secrets are those that the sandbox has, so they may be hidden in its output.
+	secrets mask.Set
+	backend backend
+	rules   rules
+	lock    *lock
+	link    *link.Link
 }
 
 // Status describes a sandbox.
@@ -39,7 +42,9 @@ type Status struct {
 }
 
 func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
-	s := &sandbox{settings: settings, log: g.log.With("sandbox", settings.Name)}
+	s := &sandbox{settings: settings}
+	s.log = s.secrets.Logger(g.log).With("sandbox", settings.Name)
+	s.noteSecrets(settings.Env)
 	shell, err := settings.ShellArgv()
 	if err == nil {
 		s.rules, err = compileRules(settings.Policy)
@@ -53,11 +58,11 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 	s.lock = loadLock(g.dir, settings, s.log)
 	setup := wire.Setup{
 		Sandbox: settings.Name, ID: g.runnerID(settings.Name), Writable: settings.Writable, Shell: shell, Login: s.backend.login,
-		Env: settings.Env, PassEnv: settings.PassEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email, SpawnCheck: s.spawnCheck(),
+		Env: settings.Env, PassEnv: settings.PassEnv, SecretEnv: settings.SecretEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email, SpawnCheck: s.spawnCheck(),
 	}
 	s.link = link.New(link.Config{
 		Sandbox: settings.Name, Backend: s.backend, Runners: g.runners, RunnerPath: settings.RunnerPath, Log: s.log,
-		Lock: s.lock.forRunner, Denied: s.spawnDenied,
+		Lock: s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected,
 		Setup: func(ctx context.Context) (wire.Setup, error) {
 			setup := setup
 			dir, err := s.backend.workingDir(ctx)

@@ -70,7 +70,8 @@ func (a *Access) Call(ctx context.Context, name string, input json.RawMessage) (
 	if err != nil {
 		return nil, err
 	}
-	return t.call(ctx, a, input)
+	result, err := t.call(ctx, a, input)
+	return result, a.sandbox.masked(err)
 }
 
 // Stream is Call for a tool that runs a command, with its output uncut and as

@@ -15,8 +15,12 @@ type Sandbox struct {
 	Lock       string   `mapstructure:"lock"`
 	Env        []string `mapstructure:"env"`
 	PassEnv    []string `mapstructure:"pass_env"`
+	// SecretEnv names the variables whose values are masked.
+	SecretEnv  []string `mapstructure:"secret_env"`
 	Writable   []string `mapstructure:"writable"`
 	SpawnCheck string   `mapstructure:"spawn_check"`
+	// AllowHosts is what the gateway's proxy reaches for this sandbox. [ParseHosts] reads it.
+	AllowHosts []string `mapstructure:"allow_hosts"`
 	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
 	Shell string `mapstructure:"shell"`
 	// RunnerPath names a copy of the runner that is already in the sandbox.
@@ -85,6 +89,7 @@ func (s *Sandbox) settle(at place, parent Policy) {
 	at.key("lock").choose(&s.Lock, Locked, Locked, Unlocked)
 	at.key("spawn_check").choose(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)
 	s.checkEnv(at)
+	s.checkAllowHosts(at.key("allow_hosts"))
 	if _, err := s.ShellArgv(); err != nil {
 		at.key("shell").fail("%v", err)
 	}
@@ -143,9 +148,14 @@ func (s *Sandbox) checkEnv(at place) {
 			names.claim(at, name)
 		}
 	}
-	for i, entry := range s.PassEnv {
+	checkEnvNames(at.key("pass_env"), s.PassEnv)
+	checkEnvNames(at.key("secret_env"), s.SecretEnv)
+}
+
+func checkEnvNames(at place, entries []string) {
+	for i, entry := range entries {
 		if name, _, _ := strings.Cut(entry, "="); !isEnvName(entry) {
-			at.key("pass_env").item(i).fail("the entry for %.40q must be a bare variable name; values go in env", name)
+			at.item(i).fail("the entry for %.40q must be a bare variable name; values go in env", name)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -42,10 +43,14 @@ type Config struct {
 	RunnerPath string
 	// Setup is asked before each runner starts.
 	Setup func(context.Context) (wire.Setup, error)
+	// Connected, which may be nil, hears of each runner before any request reaches it.
+	Connected func(wire.Info)
 	// Lock returns how the lock stands, and Denied gets each denial by the spawn
 	// check. Both are needed only if Setup asks for that check.
 	Lock   func() wire.Lock
 	Denied func(wire.Denial)
+	// Tunnel answers what comes through the tunnel, if Setup asks for one.
+	Tunnel http.Handler
 	Log    *slog.Logger
 }
 
@@ -152,6 +157,9 @@ func (l *Link) report(a *attempt) {
 		return
 	}
 	info := a.runner.Info
+	if l.config.Connected != nil {
+		l.config.Connected(info)
+	}
 	log.Info("sandbox is ready", "platform", info.Platform, "shell", info.Shell, "working_dir", info.WorkingDir)
 	if len(info.Withheld) > 0 {
 		log.Warn("the sandbox has credentials of its own, which weaken the lock; commands do not inherit them unless pass_env lists them", "variables", info.Withheld)
@@ -174,8 +182,11 @@ func (l *Link) connect() (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.session, err = wire.GatewaySide(stream); err != nil {
+	if r.session, err = wire.GatewaySide(stream, setup.Tunnel != nil); err != nil {
 		return nil, errors.Join(err, stream.Close())
+	}
+	if setup.Tunnel != nil {
+		go l.serveTunnel(r.session)
 	}
 	ctx, cancel = context.WithTimeoutCause(ctx, setupPatience, errors.New("the runner did not answer in time"))
 	defer cancel()

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/libp2p/go-yamux/v5"
+
 	"github.com/sandgate/sandgate/internal/runner/proc"
 )
 
@@ -48,7 +50,7 @@ func (e environment) list() []string {
 }
 
 // makeEnvironment settles what every command inherits.
-func (s *site) makeEnvironment(children *proc.Children) {
+func (s *site) makeEnvironment(children *proc.Children, session *yamux.Session) {
 	s.env = environment{}.set(os.Environ()...)
 	s.env["PATH"] = cmp.Or(s.env["PATH"], defaultPath)
 	if s.setup.Login && s.dir != "" {
@@ -67,6 +69,7 @@ func (s *site) makeEnvironment(children *proc.Children) {
 	}
 	s.env.set(strings.Fields(unattended)...)
 	s.env["SANDGATE_SANDBOX"] = s.setup.Sandbox
+	s.openTunnel(session)
 	if s.dir != "" {
 		s.env["TMPDIR"] = s.info.TempDir
 		s.ensureHome()
@@ -75,6 +78,9 @@ func (s *site) makeEnvironment(children *proc.Children) {
 	}
 	s.env.set(s.setup.Env...)
 	s.info.Home = s.env["HOME"]
+	for _, name := range s.setup.SecretEnv {
+		s.info.Secrets = append(s.info.Secrets, name+"="+s.env[name])
+	}
 }
 
 func (s *site) spareHome() string { return filepath.Join(s.dir, "home") }

@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 2
+const Version = 3
 
 // A Request has exactly one field set.
 type Request struct {
@@ -46,11 +46,13 @@ type Setup struct {
 	// Shell replaces bash, if it is set.
 	Shell []string
 	// Login asks for the environment that the user's login profile sets up.
-	Login             bool
-	Env, PassEnv      []string
-	GitName, GitEmail string
+	Login                   bool
+	Env, PassEnv, SecretEnv []string
+	GitName, GitEmail       string
 	// SpawnCheck is nil where the check is turned off.
 	SpawnCheck *SpawnCheck
+	// Tunnel is nil where there is nothing to reach.
+	Tunnel *Tunnel
 }
 
 // Info is what a runner found in its sandbox.
@@ -63,6 +65,8 @@ type Info struct {
 	UID, GID int
 	// User and Group are empty where the ids have no names.
 	User, Group string
+	// Secrets are the variables that Setup.SecretEnv names, as NAME=VALUE.
+	Secrets []string
 	// Withheld names the credentials that commands would otherwise inherit.
 	Withheld []string
 	Warnings []string
