@@ -1,0 +1,157 @@
+package apigate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/vektah/gqlparser/v2/ast"
+
+	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
+)
+
+const (
+	allowedMutations = `createPullRequest updatePullRequest closePullRequest reopenPullRequest
+		markPullRequestReadyForReview convertPullRequestToDraft requestReviews requestReviewsByLogin
+		createIssue updateIssue closeIssue reopenIssue
+		addComment updateIssueComment addPullRequestReview addPullRequestReviewThreadReply
+		addLabelsToLabelable removeLabelsFromLabelable
+		addAssigneesToAssignable removeAssigneesFromAssignable replaceActorsForAssignable`
+	// subjectKeys name, in those mutations' inputs, the node that is changed.
+	subjectKeys = "repositoryId pullRequestId issueId subjectId labelableId assignableId pullRequestReviewThreadId id"
+	// secretFields hold a credential, or a URL that is one.
+	secretFields = "tempCloneToken tarballUrl zipballUrl downloadUrl verificationToken"
+)
+
+func (g *gate) admitGraphQL(ctx context.Context, c *call, body []byte) error {
+	if c.method != http.MethodPost || len(c.query) > 0 {
+		return refuse(ruleUnreadable, "Send GraphQL by POST, in a JSON body, with no query in the URL.")
+	}
+	d, err := readDocument(body)
+	if err != nil {
+		return err
+	}
+	if c.body, err = d.body(); err != nil {
+		return err
+	}
+	if err := g.ask(c); err != nil {
+		return err
+	}
+	if d.operation.Operation == ast.Subscription {
+		return refuse(ruleUnreadable, "Subscriptions are not passed on.")
+	}
+	var node string
+	err = d.walk(func(field, parent *ast.Field) error {
+		switch {
+		case parent == nil && d.operation.Operation == ast.Mutation && field.Name != "__typename":
+			subject, err := d.checkMutation(field)
+			node = cmp.Or(node, subject)
+			return err
+		case listed(secretFields, field.Name):
+			return refuse(ruleSecret, "The field %s holds a credential, and those do not enter a sandbox. Leave it out.", field.Name)
+		case field.Name == "repository" && len(field.Arguments) > 0:
+			return g.bound(c, d.repository(field, parent))
+		case field.Name == "node" && node == "":
+			node, _ = d.argument(field, "id").(string)
+		}
+		return nil
+	})
+	if err == nil && c.forge == nil {
+		c.forge = g.holder(ctx, node)
+	}
+	return err
+}
+
+// checkMutation returns the id of the node that an allowed mutation changes.
+func (d *document) checkMutation(field *ast.Field) (node string, err error) {
+	input, ok := d.argument(field, "input").(object)
+	_, startsAgent := input["agentAssignment"]
+	switch {
+	case !listed(allowedMutations, field.Name):
+		return "", refuse(ruleWrite, "The mutation %s is not an allowed write. %s", field.Name, allowedWrites)
+	case !ok:
+		return "", refuse(ruleUnreadable, "The input of %s must be an object that has each key once.", field.Name)
+	case field.Name == "addPullRequestReview" && input["event"] != commentEvent:
+		return "", notAComment()
+	case startsAgent:
+		return "", refuse(ruleWrite, "agentAssignment starts an agent that pushes by itself. Leave it out.")
+	}
+	for key := range strings.FieldsSeq(subjectKeys) {
+		if id, ok := input[key].(string); ok {
+			return id, nil
+		}
+	}
+	return "", nil
+}
+
+// repository returns the OWNER/NAME that a repository field asks for, as far as it can be told.
+func (d *document) repository(field, parent *ast.Field) string {
+	name, _ := d.argument(field, "name").(string)
+	owner, _ := d.argument(field, "owner").(string)
+	if parent != nil && parent.Name != "relay" { // relay is the top once more
+		owner = ""
+		if listed("organization user repositoryOwner", parent.Name) {
+			owner, _ = d.argument(parent, "login").(string)
+		}
+	}
+	return owner + "/" + name
+}
+
+// bound refuses a repository that is not listed. The first one picks the token.
+func (g *gate) bound(c *call, repository string) error {
+	if !repositoryName.MatchString(repository) {
+		return refuse(ruleRepository, "Which repository is meant cannot be told. Ask for it as repository(owner: …, name: …).")
+	}
+	entry := g.listing(repository)
+	if entry == nil {
+		return unlisted(repository)
+	}
+	c.forge = cmp.Or(c.forge, entry)
+	return nil
+}
+
+const holderQuery = `query SandgateNode($id: ID!) { node(id: $id) {
+	... on Repository { nameWithOwner }
+	... on RepositoryNode { repository { nameWithOwner } }
+	... on PullRequestReviewThread { repository { nameWithOwner } }
+} }`
+
+// holder picks the token for a request that names no repository: that of the
+// entry that lists the node's, or else the first.
+func (g *gate) holder(ctx context.Context, node string) *forge.Forge {
+	if node != "" && len(g.forges) > 1 {
+		for _, f := range g.forges {
+			if entry := g.listing(repositoryOf(ctx, f, node)); entry != nil {
+				return entry
+			}
+		}
+	}
+	return g.forges[0]
+}
+
+// repositoryOf returns the repository that holds a node, or "" if f's token cannot see it.
+func repositoryOf(ctx context.Context, f *forge.Forge, node string) string {
+	body, err := encode(object{"query": holderQuery, "variables": object{"id": node}})
+	if err != nil {
+		return ""
+	}
+	c := &call{method: http.MethodPost, route: route{"graphql"}, body: body, forge: f}
+	response, err := send(ctx, f, c, address(f, c), nil)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	var answer struct {
+		Data struct {
+			Node struct {
+				NameWithOwner string
+				Repository    struct{ NameWithOwner string }
+			}
+		}
+	}
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxRequest)).Decode(&answer) // then it names none
+	return cmp.Or(answer.Data.Node.NameWithOwner, answer.Data.Node.Repository.NameWithOwner)
+}

@@ -1,0 +1,135 @@
+package apigate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
+)
+
+// A write is a route below a repository that may be written, and the keys that its body may have.
+type write struct{ methods, pattern, keys string }
+
+const issueKeys = "title body labels assignee assignees milestone type"
+
+func writes() []write {
+	return []write{
+		{"POST", "pulls", "title body head head_repo base draft issue maintainer_can_modify"},
+		{"PATCH", "pulls/#", "title body state base maintainer_can_modify"},
+		{"POST DELETE", "pulls/#/requested_reviewers", "reviewers team_reviewers"},
+		{"POST", "pulls/#/reviews", "body event commit_id comments"},
+		{"POST", "pulls/#/comments", "body commit_id path position side line start_line start_side in_reply_to subject_type"},
+		{"POST", "pulls/#/comments/#/replies", "body"},
+		{"PATCH", "pulls/comments/#", "body"},
+		{"POST", "issues", issueKeys},
+		{"PATCH", "issues/#", issueKeys + " state state_reason"},
+		{"POST", "issues/#/comments", "body"},
+		{"PATCH", "issues/comments/#", "body"},
+		{"POST PUT", "issues/#/labels", "labels"},
+		{"DELETE", "issues/#/labels/*", ""},
+		{"POST DELETE", "issues/#/assignees", "assignees"},
+	}
+}
+
+const (
+	// accountRoutes are read with the token although they name no repository.
+	accountRoutes = "user rate_limit meta"
+	// secretRoutes begin the routes below a repository whose answers hold credentials.
+	secretRoutes = "hooks secret-scanning actions/runners import"
+)
+
+func (g *gate) admitRead(c *call) error {
+	if err := g.ask(c); err != nil {
+		return err
+	}
+	if c.route.holdsSecrets() {
+		return refuse(ruleSecret, "%s can hold credentials, which do not enter a sandbox.", c.route)
+	}
+	c.forge = g.reader(c.route)
+	return nil
+}
+
+func (r route) holdsSecrets() bool {
+	_, below, _ := r.repository()
+	whole := strings.ToLower(strings.Join(below, "/"))
+	return slices.ContainsFunc(strings.Fields(secretRoutes), func(start string) bool { return strings.HasPrefix(whole, start) })
+}
+
+// reader returns the entry whose token reads r, or nil if it is read without one.
+func (g *gate) reader(r route) *forge.Forge {
+	if name, _, ok := r.repository(); ok {
+		return g.listing(name)
+	}
+	if len(r) == 0 || len(r) == 1 && listed(accountRoutes, r[0]) {
+		return g.forges[0]
+	}
+	return nil
+}
+
+func (g *gate) admitWrite(c *call, body []byte) error {
+	var fields object
+	var unreadable error
+	if len(bytes.TrimSpace(body)) > 0 {
+		fields, c.body, unreadable = recode(body)
+	}
+	if err := g.ask(c); err != nil {
+		return err
+	}
+	name, below, ok := c.route.repository()
+	allowed := writes()
+	i := slices.IndexFunc(allowed, func(w write) bool { return listed(w.methods, c.method) && below.matches(w.pattern) })
+	switch {
+	case !ok || i < 0:
+		return refuse(ruleWrite, "%s %s is not an allowed write. %s", c.method, c.route, allowedWrites)
+	case unreadable != nil:
+		return unreadable
+	case len(c.query) > 0:
+		return refuse(ruleUnreadable, "A write takes its fields in a JSON body, not in the URL.")
+	case below.matches("pulls/#/reviews") && fields["event"] != commentEvent:
+		return notAComment()
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !listed(allowed[i].keys, key) {
+			return refuse(ruleWrite, "The field %q is not allowed in %s %s, which takes: %s.", key, c.method, c.route, allowed[i].keys)
+		}
+	}
+	if c.forge = g.listing(name); c.forge == nil {
+		return unlisted(name)
+	}
+	return nil
+}
+
+const commentEvent = "COMMENT"
+
+func notAComment() error {
+	return refuse(ruleWrite, "A review may only comment, as with `gh pr review --comment`. Its verdict is left to a person.")
+}
+
+// An object is JSON whose shape is the sender's.
+type object = map[string]any
+
+// recode reads one JSON object and writes it anew, so that each key is there
+// once and is spelled in one way.
+func recode(data []byte) (fields object, encoded []byte, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err = decoder.Decode(&fields)
+	if _, end := decoder.Token(); err != nil || fields == nil || !errors.Is(end, io.EOF) {
+		return nil, nil, refuse(ruleUnreadable, "The body must be one JSON object.")
+	}
+	encoded, err = encode(fields)
+	return fields, encoded, err
+}
+
+func encode(fields object) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(fields)
+	return bytes.TrimSpace(b.Bytes()), err
+}

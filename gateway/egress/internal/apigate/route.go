@@ -1,0 +1,114 @@
+package apigate
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var (
+	repositoryName = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
+	parameterName  = regexp.MustCompile(`^[A-Za-z][\w.\[\]-]*$`)
+	// escapedAgain finds what a second decoding would turn into a step of a path.
+	escapedAgain = regexp.MustCompile(`(?i)%(25)*(2e|2f|5c)`)
+)
+
+// A route is the parts of a path below the API's root, unescaped. None is empty
+// or a dot segment. One may hold a slash, as the name of a branch or a label can.
+type route []string
+
+func parseRoute(escaped string) (route, error) {
+	var r route
+	for part := range strings.SplitSeq(escaped, "/") {
+		plain, err := url.PathUnescape(part)
+		switch {
+		case err != nil || plain != "." && plain != ".." && ambiguous(plain):
+			return nil, refuse(ruleUnreadable, "The part %q of the path can be read in more than one way.", part)
+		case plain == "..":
+			r = r[:max(len(r)-1, 0)]
+		case plain != "" && plain != ".":
+			r = append(r, plain)
+		}
+	}
+	switch {
+	case r.matches("api/graphql"):
+		r = r[1:]
+	case r.matches("api/v3/**"):
+		r = r[2:]
+	}
+	// No other spelling may reach GraphQL as though it were a REST read.
+	if whole := strings.ToLower(strings.Join(r, "/")); !r.isGraphQL() &&
+		(strings.HasPrefix(whole, "graphql") || strings.HasPrefix(whole, "api/")) {
+		return nil, refuse(ruleUnreadable, "%s is not a route of the API.", r)
+	}
+	return r, nil
+}
+
+func ambiguous(part string) bool {
+	pieces := strings.Split(part, "/")
+	return slices.Contains(pieces, "..") || slices.Contains(pieces, ".") || len(pieces) > 1 && slices.Contains(pieces, "") ||
+		strings.Contains(part, `\`) || strings.ContainsFunc(part, unicode.IsControl) || escapedAgain.MatchString(part)
+}
+
+// String returns the escaped path.
+func (r route) String() string {
+	parts := make([]string, len(r))
+	for i, part := range r {
+		parts[i] = url.PathEscape(part)
+	}
+	return "/" + strings.Join(parts, "/")
+}
+
+func (r route) isGraphQL() bool { return len(r) == 1 && r[0] == "graphql" }
+
+// repository splits a route of the form repos/OWNER/NAME/…
+func (r route) repository() (name string, below route, ok bool) {
+	if !r.matches("repos/*/*/**") {
+		return "", nil, false
+	}
+	name = r[1] + "/" + r[2]
+	return name, r[3:], repositoryName.MatchString(name)
+}
+
+// matches reports whether r fits a pattern in which # is a number, * is any
+// part, and a final ** is all that remains, if anything does.
+func (r route) matches(pattern string) bool {
+	wanted := strings.Split(pattern, "/")
+	for i, want := range wanted {
+		switch {
+		case want == "**":
+			return true
+		case i == len(r):
+			return false
+		case want == "*", want == "#" && strings.Trim(r[i], "0123456789") == "":
+		case want == "#" || want != r[i]:
+			return false
+		}
+	}
+	return len(r) == len(wanted)
+}
+
+// parseQuery refuses parameters that change the method or who is asking.
+func parseQuery(raw string) (url.Values, error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, refuse(ruleUnreadable, "The URL's query cannot be read: %v.", err)
+	}
+	for name := range query {
+		if !parameterName.MatchString(name) || listed("access_token token client_secret sudo", strings.ToLower(name)) {
+			return nil, refuse(ruleUnreadable, "The parameter %q is not passed on. Send the request without it.", name)
+		}
+	}
+	return query, nil
+}
+
+func listed(list, word string) bool {
+	for entry := range strings.FieldsSeq(list) {
+		if entry == word {
+			return true
+		}
+	}
+	return false
+}
