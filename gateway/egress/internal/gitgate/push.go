@@ -1,0 +1,122 @@
+package gitgate
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// allowedOptions open or describe a merge request. None merges one, or changes
+// what CI runs.
+var allowedOptions = []string{
+	"merge_request.create", "merge_request.target", "merge_request.title", "merge_request.description",
+	"merge_request.draft", "merge_request.label", "merge_request.unlabel",
+}
+
+// push sends the forge nothing of a push until all its commands have been judged.
+func (x *exchange) push() {
+	body, length, err := x.decoded()
+	c := &commands{}
+	if err == nil {
+		c, err = readCommands(body)
+	}
+	switch {
+	case c.signed:
+		x.reject(c, x.refuse(ruleSigned, "A signed push does not pass the gateway. Push with --no-signed; signed commits are fine."))
+	case err != nil:
+		x.reject(c, x.refuse(ruleProtocol, "This push cannot be read: %v.", err))
+	case len(c.updates) == 0:
+		// Before a large push, git probes with an empty one.
+		x.w.Header().Set("Content-Type", receivePack.mediaType("result"))
+	default:
+		if refusal := x.judge(c); refusal != nil {
+			x.reject(c, refusal)
+			return
+		}
+		x.forward(c, body, length)
+	}
+}
+
+// decoded returns the request's body without its encoding, and its length or -1.
+func (x *exchange) decoded() (io.Reader, int64, error) {
+	switch encoding := x.r.Header.Get("Content-Encoding"); encoding {
+	case "", "identity":
+		return x.body, x.r.ContentLength, nil
+	case "gzip", "x-gzip":
+		body, err := gzip.NewReader(x.body)
+		return body, -1, err
+	default:
+		return nil, 0, fmt.Errorf("its encoding is %.40q, not gzip", encoding)
+	}
+}
+
+// judge puts the policy first, so that a push has the same rule id at every layer.
+func (x *exchange) judge(c *commands) *fault.Error {
+	remote, err := x.survey(c.updates)
+	if err != nil {
+		return x.refuse(ruleDefaultBranch, "The default branch of %s cannot be told, so no push is safe: %s.", x.repository, x.explain(err).Message)
+	}
+	branch, ok := strings.CutPrefix(remote.head, "refs/heads/")
+	if !ok {
+		return x.refuse(ruleDefaultBranch, "%s is empty or names no default branch, and a forge may make the first branch that is pushed its default. "+
+			"Ask the operator to push the default branch first.", x.repository)
+	}
+	push := policy.Push{Repository: x.repository, DefaultBranch: branch, Updates: slices.Concat(c.updates, remote.indirect), Options: c.options}
+	if err := x.guard.Push(push); err != nil {
+		return fault.From(err)
+	}
+	for _, u := range push.Updates {
+		if !isBranchOrTag(u.Ref) {
+			return x.refuse(ruleRef, "%s is not a plain branch or tag. Push to refs/heads/NAME, as in `git push origin HEAD:my-topic`.", u.Ref)
+		}
+	}
+	if remote.lookalike != "" {
+		return x.refuse(ruleRef, "This push names a ref that differs from %s only in letter case or Unicode form, and a forge may take one for the other. Choose another name.", remote.lookalike)
+	}
+	for _, option := range c.options {
+		if name, _, _ := strings.Cut(option, "="); !slices.Contains(allowedOptions, name) {
+			return x.refuse(ruleOption, "The push option %.100q does not pass the gateway. These do: %s.", name, strings.Join(allowedOptions, ", "))
+		}
+	}
+	return nil
+}
+
+// isBranchOrTag leaves out names such as refs/heads/refs/heads/main, which a
+// forge or a later checkout could take for another ref.
+func isBranchOrTag(ref string) bool {
+	name, ok := strings.CutPrefix(ref, "refs/heads/")
+	if !ok {
+		name, ok = strings.CutPrefix(ref, "refs/tags/")
+	}
+	return ok && name != "HEAD" && !strings.HasPrefix(name, "refs/")
+}
+
+// forward sends the judged commands, and streams the pack after them.
+func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
+	head := c.encode()
+	if !c.packed {
+		pack, length = http.NoBody, c.size
+	}
+	if length >= 0 {
+		length += int64(len(head)) - c.size
+	}
+	answer, err := x.ask(x.r.Context(), receivePack, http.Header{}, io.MultiReader(bytes.NewReader(head), pack), length)
+	if err != nil {
+		failure := x.explain(err)
+		if failure.Code == fault.Unreachable {
+			failure.Message += "; see with `git ls-remote` whether the push landed"
+		}
+		x.reject(c, failure)
+		return
+	}
+	x.relay(answer)
+	x.report(forge.Event{Status: answer.StatusCode})
+}

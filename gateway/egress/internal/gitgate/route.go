@@ -1,0 +1,68 @@
+package gitgate
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+// A service is what git asks a forge to run.
+type service string
+
+const (
+	uploadPack  service = "git-upload-pack"
+	receivePack service = "git-receive-pack"
+	lfs         service = "lfs"
+)
+
+func (s service) mediaType(part string) string { return "application/x-" + string(s) + "-" + part }
+
+// A route is all that is taken from a request's method and URL.
+type route struct {
+	repository string // such as acme/app
+	dotGit     bool   // whether .git followed it
+	service    service
+	discovery  bool // the GET that comes before the service's POSTs
+}
+
+var (
+	segment     = regexp.MustCompile(`^[\w.~+-]{1,255}$`)
+	errNotSmart = errors.New("only clone, fetch and push by git's smart HTTP protocol pass here; the dumb protocol, web pages and downloads do not")
+)
+
+func readRoute(r *http.Request, prefix string) (route, error) {
+	rest, ok := strings.CutPrefix(r.URL.Path, prefix+"/")
+	if !ok {
+		return route{}, errNotSmart
+	}
+	var to route
+	var name string
+	if name, _, ok = strings.Cut(rest, "/info/lfs/"); ok {
+		to.service = lfs
+	} else if name, ok = strings.CutSuffix(rest, "/info/refs"); ok && r.Method == http.MethodGet {
+		to.service, to.discovery = service(r.URL.Query().Get("service")), true
+	} else if i := strings.LastIndexByte(rest, '/'); i >= 0 && r.Method == http.MethodPost {
+		name, to.service = rest[:i], service(rest[i+1:])
+	}
+	if to.service != uploadPack && to.service != receivePack && (to.service != lfs || to.discovery) {
+		return route{}, errNotSmart
+	}
+	to.repository, to.dotGit = strings.CutSuffix(name, ".git")
+	if !isRepository(to.repository) {
+		return route{}, fmt.Errorf("%.200q is not the name of a repository, such as acme/app", name)
+	}
+	return to, nil
+}
+
+// isRepository admits no name that a forge could read as another's, or as a page
+// of its own: GitLab's start at /-/.
+func isRepository(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if !segment.MatchString(part) || part == "-" || strings.HasSuffix(part, ".") || strings.HasSuffix(strings.ToLower(part), ".git") {
+			return false
+		}
+	}
+	return len(name) <= 1024
+}
