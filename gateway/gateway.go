@@ -27,6 +27,7 @@ type Gateway struct {
 	runners   *runnerbin.Store
 	byToken   map[tokenHash]config.Client
 	byKey     map[fingerprint]config.Client
+	forges    []config.Forge
 	sandboxes []*sandbox
 	private   []string // the paths that local sandboxes must not see
 }
@@ -34,7 +35,7 @@ type Gateway struct {
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error) {
-	g := &Gateway{limits: cfg.Limits, dir: dir, private: cfg.Private, runners: runnerbin.New(log)}
+	g := &Gateway{limits: cfg.Limits, dir: dir, forges: cfg.Forges, private: cfg.Private, runners: runnerbin.New(log)}
 	g.log = g.tokens.Logger(log)
 	var err error
 	if g.byToken, err = g.loadTokens(cfg); err != nil {

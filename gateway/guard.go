@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/sandgate/sandgate/gateway/egress"
 	"github.com/sandgate/sandgate/policy"
 )
 
@@ -23,4 +24,13 @@ func (g guard) Push(p policy.Push) error {
 func (g guard) API(r policy.APIRequest) error {
 	set, scope := g.policy()
 	return g.sandbox.enforce(set.API(scope, r), "tool", toolGate)
+}
+
+func (g guard) Report(e egress.Event) {
+	log := g.sandbox.log.With("kind", e.Kind, "what", e.What)
+	if e.Rule != "" {
+		log.Info("denied a request through the tunnel", "rule", e.Rule, "reason", e.Reason)
+	} else {
+		log.Debug("carried a request through the tunnel", "status", e.Status, "duration", e.Duration)
+	}
 }

@@ -25,6 +25,8 @@ type sandbox struct {
 	rules   rules
 	lock    *lock
 	link    *link.Link
+	// forges are those that the sandbox may use.
+	forges []config.Forge
 }
 
 // Status describes a sandbox.
@@ -45,7 +47,11 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 	s := &sandbox{settings: settings}
 	s.log = s.secrets.Logger(g.log).With("sandbox", settings.Name)
 	s.noteSecrets(settings.Env)
-	shell, err := settings.ShellArgv()
+	tunnel, egress, err := s.openEgress(g.forges)
+	var shell []string
+	if err == nil {
+		shell, err = settings.ShellArgv()
+	}
 	if err == nil {
 		s.rules, err = compileRules(settings.Policy)
 	}
@@ -59,10 +65,11 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 	setup := wire.Setup{
 		Sandbox: settings.Name, ID: g.runnerID(settings.Name), Writable: settings.Writable, Shell: shell, Login: s.backend.login,
 		Env: settings.Env, PassEnv: settings.PassEnv, SecretEnv: settings.SecretEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email, SpawnCheck: s.spawnCheck(),
+		Tunnel: tunnel,
 	}
 	s.link = link.New(link.Config{
 		Sandbox: settings.Name, Backend: s.backend, Runners: g.runners, RunnerPath: settings.RunnerPath, Log: s.log,
-		Lock: s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected,
+		Lock: s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected, Tunnel: egress,
 		Setup: func(ctx context.Context) (wire.Setup, error) {
 			setup := setup
 			dir, err := s.backend.workingDir(ctx)

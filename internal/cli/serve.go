@@ -53,6 +53,7 @@ tokens. That sandbox is local unless --docker or --ssh says otherwise.`,
 	flags.BoolVar(&quick.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
 	flags.StringArrayVar(&quick.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
 	flags.StringArrayVar(&quick.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
+	flags.StringSliceVar(&quick.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo (repeatable)")
 	return cmd
 }
 

@@ -24,6 +24,7 @@ type Flags struct {
 	Repos []string
 	// Unconfined turns off a local sandbox's isolation.
 	Unconfined bool
+	AllowHosts []string
 }
 
 // FromFlags returns a checked configuration with one sandbox and generated
@@ -42,6 +43,10 @@ func FromFlags(f Flags) (*Config, error) {
 		"sandboxes[0].ssh.identity_file": {name: "--identity-file"},
 	}}
 	s := f.sandbox()
+	s.AllowHosts = f.AllowHosts
+	for i := range s.AllowHosts {
+		l.origins[fmt.Sprintf("sandboxes[0].allow_hosts[%d]", i)] = origin{name: "--allow-host"}
+	}
 	if s.Local != nil && f.WorkingDir == "" {
 		l.origins["sandboxes[0].working_dir"] = origin{name: "--workspace"}
 	}

@@ -27,6 +27,7 @@ func (s *site) writeGitConfig() error {
 	}
 	set("user", "name", cmp.Or(s.setup.GitName, "Sandgate Agent"))
 	set("user", "email", cmp.Or(s.setup.GitEmail, s.env["EMAIL"], "agent@sandgate.invalid"))
+	s.pointGit(set)
 	set("include", "path", s.systemGitConfig())
 	for _, dir := range s.safeDirectories() {
 		set("safe", "directory", dir)

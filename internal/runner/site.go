@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/libp2p/go-yamux/v5"
+
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
@@ -37,9 +39,12 @@ type site struct {
 	// marker begins the markers of this runner's commands.
 	marker string
 	editor *editor.Editor
+	// tunnel is nil, and forges empty, where there is nothing to reach.
+	tunnel *tunnel
+	forges []forge
 }
 
-func newSite(setup wire.Setup, children *proc.Children) (*site, error) {
+func newSite(setup wire.Setup, children *proc.Children, session *yamux.Session) (*site, error) {
 	if setup.Version != wire.Version {
 		return nil, fault.New(fault.Unreachable, "the runner at runner_path speaks version %d and the gateway version %d: mount the runner of this release", wire.Version, setup.Version)
 	}
@@ -59,7 +64,7 @@ func newSite(setup wire.Setup, children *proc.Children) (*site, error) {
 		s.removeDir()
 		return nil, err
 	}
-	s.makeEnvironment(children)
+	s.makeEnvironment(children, session)
 	if err := s.findShell(); err != nil {
 		s.removeDir()
 		return nil, err
@@ -150,6 +155,7 @@ func (s *site) restoreDir() {
 	_ = os.Mkdir(s.info.TempDir, 0o700)
 	_ = os.Mkdir(s.spareHome(), 0o700)
 	_ = s.writeGitConfig()
+	_ = s.writeGHConfig()
 }
 
 func (s *site) removeDir() {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/libp2p/go-yamux/v5"
+
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/runner/spawn"
@@ -17,6 +19,8 @@ import (
 type worker struct {
 	children *proc.Children
 	check    *spawn.Check
+	// session is set before the first request.
+	session *yamux.Session
 	// site is nil until the gateway has sent its Setup.
 	site    atomic.Pointer[site]
 	leaving atomic.Bool
@@ -37,6 +41,7 @@ func (w *worker) serve(gateway io.ReadWriteCloser) error {
 	if err != nil {
 		return err
 	}
+	w.session = session
 	for {
 		raw, err := session.AcceptStream()
 		if err != nil {
@@ -65,7 +70,7 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	s := w.site.Load()
 	switch {
 	case s == nil && r.Setup != nil:
-		s, err := newSite(*r.Setup, w.children)
+		s, err := newSite(*r.Setup, w.children, w.session)
 		if err != nil {
 			return wire.Event{}, err
 		}

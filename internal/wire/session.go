@@ -8,10 +8,14 @@ import (
 	"github.com/libp2p/go-yamux/v5"
 )
 
-// GatewaySide starts multiplexing over the standard streams of a runner.
-func GatewaySide(runner io.ReadWriteCloser) (*yamux.Session, error) {
+// GatewaySide starts multiplexing over the standard streams of a runner, which
+// may open streams only if it has a tunnel.
+func GatewaySide(runner io.ReadWriteCloser, tunnel bool) (*yamux.Session, error) {
 	c := sessionConfig(10*time.Second, 30*time.Second)
 	c.MaxIncomingStreams = 0
+	if tunnel {
+		c.MaxIncomingStreams = TunnelStreams + TunnelStreams/4 // The two ends see a stream end at different times.
+	}
 	return yamux.Client(conn{runner}, c, nil)
 }
 

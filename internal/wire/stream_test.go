@@ -15,7 +15,7 @@ import (
 func connect(t *testing.T, limit int) (gateway, runner *Stream) {
 	t.Helper()
 	near, far := net.Pipe()
-	opener, err1 := GatewaySide(near)
+	opener, err1 := GatewaySide(near, false)
 	acceptor, err2 := RunnerSide(far)
 	if err := errors.Join(err1, err2); err != nil {
 		t.Fatal(err)

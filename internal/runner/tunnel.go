@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/textproto"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-yamux/v5"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+const (
+	proxyUser = "sandgate"
+	// maxWaiting bounds the connections that a listener holds, carried or not.
+	maxWaiting   = 4 * wire.TunnelStreams
+	maxProxyHead = 64 << 10
+	headPatience = 10 * time.Second
+	// linger lets a client read its answer before the close discards what it is still sending.
+	linger = time.Second
+	// maxSocketPath is the shortest limit among the platforms.
+	maxSocketPath = 103
+)
+
+const proxyRefusal = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"sandgate\"\r\n" +
+	"Connection: close\r\nContent-Length: 0\r\n\r\n"
+
+// A tunnel carries connections from the sandbox to the gateway, which decides
+// where they may go. Its port asks for a secret and its socket is in a private
+// directory, so other users of the machine can use neither.
+type tunnel struct {
+	session *yamux.Session
+	// proxy is the port's URL, with the secret in it.
+	proxy, secret string
+	streams       chan struct{}
+
+	mu     sync.Mutex
+	socket io.Closer // guarded by mu
+}
+
+func newTunnel(session *yamux.Session) (*tunnel, error) {
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	t := &tunnel{session: session, secret: rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
+	t.proxy = fmt.Sprintf("http://%s:%s@%s", proxyUser, t.secret, port.Addr())
+	go accept(port, t.admit)
+	return t, nil
+}
+
+// listenIn replaces the tunnel's Unix socket with one in dir, and returns a path that reaches it.
+func (t *tunnel) listenIn(dir string) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.socket != nil {
+		_ = t.socket.Close()
+	}
+	const name = "api.sock"
+	path := filepath.Join(dir, name)
+	_ = os.Remove(path)
+	var held *os.File
+	if len(path) > maxSocketPath && runtime.GOOS == "linux" {
+		var err error
+		if held, err = os.Open(dir); err != nil {
+			return "", err
+		}
+		path = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), held.Fd(), name)
+	}
+	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		_ = held.Close()
+		return "", err
+	}
+	t.socket = socket
+	go func() {
+		accept(socket, func(c halfCloser) { t.carry(c, nil) })
+		_ = held.Close()
+	}()
+	return path, nil
+}
+
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// accept gives each connection to serve, and then closes it.
+func accept(listener net.Listener, serve func(halfCloser)) {
+	waiting := make(chan struct{}, maxWaiting)
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(100 * time.Millisecond) // Descriptors may be free again by then.
+			continue
+		}
+		waiting <- struct{}{}
+		go func() {
+			c := conn.(halfCloser)
+			serve(c)
+			_ = c.CloseWrite()
+			_ = c.SetReadDeadline(time.Now().Add(linger))
+			_, _ = io.Copy(io.Discard, c)
+			_ = c.Close()
+			<-waiting
+		}()
+	}
+}
+
+// admit carries a connection whose first request has the secret.
+func (t *tunnel) admit(c halfCloser) {
+	var seen bytes.Buffer
+	_ = c.SetReadDeadline(time.Now().Add(headPatience))
+	head := textproto.NewReader(bufio.NewReader(io.TeeReader(io.LimitReader(c, maxProxyHead), &seen)))
+	if _, err := head.ReadLine(); err != nil {
+		return
+	}
+	header, err := head.ReadMIMEHeader()
+	scheme, encoded, _ := strings.Cut(header.Get("Proxy-Authorization"), " ")
+	given, _ := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(proxyUser+":"+t.secret)) != 1 {
+		_, _ = io.WriteString(c, proxyRefusal)
+		return
+	}
+	_ = c.SetReadDeadline(time.Time{})
+	t.carry(c, seen.Bytes())
+}
+
+// carry sends seen and the rest of c to the gateway, until the gateway has no more to say.
+func (t *tunnel) carry(c halfCloser, seen []byte) {
+	t.streams <- struct{}{}
+	defer func() { <-t.streams }()
+	stream, err := t.session.OpenStream(context.Background())
+	if err != nil {
+		return
+	}
+	defer func() { _ = stream.Reset() }()
+	go func() {
+		_, _ = io.Copy(stream, io.MultiReader(bytes.NewReader(seen), c))
+		_ = stream.CloseWrite()
+	}()
+	_, _ = io.Copy(c, stream)
+}

@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/libp2p/go-yamux/v5"
+
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// placeholderToken keeps gh from asking for a login. The gateway replaces it.
+const placeholderToken = "sandgate-placeholder"
+
+// A forge is a site that git and gh reach through the tunnel.
+type forge struct {
+	// url is what users write, and plain is what git is to ask the proxy for.
+	// Both end in a slash.
+	url, plain url.URL
+}
+
+// openTunnel starts the tunnel, if the gateway offers one, and points commands at it.
+func (s *site) openTunnel(session *yamux.Session) {
+	offer := s.setup.Tunnel
+	if offer == nil {
+		return
+	}
+	var err error
+	if s.tunnel, err = newTunnel(session); err != nil {
+		s.warn("forges and allowed hosts cannot be reached, since the runner cannot listen on loopback: %v", err)
+		return
+	}
+	if offer.Proxy {
+		direct := strings.Trim("localhost,127.0.0.1,::1,"+s.env.noProxy(), ",")
+		for name, value := range map[string]string{"http_proxy": s.tunnel.proxy, "https_proxy": s.tunnel.proxy, "no_proxy": direct} {
+			s.env[name], s.env[strings.ToUpper(name)] = value, value
+		}
+	}
+	if len(offer.Forges) == 0 {
+		return
+	}
+	if s.dir == "" {
+		s.warn("git and gh cannot reach the forges, since there is no directory for their settings")
+		return
+	}
+	s.findForges(offer.Forges)
+	s.pointGH()
+}
+
+// noProxy is the list of hosts that git would dial directly.
+func (e environment) noProxy() string { return cmp.Or(e["no_proxy"], e["NO_PROXY"]) }
+
+func (s *site) findForges(urls []string) {
+	direct := s.env.with(s.setup.Env...).noProxy()
+	if direct == "*" {
+		s.warn("no_proxy is *, so git cannot reach the forges: list hosts in it instead")
+	}
+	for _, text := range urls {
+		u, err := url.Parse(strings.TrimSuffix(text, "/") + "/")
+		if err != nil {
+			s.warn("a forge cannot be reached: %v", err)
+			continue
+		}
+		f := forge{url: *u, plain: *u}
+		f.plain.Scheme = "http"
+		if bypasses(direct, u.Hostname()) {
+			f.plain.Host = strings.TrimSuffix(wire.AliasOf(u.Hostname())+":"+u.Port(), ":")
+		}
+		s.forges = append(s.forges, f)
+	}
+}
+
+// bypasses reports whether a no_proxy list covers host.
+func bypasses(list, host string) bool {
+	address, _ := netip.ParseAddr(host)
+	entries := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.ContainsFunc(entries, func(entry string) bool {
+		block, _ := netip.ParsePrefix(entry)
+		return block.Contains(address) || strings.HasSuffix("."+strings.ToLower(host), "."+strings.Trim(entry, ".[]"))
+	})
+}
+
+// pointGit sends each way of writing a forge's URLs through the tunnel. They
+// become plain HTTP, which the gateway can read, and keep their shape, which gh reads.
+func (s *site) pointGit(set func(section, key, value string)) {
+	for _, f := range s.forges {
+		plain := f.plain.String()
+		host := strings.TrimSuffix(f.url.Host, ":"+f.url.Port())
+		spellings := []string{
+			f.url.String(), "git@" + host + ":", "git@" + host + ":/",
+			"ssh://git@" + host + "/", "ssh://git@" + host + ":22/", "git+ssh://git@" + host + "/",
+		}
+		if name := f.plain.Hostname(); name != f.url.Hostname() {
+			spellings = append(spellings, "https://"+name+"/") // as gh repo clone writes it
+		}
+		for _, spelling := range spellings {
+			set(fmt.Sprintf("url %q", plain), "insteadOf", spelling)
+		}
+		set(fmt.Sprintf("http %q", plain), "proxy", s.tunnel.proxy)
+		set(fmt.Sprintf("http %q", plain), "proxyAuthMethod", "basic")
+	}
+}
+
+func (s *site) ghDir() string { return filepath.Join(s.dir, "gh") }
+
+// ghHosts lists the forges as gh finds them in a repository's remotes.
+func (s *site) ghHosts() (hosts []string) {
+	for _, f := range s.forges {
+		if host := f.plain.Hostname(); !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+func (s *site) pointGH() {
+	if err := s.writeGHConfig(); err != nil {
+		s.warn("gh cannot reach the forges: %v", err)
+		return
+	}
+	s.env["GH_CONFIG_DIR"], s.env["GH_NO_UPDATE_NOTIFIER"] = s.ghDir(), "1"
+	hosts := s.ghHosts()
+	for _, host := range hosts {
+		variable := "GH_TOKEN"
+		if host != "github.com" {
+			variable = "GH_ENTERPRISE_TOKEN"
+			if len(hosts) == 1 { // With GH_HOST, gh ignores the remotes on other hosts.
+				s.env["GH_HOST"] = host
+			}
+		}
+		s.env[variable] = cmp.Or(s.env[variable], placeholderToken)
+	}
+}
+
+func (s *site) writeGHConfig() error {
+	if len(s.forges) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(s.ghDir(), 0o700); err != nil {
+		return err
+	}
+	socket, err := s.tunnel.listenIn(s.dir)
+	if err != nil {
+		return err
+	}
+	var hosts []byte
+	for _, host := range s.ghHosts() {
+		hosts = fmt.Appendf(hosts, "%q:\n  oauth_token: %s\n", host, placeholderToken)
+	}
+	settings := fmt.Appendf(nil, "version: \"1\"\ngit_protocol: https\nhttp_unix_socket: %q\n", socket)
+	return errors.Join(
+		os.WriteFile(filepath.Join(s.ghDir(), "config.yml"), settings, 0o600),
+		os.WriteFile(filepath.Join(s.ghDir(), "hosts.yml"), hosts, 0o600),
+	)
+}
