@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	repositoryName = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
+	repositoryName = regexp.MustCompile(`^[\w-][\w.-]{0,99}/[\w.-]{1,100}$`)
 	parameterName  = regexp.MustCompile(`^[A-Za-z][\w.\[\]-]*$`)
 	// escapedAgain finds what a second decoding would turn into a step of a path.
 	escapedAgain = regexp.MustCompile(`(?i)%(25)*(2e|2f|5c)`)
