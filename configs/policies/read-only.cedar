@@ -10,3 +10,9 @@ when { context.read_only && !context.opaque };
 @summary("reading files")
 @description("This only reads a file.")
 permit (principal, action == Action::"file:read", resource);
+
+// On the wire there is no program to permit, so a write has to be forbidden.
+@id("forbid_forge_write")
+@description("This sandbox may only read from the forge. Put what you would have written in your report.")
+forbid (principal, action == Action::"forge:request", resource)
+when { context.writes && context.tool == "git_gate" };
