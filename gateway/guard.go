@@ -30,6 +30,8 @@ func (g guard) Report(e egress.Event) {
 	log := g.sandbox.log.With("kind", e.Kind, "what", e.What)
 	if e.Rule != "" {
 		log.Info("denied a request through the tunnel", "rule", e.Rule, "reason", e.Reason)
+	} else if e.Reason != "" {
+		log.Warn("a request through the tunnel failed", "status", e.Status, "cause", e.Reason)
 	} else {
 		log.Debug("carried a request through the tunnel", "status", e.Status, "duration", e.Duration)
 	}
