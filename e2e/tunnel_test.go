@@ -132,6 +132,10 @@ func TestTunnelReachesOnlyAllowedHosts(t *testing.T) {
 	}, allowed)
 	runOn(t, "local", onLocal, func(t *testing.T, s *sandbox) {
 		equal(t, "curl's output", s.sh(t, "curl -sSk http://"+plain+" https://"+secure), "package\npackage\n")
+		for _, address := range []string{"http://" + plain, "https://" + secure} {
+			// Git sends the proxy's password only when it is asked for it.
+			contains(t, "git's output", s.sh(t, "git -c http.sslVerify=false ls-remote "+address+"/lib 2>&1 || true"), "is this a git repository?")
+		}
 		equal(t, "answers to a burst", s.sh(t, "curl -sSkZ --no-progress-meter --parallel-immediate --parallel-max 200 -H 'Connection: close' 'http://"+plain+"/[1-600]' | grep -c package"), "600\n")
 		contains(t, "python's output", s.sh(t, `python3 -c 'import urllib.request as r; r.urlopen("https://`+unlisted+`")' 2>&1 || true`), "denied by allow_hosts")
 		equal(t, "the sandbox's own server", s.sh(t, `python3 -c '
@@ -184,4 +188,34 @@ func BenchmarkTunnel(b *testing.B) {
 			})
 		}
 	}
+}
+
+// The gateway's own proxy keeps all that is meant for github.com on this machine.
+func TestTunnelToGitHub(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, rig.Program("gh", "gh"))
+	asked := make(chan string, 100)
+	proxy := registry(t, false, func(w http.ResponseWriter, r *http.Request) {
+		asked <- r.Method + " " + r.Host
+		w.WriteHeader(http.StatusForbidden)
+	})
+	f, s := tunnelForge(t), onLocal(t)
+	entry := strings.Replace(forgeEntry(t, "https://github.com", f, f.CAFile), "{", fmt.Sprintf("{api_url: %q, ", f.URL+"/api/v3"), 1)
+	serve(t, setup{sandboxes: []*sandbox{s}, settings: []string{"forges: [" + entry + "]"}, env: []string{"HTTPS_PROXY=http://" + proxy, "NO_PROXY=localhost"}})
+	equal(t, "gh's answer", s.sh(t, "git init -q && git remote add origin git@github.com:acme/app.git && "+askAPI), answerOfAPI)
+	s.sh(t, "! git fetch")
+	if len(asked) == 0 {
+		t.Fatal("the gateway's proxy was not asked")
+	}
+	equal(t, "what the gateway's proxy was asked", <-asked, "CONNECT github.com:443")
+}
+
+func TestTunnelLeavesTheUsersGitAlone(t *testing.T) {
+	t.Parallel()
+	f := tunnelForge(t)
+	s := serveWithForge(t, onDocker(t), f)
+	s.put(t, "settings", "[credential]\nhelper = store --file /workspace/saved\n[http]\nproxy = "+registry(t, false, sayPackage)+"\n")
+	s.sh(t, "cp settings ~/.gitconfig")
+	s.sh(t, "git clone -q "+f.URL+"/acme/app && cmp settings ~/.gitconfig")
+	equal(t, "the saved credentials", s.sh(t, "cat saved 2>/dev/null || true"), "")
 }

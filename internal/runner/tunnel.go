@@ -25,7 +25,6 @@ import (
 )
 
 const (
-	proxyUser = "sandgate"
 	// maxWaiting bounds the connections that a listener holds, carried or not.
 	maxWaiting   = 4 * wire.TunnelStreams
 	maxProxyHead = 64 << 10
@@ -44,9 +43,9 @@ const proxyRefusal = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authen
 // directory, so other users of the machine can use neither.
 type tunnel struct {
 	session *yamux.Session
-	// proxy is the port's URL, with the secret in it.
-	proxy, secret string
-	streams       chan struct{}
+	// address is the port's, and login the USER:SECRET that it asks for.
+	address, login string
+	streams        chan struct{}
 
 	mu     sync.Mutex
 	socket io.Closer // guarded by mu
@@ -57,8 +56,7 @@ func newTunnel(session *yamux.Session) (*tunnel, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tunnel{session: session, secret: rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
-	t.proxy = fmt.Sprintf("http://%s:%s@%s", proxyUser, t.secret, port.Addr())
+	t := &tunnel{session: session, address: port.Addr().String(), login: "sandgate:" + rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
 	go accept(port, t.admit)
 	return t, nil
 }
@@ -134,7 +132,7 @@ func (t *tunnel) admit(c halfCloser) {
 	header, err := head.ReadMIMEHeader()
 	scheme, encoded, _ := strings.Cut(header.Get("Proxy-Authorization"), " ")
 	given, _ := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(proxyUser+":"+t.secret)) != 1 {
+	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(t.login)) != 1 {
 		_, _ = io.WriteString(c, proxyRefusal)
 		return
 	}

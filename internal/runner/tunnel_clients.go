@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -38,8 +39,9 @@ func (s *site) openTunnel(session *yamux.Session) {
 		return
 	}
 	if offer.Proxy {
+		proxy := "http://" + s.tunnel.login + "@" + s.tunnel.address
 		direct := strings.Trim("localhost,127.0.0.1,::1,"+s.env.noProxy(), ",")
-		for name, value := range map[string]string{"http_proxy": s.tunnel.proxy, "https_proxy": s.tunnel.proxy, "no_proxy": direct} {
+		for name, value := range map[string]string{"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct} {
 			s.env[name], s.env[strings.ToUpper(name)] = value, value
 		}
 	}
@@ -103,8 +105,9 @@ func (s *site) pointGit(set func(section, key, value string)) {
 		for _, spelling := range spellings {
 			set(fmt.Sprintf("url %q", plain), "insteadOf", spelling)
 		}
-		set(fmt.Sprintf("http %q", plain), "proxy", s.tunnel.proxy)
-		set(fmt.Sprintf("http %q", plain), "proxyAuthMethod", "basic")
+		set(fmt.Sprintf("http %q", plain), "proxy", "http://"+s.tunnel.address)
+		// Git would hand a password in the proxy's URL to the user's credential helper, to keep.
+		set(fmt.Sprintf("http %q", plain), "extraHeader", "Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(s.tunnel.login)))
 	}
 }
 
