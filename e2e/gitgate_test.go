@@ -59,12 +59,12 @@ func (g gated) rejects(t testing.TB, script, rule string) {
 // handMadePush moves main back by one commit, without git's help.
 const handMadePush = `
 read -r key proxy < <(git config --get-regexp '^http\..*\.proxy$')
-url=${key#http.} url=${url%.proxy} proxy=${proxy#http://}
+url=${key#http.} url=${url%.proxy}
 line="$(git rev-parse origin/main) $(git rev-parse origin/main~) refs/heads/main"
 { printf '%04x%s\0report-status0000' $((${#line} + 18)) "$line"; git pack-objects -q --stdout </dev/null; } >../body
 exec 3<>"/dev/tcp/127.0.0.1/${proxy##*:}"
 printf '%s\r\n' "POST ${url}acme/app.git/git-receive-pack HTTP/1.1" "Host: forge" "Connection: close" \
-	"Proxy-Authorization: Basic $(printf %s "${proxy%@*}" | base64 -w0)" "Content-Length: $(wc -c <../body)" "" >&3
+	"$(git config --get-urlmatch http.extraHeader "$url")" "Content-Length: $(wc -c <../body)" "" >&3
 cat ../body >&3
 cat <&3`
 
