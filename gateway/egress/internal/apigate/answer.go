@@ -44,7 +44,7 @@ func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *for
 		return failure(fault.Unreachable, "the answer is in an encoding that the gateway did not ask for")
 	}
 	var whole []byte
-	if strings.Contains(response.Header.Get("Content-Type"), "json") {
+	if describes(c.route, response.Header.Get("Content-Type")) {
 		if whole, err = readJSON(response.Body); err != nil {
 			return err
 		}
@@ -59,6 +59,14 @@ func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *for
 		panic(http.ErrAbortHandler) // or half a download would look whole
 	}
 	return nil
+}
+
+// describes tells the API's own JSON from the bytes of a file, whose type can
+// be application/vnd.github.raw+json and which are never altered.
+func describes(r route, contentType string) bool {
+	_, below, _ := r.repository()
+	file := below.matches("contents/**") || below.matches("readme/**") || below.matches("git/blobs/*")
+	return strings.Contains(contentType, "json") && (!file || !strings.Contains(contentType, ".raw"))
 }
 
 // readJSON returns an answer without the short-lived tokens that GitHub puts in

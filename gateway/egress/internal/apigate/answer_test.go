@@ -21,6 +21,16 @@ func TestAnswersHoldNoCredential(t *testing.T) {
 	equal(t, "the links", w.Header().Get("Link"), `<https://example.com/repos/acme/app/pulls?page=2>; rel="next"`)
 }
 
+func TestARawFileIsNotAltered(t *testing.T) {
+	const file = `{"hook_url": "https://example.com/?token=sample"}`
+	f := newFixture(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/vnd.github.raw+json")
+		fmt.Fprint(w, file)
+	})
+	equal(t, "the file", f.do("GET /repos/acme/app/contents/a.json", "").Body.String(), file)
+	equal(t, "what is no file", f.do("GET /repos/acme/app", "").Body.String(), `{"hook_url": "https://example.com/"}`)
+}
+
 func TestRedirects(t *testing.T) {
 	storage := newServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the log") })
 	f := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
