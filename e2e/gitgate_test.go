@@ -139,8 +139,8 @@ func BenchmarkGitGatePush(b *testing.B) {
 		noError(b, err)
 		return size * 1024 / 1e6
 	}
-	before := megabytes("VmRSS")
 	writeFile(b, fmt.Sprintf("/proc/%d/clear_refs", g.gateway.cmd.Process.Pid), "5") // resets the peak
+	before := megabytes("VmHWM")
 	for b.Loop() {
 		g.sh(b, "cd app && head -c 500000000 /dev/urandom >bulk && git add bulk && git commit -q -m Bulk")
 		g.sh(b, "cd app && git push -q origin HEAD:topic")
@@ -148,5 +148,6 @@ func BenchmarkGitGatePush(b *testing.B) {
 	equal(b, "the size of what landed", g.forge.Git(b, gatedApp, "cat-file", "-s", "topic:bulk"), "500000000")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(before, "MB-at-rest")
+	b.ReportMetric(megabytes("VmHWM"), "MB-at-peak")
 	b.ReportMetric(megabytes("VmHWM")-before, "MB-added")
 }
