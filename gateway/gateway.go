@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
@@ -22,6 +24,8 @@ type Gateway struct {
 	limits config.Limits
 	dir    *state.Dir
 	log    *slog.Logger
+	// clock tells when what is idle expires.
+	clock clockwork.Clock
 	// tokens are hidden in the log, and never in what a sandbox prints.
 	tokens    mask.Set
 	runners   *runnerbin.Store
@@ -34,8 +38,8 @@ type Gateway struct {
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
-func New(cfg *config.Config, dir *state.Dir, log *slog.Logger) (*Gateway, error) {
-	g := &Gateway{limits: cfg.Limits, dir: dir, forges: cfg.Forges, private: cfg.Private, runners: runnerbin.New(log)}
+func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (*Gateway, error) {
+	g := &Gateway{limits: cfg.Limits, dir: dir, clock: clock, forges: cfg.Forges, private: cfg.Private, runners: runnerbin.New(log)}
 	g.log = g.tokens.Logger(log)
 	var err error
 	if g.byToken, err = g.loadTokens(cfg); err != nil {

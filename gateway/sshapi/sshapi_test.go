@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sandgate/sandgate/gateway"
@@ -52,7 +53,7 @@ func open(t *testing.T, adjust func(*limits)) door {
 	dir, err := state.Open(cfg.StateDir)
 	must(t, err)
 	log := slog.New(slog.DiscardHandler)
-	g, err := gateway.New(cfg, dir, log)
+	g, err := gateway.New(cfg, dir, log, clockwork.NewRealClock())
 	must(t, err)
 	hostKey, err := dir.HostKey()
 	must(t, err)

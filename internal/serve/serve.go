@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/state"
@@ -18,12 +20,14 @@ import (
 // drainTime is how long running calls may go on once the gateway is told to stop.
 const drainTime = 3 * time.Second
 
-// Options are what Run needs beside the configuration. All are required.
+// Options are what Run needs beside the configuration. All but Clock are required.
 type Options struct {
 	Version string
 	Log     *slog.Logger
 	// Settings receives the client settings, once the doors are open.
 	Settings io.Writer
+	// Clock tells when what is idle expires. Nil is the real one.
+	Clock clockwork.Clock
 }
 
 // A door is a front door whose listener is open.
@@ -49,12 +53,15 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	for _, warning := range cfg.Warnings {
 		options.Log.Warn(warning)
 	}
+	if options.Clock == nil {
+		options.Clock = clockwork.NewRealClock()
+	}
 	s := &server{Options: options, config: cfg}
 	if s.dir, err = state.Open(cfg.StateDir); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.dir.Close()) }()
-	if s.gateway, err = gateway.New(cfg, s.dir, s.Log); err != nil {
+	if s.gateway, err = gateway.New(cfg, s.dir, s.Log, s.Clock); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.gateway.Close()) }()

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/serve"
 	"github.com/sandgate/sandgate/internal/state"
@@ -49,6 +51,8 @@ type Gateway struct {
 	// URL, Settings and Stop are those of the latest start.
 	URL, Settings string
 	Stop          func()
+	// Clock tells when what is idle expires, and stands still unless a test advances it.
+	Clock *clockwork.FakeClock
 
 	t *testing.T
 }
@@ -59,7 +63,7 @@ func Start(t *testing.T, listen ...string) *Gateway {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	g := &Gateway{t: t, ConfigFile: filepath.Join(dir, "sandgate.yaml"), StateDir: filepath.Join(dir, "state"), Workspace: filepath.Join(dir, "box")}
+	g := &Gateway{t: t, Clock: clockwork.NewFakeClock(), ConfigFile: filepath.Join(dir, "sandgate.yaml"), StateDir: filepath.Join(dir, "state"), Workspace: filepath.Join(dir, "box")}
 	must(t, os.Mkdir(g.Workspace, 0o700))
 	must(t, os.Mkdir(filepath.Join(dir, "annex"), 0o700))
 	must(t, os.WriteFile(g.ConfigFile, fmt.Appendf(nil, configText, Origin, "  "+strings.Join(listen, "\n  "), MaxBody), 0o600))
@@ -86,7 +90,7 @@ func (g *Gateway) Restart() {
 	g.t.Cleanup(cancel)
 	settings, done := make(settingsWriter, 1), make(chan error, 1)
 	go func() {
-		done <- serve.Run(ctx, cfg, serve.Options{Version: "test", Log: slog.New(slog.DiscardHandler), Settings: settings})
+		done <- serve.Run(ctx, cfg, serve.Options{Version: "test", Log: slog.New(slog.DiscardHandler), Settings: settings, Clock: g.Clock})
 	}()
 	select {
 	case err := <-done:
