@@ -29,7 +29,7 @@ type backend struct {
 	seen *atomic.Pointer[docker.Container]
 }
 
-func (g *Gateway) openBackend(settings config.Sandbox) (backend, error) {
+func (g *Gateway) openBackend(settings config.Sandbox, private []string) (backend, error) {
 	switch {
 	case settings.Docker != nil:
 		d := settings.Docker
@@ -48,7 +48,7 @@ func (g *Gateway) openBackend(settings config.Sandbox) (backend, error) {
 		online := settings.Local.Network == config.HostNetwork
 		b, err := local.NewIsolated(local.Isolation{
 			ID: g.runnerID(settings.Name), Workspace: settings.WorkingDir, Writable: settings.Writable,
-			Readable: settings.Local.Readable, Hidden: g.private, HostNetwork: online,
+			Readable: settings.Local.Readable, Hidden: private, HostNetwork: online,
 		})
 		place := "an isolated part of the user's own machine"
 		if !online {

@@ -93,7 +93,7 @@ type commandResult struct {
 
 // collect keeps the head and tail of what a command writes.
 func (a *Access) collect(run func(stdout, stderr io.Writer) (Exit, error)) (Result, error) {
-	limit := a.caller.gateway.limits.MaxOutputChars
+	limit := a.caller.gateway.Limits().MaxOutputChars
 	stdout, stderr := clip.New(limit), clip.New(limit)
 	// Masking comes first, since a cut could leave half of a secret.
 	maskedOut, maskedErr := a.sandbox.secrets.Writer(stdout), a.sandbox.secrets.Writer(stderr)

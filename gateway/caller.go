@@ -60,7 +60,7 @@ func (g *Gateway) ByToken(token string, door Door) (*Caller, error) {
 	if token == "" {
 		return nil, fault.New(fault.Unauthorized, "the request has no token: send the header Authorization: Bearer TOKEN")
 	}
-	client, ok := g.byToken[sha256.Sum256([]byte(token))]
+	client, ok := g.roster.Load().byToken[sha256.Sum256([]byte(token))]
 	if !ok {
 		return nil, fault.New(fault.Unauthorized, "no client has this token: use the one that sandgate serve printed, or the one in the configuration")
 	}
@@ -85,7 +85,7 @@ func (c *Caller) rank(s *sandbox) int {
 
 // reachable returns the caller's sandboxes, its default first.
 func (c *Caller) reachable() []*sandbox {
-	own := slices.DeleteFunc(slices.Clone(c.gateway.sandboxes), func(s *sandbox) bool { return c.rank(s) < 0 })
+	own := slices.DeleteFunc(slices.Clone(c.gateway.roster.Load().configured), func(s *sandbox) bool { return c.rank(s) < 0 })
 	slices.SortStableFunc(own, func(a, b *sandbox) int { return c.rank(a) - c.rank(b) })
 	return own
 }
@@ -115,7 +115,7 @@ func (c *Caller) Sandbox(name string) (*Access, error) {
 		}
 		return &Access{caller: c, sandbox: own[0]}, nil
 	}
-	for _, s := range c.gateway.sandboxes {
+	for _, s := range c.gateway.roster.Load().configured {
 		if s.settings.Name == name && c.rank(s) >= 0 {
 			return &Access{caller: c, sandbox: s}, nil
 		}

@@ -21,10 +21,8 @@ const lookupPatience = 5 * time.Second
 // ByName identifies a client whose door has already proved who it is, as a
 // socket that only this client can open does.
 func (g *Gateway) ByName(name string, door Door) (*Caller, error) {
-	for _, client := range g.byToken {
-		if client.Name == name {
-			return &Caller{gateway: g, client: client, door: door}, nil
-		}
+	if client, ok := g.roster.Load().byName[name]; ok {
+		return &Caller{gateway: g, client: client, door: door}, nil
 	}
 	return nil, fault.New(fault.Unauthorized, "client %s is not in the configuration", name)
 }

@@ -42,7 +42,7 @@ func callEditor(ctx context.Context, a *Access, input json.RawMessage) (Result, 
 	}
 	request := editor.Request{
 		Command: in.Command, Path: in.Path, FileText: in.FileText, OldStr: in.OldStr, NewStr: in.NewStr,
-		InsertLine: in.InsertLine, ViewRange: in.ViewRange, MaxChars: a.caller.gateway.limits.MaxOutputChars,
+		InsertLine: in.InsertLine, ViewRange: in.ViewRange, MaxChars: a.caller.gateway.Limits().MaxOutputChars,
 	}
 	if err := request.Check(); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
 
@@ -21,51 +22,41 @@ import (
 // A Gateway holds the clients and sandboxes of one configuration. It is safe
 // for concurrent use.
 type Gateway struct {
-	limits config.Limits
-	dir    *state.Dir
-	log    *slog.Logger
+	dir *state.Dir
+	log *slog.Logger
 	// clock tells when what is idle expires.
 	clock clockwork.Clock
 	// tokens are hidden in the log, and never in what a sandbox prints.
-	tokens    mask.Set
-	runners   *runnerbin.Store
-	byToken   map[tokenHash]config.Client
-	byKey     map[fingerprint]config.Client
-	forges    []config.Forge
-	sandboxes []*sandbox
-	private   []string // the paths that local sandboxes must not see
+	tokens  mask.Set
+	runners *runnerbin.Store
+	roster  atomic.Pointer[roster]
 }
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (*Gateway, error) {
-	g := &Gateway{limits: cfg.Limits, dir: dir, clock: clock, forges: cfg.Forges, private: cfg.Private, runners: runnerbin.New(log)}
+	g := &Gateway{dir: dir, clock: clock, runners: runnerbin.New(log)}
 	g.log = g.tokens.Logger(log)
-	var err error
-	if g.byToken, err = g.loadTokens(cfg); err != nil {
+	r, err := g.newRoster(cfg)
+	if err != nil {
 		return nil, err
 	}
-	if g.byKey, err = loadKeys(cfg, dir); err != nil {
-		return nil, err
-	}
-	for _, settings := range cfg.Sandboxes {
-		s, err := g.newSandbox(settings)
-		if err != nil {
-			return nil, errors.Join(err, g.Close())
-		}
-		g.sandboxes = append(g.sandboxes, s)
-	}
+	g.roster.Store(r)
 	return g, nil
 }
 
 // Limits returns the bounds that the doors enforce.
-func (g *Gateway) Limits() config.Limits { return g.limits }
+func (g *Gateway) Limits() config.Limits { return g.roster.Load().Limits }
 
 // Close ends every runner, and with it every command.
 func (g *Gateway) Close() error {
-	errs := make([]error, len(g.sandboxes))
+	return closeAll(g.roster.Load().configured)
+}
+
+func closeAll(sandboxes []*sandbox) error {
+	errs := make([]error, len(sandboxes))
 	var closing sync.WaitGroup
-	for i, s := range g.sandboxes {
+	for i, s := range sandboxes {
 		closing.Go(func() { errs[i] = s.close() })
 	}
 	closing.Wait()

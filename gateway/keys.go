@@ -45,7 +45,7 @@ func loadKeys(cfg *config.Config, dir *state.Dir) (map[fingerprint]config.Client
 // door uses the Caller only once it has seen a signature.
 func (g *Gateway) ByKey(key ssh.PublicKey, door Door) (*Caller, error) {
 	id := fingerprintOf(key)
-	client, ok := g.byKey[id]
+	client, ok := g.roster.Load().byKey[id]
 	if !ok {
 		return nil, fault.New(fault.Unauthorized, "no client has the key %s: list it under a client's ssh_keys in the configuration", id)
 	}

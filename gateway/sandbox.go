@@ -43,11 +43,11 @@ type Status struct {
 	Protections *Protections `json:"protections,omitempty"`
 }
 
-func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
+func (g *Gateway) newSandbox(r *roster, settings config.Sandbox) (*sandbox, error) {
 	s := &sandbox{settings: settings}
 	s.log = s.secrets.Logger(g.log).With("sandbox", settings.Name)
 	s.noteSecrets(settings.Env)
-	tunnel, egress, err := s.openEgress(g.forges)
+	tunnel, egress, err := s.openEgress(r.Forges)
 	var shell []string
 	if err == nil {
 		shell, err = settings.ShellArgv()
@@ -56,7 +56,7 @@ func (g *Gateway) newSandbox(settings config.Sandbox) (*sandbox, error) {
 		s.rules, err = compileRules(settings.Policy)
 	}
 	if err == nil {
-		s.backend, err = g.openBackend(settings)
+		s.backend, err = g.openBackend(settings, r.Private)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("sandbox %q: %w", settings.Name, err)
