@@ -28,11 +28,12 @@ const (
 // A State is how a link stands.
 type State string
 
-// The states. A link that is down tries again at the next request.
+// The states. A link that is down or stopped connects at the next request.
 const (
 	Connecting State = "connecting"
 	Ready      State = "ready"
 	Down       State = "down"
+	Stopped    State = "stopped"
 )
 
 // Config says how to reach one sandbox. Only RunnerPath is optional.
@@ -41,6 +42,8 @@ type Config struct {
 	Backend    backends.Backend
 	Runners    boot.Source
 	RunnerPath string
+	// Stopped keeps the link from connecting before its first request.
+	Stopped bool
 	// Setup is asked before each runner starts.
 	Setup func(context.Context) (wire.Setup, error)
 	// Connected, which may be nil, hears of each runner before any request reaches it.
@@ -70,19 +73,29 @@ type Link struct {
 	follower *Runner // guarded by telling; the latest runner with a spawn check
 }
 
-// An attempt is one start of a runner. Its other fields are set when done is closed.
+// An attempt is one start of a runner. runner and err are set when done is closed.
 type attempt struct {
+	// cancel is nil in the stand-in that a stopped link has.
+	cancel context.CancelFunc
 	done   chan struct{}
 	runner *Runner
 	err    error
 }
 
-// New returns a link that has begun to connect. It owns the backend.
+// New returns a link that has begun to connect, unless it is to be stopped. It owns the backend.
 func New(config Config) *Link {
 	l := &Link{config: config}
 	l.ctx, l.close = context.WithCancel(context.Background())
-	l.latest = l.begin()
+	if l.latest = noAttempt(); !config.Stopped {
+		l.latest = l.begin()
+	}
 	return l
+}
+
+func noAttempt() *attempt {
+	a := &attempt{done: make(chan struct{}), err: errors.New("it was stopped")}
+	close(a.done)
+	return a
 }
 
 func (a *attempt) state() (State, error) {
@@ -92,6 +105,8 @@ func (a *attempt) state() (State, error) {
 		return Connecting, nil
 	}
 	switch {
+	case a.cancel == nil:
+		return Stopped, nil
 	case a.err != nil:
 		return Down, a.err
 	case a.runner.session.IsClosed():
@@ -115,7 +130,7 @@ func (l *Link) State() (State, *Runner, error) {
 // that come while one starts share the outcome.
 func (l *Link) Runner(ctx context.Context) (*Runner, error) {
 	l.mu.Lock()
-	if state, _ := l.latest.state(); state == Down && l.ctx.Err() == nil {
+	if state, _ := l.latest.state(); (state == Down || state == Stopped) && l.ctx.Err() == nil {
 		l.latest = l.begin()
 	}
 	a := l.latest
@@ -132,14 +147,19 @@ func (l *Link) Runner(ctx context.Context) (*Runner, error) {
 }
 
 func (l *Link) begin() *attempt {
-	a := &attempt{done: make(chan struct{})}
+	ctx, cancel := context.WithCancel(l.ctx)
+	a := &attempt{done: make(chan struct{}), cancel: cancel}
 	go func() {
-		a.runner, a.err = l.connect()
-		l.report(a)
+		defer cancel()
+		if a.runner, a.err = l.connect(ctx); a.err != nil && ctx.Err() != nil {
+			a.err = errors.New("it was stopped")
+		} else {
+			l.report(a)
+		}
 		close(a.done)
 		if a.err == nil {
 			<-a.runner.session.CloseChan()
-			if l.ctx.Err() == nil {
+			if ctx.Err() == nil {
 				_, why := a.state()
 				l.config.Log.Warn("sandbox is down", "error", why)
 			}
@@ -151,9 +171,7 @@ func (l *Link) begin() *attempt {
 func (l *Link) report(a *attempt) {
 	log := l.config.Log
 	if a.err != nil {
-		if l.ctx.Err() == nil {
-			log.Warn("sandbox is down", "error", a.err)
-		}
+		log.Warn("sandbox is down", "error", a.err)
 		return
 	}
 	info := a.runner.Info
@@ -169,8 +187,8 @@ func (l *Link) report(a *attempt) {
 	}
 }
 
-func (l *Link) connect() (*Runner, error) {
-	ctx, cancel := context.WithTimeout(l.ctx, connectPatience)
+func (l *Link) connect(ctx context.Context) (*Runner, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectPatience)
 	defer cancel()
 	setup, err := l.config.Setup(ctx)
 	if err != nil {
@@ -207,19 +225,32 @@ func (l *Link) connect() (*Runner, error) {
 	return r, nil
 }
 
-// Close ends the runner, with all that it started, and releases the backend.
-func (l *Link) Close() error {
+// Stop takes the runner away at once, so that the next request starts another.
+// The caller must then call end, which ends that runner and all that it started.
+func (l *Link) Stop() (end func()) {
 	l.mu.Lock()
-	l.close()
+	defer l.mu.Unlock()
 	a := l.latest
-	l.mu.Unlock()
-	<-a.done
-	if a.runner != nil {
+	l.latest = noAttempt()
+	if a.cancel != nil {
+		a.cancel()
+	}
+	return func() {
+		<-a.done
+		if a.runner == nil {
+			return
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
 		defer cancel()
 		// A runner that misses this leaves its directory for the next one.
 		_, _ = a.runner.ask(ctx, wire.Request{Leave: true}, nil)
 		_ = a.runner.session.Close()
 	}
+}
+
+// Close ends the runner, with all that it started, and releases the backend.
+func (l *Link) Close() error {
+	l.close()
+	l.Stop()()
 	return l.config.Backend.Close()
 }

@@ -1,0 +1,101 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const sandboxesDir = "sandboxes"
+
+// A Sandbox is one that was added while a gateway ran: made from Template, or
+// else registered with Settings.
+type Sandbox struct {
+	// Owner is the client that added it, and Clients are others that may reach it.
+	Owner   string    `json:"owner"`
+	Clients []string  `json:"clients,omitempty"`
+	Created time.Time `json:"created"`
+
+	Template string `json:"template,omitempty"`
+	// Engine and WorkingDir say where the workspace is, whatever becomes of the template.
+	Engine     string    `json:"engine,omitempty"`
+	WorkingDir string    `json:"working_dir,omitempty"`
+	LastUsed   time.Time `json:"last_used,omitzero"`
+	// Stopped is set only while the container is known not to run.
+	Stopped bool `json:"stopped,omitempty"`
+
+	// Settings is an entry of the configuration's sandboxes, as it was sent.
+	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+type sandboxRecord struct {
+	Version int `json:"version"`
+	Sandbox
+}
+
+func sandboxFile(name string) (string, error) {
+	return filepath.Join(sandboxesDir, name+".json"), checkName("sandbox", name)
+}
+
+// SandboxNames lists the saved sandboxes, readable or not.
+func (d *Dir) SandboxNames() (names []string, err error) {
+	entries, err := os.ReadDir(d.Path(sandboxesDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("list the saved sandboxes: %w", err)
+	}
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok && checkName("sandbox", name) == nil {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// LoadSandbox returns the saved sandbox called name.
+func (d *Dir) LoadSandbox(name string) (Sandbox, error) {
+	file, err := sandboxFile(name)
+	if err != nil {
+		return Sandbox{}, err
+	}
+	var r sandboxRecord
+	if err := readJSON(d.Path(file), &r); err != nil {
+		return Sandbox{}, err
+	}
+	// With no last use, a workspace would look long overdue for removal.
+	if made := r.Template != ""; r.Owner == "" || made == (len(r.Settings) > 0) || made && r.LastUsed.IsZero() {
+		return Sandbox{}, fmt.Errorf("%s is damaged: it needs an owner, and either settings or a template and a last use", d.Path(file))
+	}
+	return r.Sandbox, nil
+}
+
+// SaveSandbox stores sandbox atomically, and returns once it is on disk.
+func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
+	file, err := sandboxFile(name)
+	if err != nil {
+		return err
+	}
+	if err := d.writeJSON(file, sandboxRecord{Version: formatVersion, Sandbox: sandbox}); err != nil {
+		return fmt.Errorf("save sandbox %q: %w", name, err)
+	}
+	return nil
+}
+
+// RemoveSandbox forgets the sandbox called name, and its lock.
+func (d *Dir) RemoveSandbox(name string) error {
+	file, err := sandboxFile(name)
+	if err != nil {
+		return err
+	}
+	if err := d.RemoveLock(name); err != nil {
+		return err
+	}
+	if err := d.remove(file); err != nil {
+		return fmt.Errorf("forget sandbox %q: %w", name, err)
+	}
+	return nil
+}
