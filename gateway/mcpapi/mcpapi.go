@@ -89,6 +89,7 @@ func serveTools(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ListToolsRequest:
 			return e.listTools(), nil
 		case *mcp.CallToolRequest:
+			defer reportProgress(ctx, request)()
 			return e.callTool(request.Params)
 		default:
 			return next(ctx, method, request)

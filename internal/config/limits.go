@@ -1,6 +1,9 @@
 package config
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Limits bounds what one call may ask for.
 type Limits struct {
@@ -8,11 +11,20 @@ type Limits struct {
 	MaxBodyBytes int64 `mapstructure:"max_body_bytes"`
 	// MaxOutputChars bounds each stream in a tool result. The default is 30,000.
 	MaxOutputChars int `mapstructure:"max_output_chars"`
+	// JobTimeout is for a job that gives no timeout. The default is an hour.
+	JobTimeout time.Duration `mapstructure:"job_timeout"`
+	// JobBufferBytes bounds what is unread of each stream of a job. The default is 1 MiB.
+	JobBufferBytes int `mapstructure:"job_buffer_bytes"`
+	// MaxJobs bounds one client's running jobs in one sandbox. The default is 16.
+	MaxJobs int `mapstructure:"max_jobs"`
 }
 
 func (l *Limits) settle(at place) {
 	settlePositive(at.key("max_body_bytes"), &l.MaxBodyBytes, 64<<20)
 	settlePositive(at.key("max_output_chars"), &l.MaxOutputChars, 30_000)
+	settlePositive(at.key("job_timeout"), &l.JobTimeout, time.Hour)
+	settlePositive(at.key("job_buffer_bytes"), &l.JobBufferBytes, 1<<20)
+	settlePositive(at.key("max_jobs"), &l.MaxJobs, 16)
 }
 
 // settlePositive refuses a written 0, which its author may take to mean no limit.

@@ -17,6 +17,8 @@ type Streams struct {
 	Notice func(line string) error
 	// Signals, if it is not nil, carries names such as TERM for the command's process group.
 	Signals <-chan string
+	// Started, if it is not nil, is called once the command's process exists.
+	Started func(Tree)
 }
 
 // An Exit is how a command ended.
@@ -29,6 +31,7 @@ type Exit struct {
 // all that it started.
 func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, error) {
 	run.MoreStdin = streams.Stdin != nil
+	run.Keep = streams.Started != nil
 	e, err := r.open(ctx, wire.Request{Run: &run}, maxOutputEvent)
 	if err != nil {
 		return Exit{}, err
@@ -64,6 +67,8 @@ func (e *exchange) follow(streams Streams) (Exit, error) {
 			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut}, nil
 		}
 		switch {
+		case event.Started && streams.Started != nil:
+			streams.Started(Tree{runner: e.runner, stream: e.ID()})
 		case event.Notice != "" && streams.Notice != nil:
 			err = streams.Notice(event.Notice)
 		case event.Stderr:

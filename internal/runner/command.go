@@ -59,6 +59,9 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 		return wire.Event{}, err
 	}
 	defer w.forget(stream.ID())
+	if run.Keep {
+		defer w.keep(c, stream)()
+	}
 
 	go c.feed(stream, run)
 	go c.stdout.relay(stream, false)

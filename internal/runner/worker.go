@@ -29,10 +29,11 @@ type worker struct {
 
 	mu       sync.Mutex
 	commands map[uint32]*command // by stream; guarded by mu
+	jobs     map[uint32]job      // likewise
 }
 
 func newWorker(check *spawn.Check) *worker {
-	return &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}}
+	return &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
 }
 
 // serve returns when the gateway has gone.
@@ -85,6 +86,9 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		return w.run(s, stream, r.Run)
 	case r.Signal != nil:
 		return wire.Event{}, w.signal(*r.Signal)
+	case r.Release != nil:
+		w.release(*r.Release)
+		return wire.Event{}, nil
 	case r.Locate != nil:
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
 	case r.Lock != nil:

@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 3
+const Version = 4
 
 // A Request has exactly one field set.
 type Request struct {
@@ -27,6 +27,8 @@ type Request struct {
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
 	Remove string `cbor:",omitempty"`
+	// Release is answered once it has been carried out.
+	Release *Release `cbor:",omitempty"`
 	// Lock is answered once the spawn check goes by it.
 	Lock *Lock `cbor:",omitempty"`
 	// Denials is answered with an Event for each Denial, for as long as the runner lives.
@@ -89,6 +91,8 @@ type Run struct {
 	Stdin  []byte   `cbor:",omitempty"`
 	// MoreStdin says that Input follows Stdin.
 	MoreStdin bool `cbor:",omitempty"`
+	// Keep asks for Event.Started, and has the command remembered until a Release.
+	Keep bool `cbor:",omitempty"`
 	// Timeout is zero for none.
 	Timeout time.Duration `cbor:",omitempty"`
 }
@@ -99,6 +103,13 @@ type Signal struct {
 	Stream uint32
 	// Name is as in kill -l, without SIG. Empty ends the command and all that it started.
 	Name string
+}
+
+// Release has the runner forget the command that Run.Keep started on Stream.
+type Release struct {
+	Stream uint32
+	// End first ends the command and all that it started, even if it has exited.
+	End bool `cbor:",omitempty"`
 }
 
 // Locate asks where a path leads, and changes nothing.
@@ -132,6 +143,8 @@ type Event struct {
 	// Resolved is where a path leads. The runner waits for an Input before it
 	// goes there. It is sent for every Write, and else where symlinks are involved.
 	Resolved string `cbor:",omitempty"`
+	// Started precedes the output of a command that has Run.Keep.
+	Started bool `cbor:",omitempty"`
 	// Opened precedes the Data of a file.
 	Opened bool `cbor:",omitempty"`
 
