@@ -16,6 +16,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/dockerhost"
 )
 
 // Config names a container.
@@ -56,20 +57,11 @@ func New(config Config) (*Backend, error) {
 	if !containerName.MatchString(config.Container) {
 		return nil, fmt.Errorf("%q is not a container's name or ID: set container to one that `docker ps` lists", config.Container)
 	}
-	engine, err := chooseEngine(config.Host)
+	api, err := dockerhost.Client(config.Host)
 	if err != nil {
 		return nil, err
 	}
-	config.Host = engine.host
-	options := []client.Opt{client.WithHost(engine.host), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
-	if engine.tls != nil {
-		// First, since WithHost sets up the transport that it finds.
-		options = append([]client.Opt{client.WithHTTPClient(engine.httpsClient())}, options...)
-	}
-	api, err := client.NewClientWithOpts(options...)
-	if err != nil {
-		return nil, fmt.Errorf("use the Docker host %q: %w", engine.host, err)
-	}
+	config.Host = api.DaemonHost()
 	return &Backend{config: config, client: api}, nil
 }
 

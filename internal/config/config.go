@@ -16,13 +16,14 @@ type Config struct {
 	// Private lists the gateway's own files, which no local sandbox may see.
 	Private []string `mapstructure:"-"`
 
-	StateDir  string    `mapstructure:"state_dir"`
-	Listen    Listen    `mapstructure:"listen"`
-	Clients   []Client  `mapstructure:"clients"`
-	Policy    Policy    `mapstructure:"policy"`
-	Limits    Limits    `mapstructure:"limits"`
-	Sandboxes []Sandbox `mapstructure:"sandboxes"`
-	Forges    []Forge   `mapstructure:"forges"`
+	StateDir  string     `mapstructure:"state_dir"`
+	Listen    Listen     `mapstructure:"listen"`
+	Clients   []Client   `mapstructure:"clients"`
+	Policy    Policy     `mapstructure:"policy"`
+	Limits    Limits     `mapstructure:"limits"`
+	Sandboxes []Sandbox  `mapstructure:"sandboxes"`
+	Forges    []Forge    `mapstructure:"forges"`
+	Templates []Template `mapstructure:"templates"`
 }
 
 // settle completes and checks every section, those that others refer to first.
@@ -32,9 +33,11 @@ func (c *Config) settle(top place) {
 	c.Limits.settle(top.key("limits"))
 	c.Policy.settle(top.key("policy"), defaultPolicy())
 	c.settleSandboxes(top.key("sandboxes"))
+	c.settleTemplates(top.key("templates"))
 	c.checkDisabledRules(top)
 	c.settleClients(top.key("clients"))
 	c.settleSSHDoor(top.key("listen").key("ssh"))
 	c.settleForges(top.key("forges"))
 	c.checkWorkspaces(top.key("sandboxes"))
+	c.checkMounts(top.key("templates"))
 }

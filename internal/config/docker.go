@@ -20,6 +20,10 @@ func (d *Docker) check(at place) {
 	} else if !containerPattern.MatchString(d.Container) {
 		at.key("container").fail("%q is not the name or id of a container: see docker ps", d.Container)
 	}
+	d.checkUserAndHost(at)
+}
+
+func (d *Docker) checkUserAndHost(at place) {
 	if strings.ContainsAny(d.User, " \t\r\n") {
 		at.key("user").fail("%q is not USER or USER:GROUP", d.User)
 	}

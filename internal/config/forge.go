@@ -63,6 +63,7 @@ func (c *Config) settleForges(at place) {
 		at.key("ca_file").resolve(&f.CAFile)
 		f.checkRepositories(at.key("repositories"))
 		checkNames(at.key("sandboxes"), "sandbox", f.Sandboxes, c.sandboxNames())
+		checkNames(at.key("templates"), "template", f.Templates, c.templateNames())
 		if len(f.Sandboxes)+len(f.Templates) == 0 {
 			at.warn("the forge lists no sandboxes, so none can use it")
 		}

@@ -155,6 +155,13 @@ func (c *Config) checkDisabledRules(top place) {
 			shared = append(shared, s.Policy)
 		}
 	}
+	for i, t := range c.Templates {
+		if at := top.key("templates").item(i).key("policy").key("disable_rules"); at.isSet() {
+			checkRuleIDs(at, t.Policy.DisableRules, t.Policy)
+		} else {
+			shared = append(shared, t.Policy)
+		}
+	}
 	checkRuleIDs(top.key("policy").key("disable_rules"), c.Policy.DisableRules, shared...)
 }
 

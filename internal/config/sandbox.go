@@ -69,8 +69,8 @@ func (s Sandbox) ShellArgv() ([]string, error) {
 }
 
 func (c *Config) settleSandboxes(at place) {
-	if len(c.Sandboxes) == 0 {
-		at.fail("list at least one sandbox, such as {name: box, docker: {container: NAME}}")
+	if len(c.Sandboxes)+len(c.Templates) == 0 {
+		at.fail("list at least one sandbox, such as {name: box, docker: {container: NAME}}, or a template")
 	}
 	names := claims{}
 	for i := range c.Sandboxes {
@@ -81,6 +81,11 @@ func (c *Config) settleSandboxes(at place) {
 
 func (s *Sandbox) settle(at place, parent Policy) {
 	s.settleBackend(at)
+	s.settleCommon(at, parent)
+}
+
+// settleCommon settles the keys that a template has too.
+func (s *Sandbox) settleCommon(at place, parent Policy) {
 	checkInside(at.key("working_dir"), &s.WorkingDir)
 	checkInside(at.key("runner_path"), &s.RunnerPath)
 	for i := range s.Writable {

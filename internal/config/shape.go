@@ -102,6 +102,8 @@ func scalarFits(node *yaml.Node, t reflect.Type, tag reflect.StructTag) bool {
 		return node.ShortTag() == "!!str" || isInt && tag.Get("config") == "number"
 	case t.Kind() == reflect.Bool:
 		return node.ShortTag() == "!!bool"
+	case t.Kind() == reflect.Float64:
+		return isInt || node.ShortTag() == "!!float"
 	}
 	return isInt && reflect.Zero(t).CanInt()
 }
@@ -114,6 +116,8 @@ func describeType(t reflect.Type) string {
 		return "a string"
 	case t.Kind() == reflect.Bool:
 		return "true or false"
+	case t.Kind() == reflect.Float64:
+		return "a number, such as 2 or 0.5"
 	case t.Kind() == reflect.Slice:
 		return "a list, such as [a, b]"
 	case t.Kind() == reflect.Struct:

@@ -1,4 +1,5 @@
-package docker
+// Package dockerhost finds a Docker engine as the docker CLI would.
+package dockerhost
 
 import (
 	"cmp"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
 )
 
@@ -23,6 +25,25 @@ const defaultHost = "unix:///var/run/docker.sock"
 type engine struct {
 	host string
 	tls  *tls.Config // nil for a plain connection
+}
+
+// Client returns a client for host, or for the usual engine if host is empty.
+// It does not connect.
+func Client(host string) (*client.Client, error) {
+	engine, err := chooseEngine(host)
+	if err != nil {
+		return nil, err
+	}
+	options := []client.Opt{client.WithHost(engine.host), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
+	if engine.tls != nil {
+		// First, since WithHost sets up the transport that it finds.
+		options = append([]client.Opt{client.WithHTTPClient(engine.httpsClient())}, options...)
+	}
+	api, err := client.NewClientWithOpts(options...)
+	if err != nil {
+		return nil, fmt.Errorf("use the Docker host %q: %w", engine.host, err)
+	}
+	return api, nil
 }
 
 // chooseEngine follows the docker CLI: the given host, DOCKER_HOST,

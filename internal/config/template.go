@@ -1,0 +1,134 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+	"github.com/docker/go-units"
+)
+
+// A Template is what sandboxes are made from on demand, each a container with
+// a volume of its own at WorkingDir.
+type Template struct {
+	Name       string `mapstructure:"name"`
+	Image      string `mapstructure:"image"`
+	WorkingDir string `mapstructure:"working_dir"`
+	// User is USER[:GROUP]. If empty, it is the image's own.
+	User string `mapstructure:"user" config:"number"`
+	Host string `mapstructure:"host"`
+	// Network is an existing Docker network, or NoNetwork.
+	Network string  `mapstructure:"network"`
+	Mounts  []Mount `mapstructure:"mounts"`
+
+	Memory    Size    `mapstructure:"memory" config:"number"`
+	CPUs      float64 `mapstructure:"cpus"`
+	Processes int64   `mapstructure:"processes"`
+	// SizeLimit bounds the workspace. If empty, nothing does.
+	SizeLimit Size `mapstructure:"size_limit" config:"number"`
+	// StopAfter and RemoveAfter count from the end of the last call or job.
+	StopAfter   time.Duration `mapstructure:"stop_after"`
+	RemoveAfter time.Duration `mapstructure:"remove_after"`
+
+	// The rest are as in a Sandbox.
+	Lock       string        `mapstructure:"lock"`
+	Env        []string      `mapstructure:"env"`
+	PassEnv    []string      `mapstructure:"pass_env"`
+	SecretEnv  []string      `mapstructure:"secret_env"`
+	Writable   []string      `mapstructure:"writable"`
+	SpawnCheck string        `mapstructure:"spawn_check"`
+	AllowHosts []string      `mapstructure:"allow_hosts"`
+	Shell      string        `mapstructure:"shell"`
+	RunnerPath string        `mapstructure:"runner_path"`
+	MaxTimeout time.Duration `mapstructure:"max_timeout"`
+	Git        GitIdentity   `mapstructure:"git"`
+	Policy     Policy        `mapstructure:"policy"`
+}
+
+// NoNetwork is the value of Template.Network that leaves only a loopback.
+const NoNetwork = "none"
+
+// A Size is a count of bytes with an optional binary unit, such as 512m or 4GiB.
+type Size string
+
+// Bytes returns 0 for a size that is empty or not valid.
+func (s Size) Bytes() int64 {
+	n, _ := units.RAMInBytes(string(s))
+	return max(n, 0)
+}
+
+// Sandbox describes the sandbox of this name that runs in a container made from t.
+func (t Template) Sandbox(name, container string) Sandbox {
+	return Sandbox{
+		Name: name, WorkingDir: t.WorkingDir, Lock: t.Lock,
+		Env: slices.Clone(t.Env), PassEnv: slices.Clone(t.PassEnv), SecretEnv: slices.Clone(t.SecretEnv),
+		Writable: slices.Clone(t.Writable), SpawnCheck: t.SpawnCheck, AllowHosts: slices.Clone(t.AllowHosts),
+		Shell: t.Shell, RunnerPath: t.RunnerPath, MaxTimeout: t.MaxTimeout, Git: t.Git, Policy: t.Policy,
+		Docker: &Docker{Container: container, User: t.User, Host: t.Host},
+	}
+}
+
+func (c *Config) templateNames() (names []string) {
+	for _, t := range c.Templates {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+func (c *Config) settleTemplates(at place) {
+	names := claims{}
+	for i := range c.Templates {
+		names.claimName(at.item(i).key("name"), c.Templates[i].Name)
+		c.Templates[i].settle(at.item(i), c.Policy)
+	}
+}
+
+func (t *Template) settle(at place, parent Policy) {
+	if t.Image == "" {
+		at.key("image").fail("is required, such as golang:1.26")
+	} else if _, err := reference.ParseAnyReference(t.Image); err != nil {
+		at.key("image").fail("%q is not an image's name: %v", t.Image, err)
+	}
+	t.WorkingDir = cmp.Or(t.WorkingDir, "/workspace")
+	s := t.Sandbox(t.Name, "")
+	s.Docker.checkUserAndHost(at)
+	s.settleCommon(at, parent)
+	t.WorkingDir, t.RunnerPath, t.Writable = s.WorkingDir, s.RunnerPath, s.Writable
+	t.Lock, t.SpawnCheck, t.Policy = s.Lock, s.SpawnCheck, s.Policy
+	if t.WorkingDir == "/" {
+		at.key("working_dir").fail("cannot be /, since the workspace's volume is mounted there")
+	}
+	t.Network = cmp.Or(t.Network, NoNetwork)
+	if t.Network == HostNetwork || strings.Contains(t.Network, ":") {
+		at.key("network").fail("%q would share another's network stack: name a network from docker network ls, or use allow_hosts", t.Network)
+	}
+	t.settleMounts(at.key("mounts"))
+	t.settleLimits(at)
+}
+
+func (t *Template) settleLimits(at place) {
+	t.Memory = cmp.Or(t.Memory, "4g")
+	t.Memory.check(at.key("memory"), "32m")
+	if t.SizeLimit != "" {
+		t.SizeLimit.check(at.key("size_limit"), "1m")
+	}
+	if !at.key("cpus").isSet() {
+		t.CPUs = 2
+	} else if !(t.CPUs >= 0.01 && t.CPUs <= 4096) {
+		at.key("cpus").fail("must be from 0.01 to 4096; leave it out for the default, 2")
+	}
+	settlePositive(at.key("processes"), &t.Processes, 2048)
+	if t.Processes > 0 && t.Processes < 32 {
+		at.key("processes").fail("must be at least 32: threads count too, and the runner has some")
+	}
+	settlePositive(at.key("stop_after"), &t.StopAfter, 15*time.Minute)
+	settlePositive(at.key("remove_after"), &t.RemoveAfter, 14*24*time.Hour)
+}
+
+func (s Size) check(at place, least Size) {
+	if s.Bytes() < least.Bytes() {
+		at.fail("%q is not a size of at least %s: write a number and a unit, such as 512m or 4g", s, least)
+	}
+}

@@ -1,0 +1,66 @@
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/go-units"
+)
+
+// A pullEvent is one line of the engine's answer to a pull.
+type pullEvent struct {
+	ID, Status, Error string
+	ProgressDetail    struct{ Current, Total int64 }
+}
+
+func (e pullEvent) String() string {
+	line := e.Status
+	if e.ID != "" {
+		line = e.ID + ": " + line
+	}
+	if done := e.ProgressDetail; done.Total > 0 {
+		line += fmt.Sprintf(" %s of %s", units.BytesSize(float64(done.Current)), units.BytesSize(float64(done.Total)))
+	}
+	return line
+}
+
+func (w *Workspaces) pull(ctx context.Context, progress func(string)) error {
+	if progress == nil {
+		progress = func(string) {}
+	}
+	progress("pulling " + w.template.Image)
+	events, err := w.client.ImagePull(ctx, w.template.Image, image.PullOptions{})
+	if err == nil {
+		defer func() { _ = events.Close() }()
+		err = follow(events, progress)
+	}
+	if err != nil {
+		return fmt.Errorf("pull %s (if it needs a login, run `docker pull %[1]s` first): %w", w.template.Image, err)
+	}
+	return nil
+}
+
+// follow reports each step of each layer, and counts of bytes once a second.
+func follow(events io.Reader, progress func(string)) error {
+	steps := map[string]string{} // by layer
+	var last time.Time
+	for decoder := json.NewDecoder(events); ; {
+		var event pullEvent
+		switch err := decoder.Decode(&event); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case event.Error != "":
+			return errors.New(event.Error)
+		case steps[event.ID] != event.Status || time.Since(last) >= time.Second:
+			steps[event.ID], last = event.Status, time.Now()
+			progress(event.String())
+		}
+	}
+}
