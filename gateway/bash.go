@@ -29,16 +29,28 @@ type bashInput struct {
 	Env         map[string]string `json:"env,omitempty" jsonschema:"Environment variables to add."`
 	Stdin       string            `json:"stdin,omitempty" jsonschema:"Text for the command's standard input, which is otherwise empty."`
 	StdinBase64 string            `json:"stdin_base64,omitempty"`
+	Background  bool              `json:"background,omitempty" jsonschema:"Return a job at once, and leave the command running."`
 }
 
 func bashTool() tool {
 	return tool{
-		name: toolBash, alias: "sandbox_shell", describe: describeBash, stream: streamBash,
+		name: toolBash, alias: "sandbox_shell", describe: describeBash, call: callBash, stream: streamBash,
 		schema: func() json.RawMessage { return encodeSchema(inputSchema[bashInput]()) },
-		call: func(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
-			return a.collect(func(stdout, stderr io.Writer) (Exit, error) { return streamBash(ctx, a, input, stdout, stderr) })
-		},
 	}
+}
+
+func callBash(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
+	in, err := decodeInput[bashInput](input)
+	if err != nil {
+		return nil, err
+	}
+	run := func(ctx context.Context, cmd command) (Exit, error) { return in.run(ctx, a, cmd) }
+	if in.Background {
+		return a.startJob(ctx, command{timeout: a.caller.gateway.Limits().JobTimeout}, run)
+	}
+	return a.collect(func(stdout, stderr io.Writer) (Exit, error) {
+		return run(ctx, command{timeout: defaultTimeout, stdout: stdout, stderr: stderr})
+	})
 }
 
 func streamBash(ctx context.Context, a *Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error) {
@@ -46,11 +58,19 @@ func streamBash(ctx context.Context, a *Access, input json.RawMessage, stdout, s
 	if err != nil {
 		return Exit{}, err
 	}
+	if in.Background {
+		return Exit{}, fault.New(fault.BadInput, "background returns a job, so it has nothing to stream: ask for application/json")
+	}
+	return in.run(ctx, a, command{timeout: defaultTimeout, stdout: stdout, stderr: stderr})
+}
+
+// run completes cmd, which has its writers and its default timeout, and runs it.
+func (in bashInput) run(ctx context.Context, a *Access, cmd command) (_ Exit, err error) {
 	if in.Command == nil {
 		return Exit{}, fault.New(fault.BadInput, "command is required: give the script to run")
 	}
-	cmd := command{script: *in.Command, cwd: in.Cwd, env: in.Env, stdout: stdout, stderr: stderr}
-	if cmd.timeout, err = parseTimeout(in.Timeout, defaultTimeout); err != nil {
+	cmd.script, cmd.cwd, cmd.env = *in.Command, in.Cwd, in.Env
+	if cmd.timeout, err = parseTimeout(in.Timeout, cmd.timeout); err != nil {
 		return Exit{}, err
 	}
 	if cmd.stdin, err = in.stdin(); err != nil {

@@ -43,6 +43,8 @@ type command struct {
 	signals   <-chan string
 	// meaning is set at the doors that Strands' own strings come by.
 	meaning strands.Operation
+	// started is set for a job.
+	started func(link.Tree)
 	// timeout is zero for none.
 	timeout        time.Duration
 	stdout, stderr io.Writer
@@ -162,7 +164,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineEnder{w: cmd.stderr}
-	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals})
+	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals, Started: cmd.started})
 	if err != nil || !exit.TimedOut {
 		return Exit{Code: exit.Code}, err
 	}

@@ -44,7 +44,7 @@ func describeBash(a *Access) string {
 Each call is a fresh shell that starts in %s: files last, but cd and variables do not.
 There is no terminal, editor or pager. A command is killed after %s.
 Of stdout and stderr, you get up to %d characters each, from the head and the tail.
-%s%s`, s.where(), s.workspace(), timeout, a.caller.gateway.Limits().MaxOutputChars, s.describeNetwork(), s.describeLock())
+%s%s%s`, s.where(), s.workspace(), timeout, a.caller.gateway.Limits().MaxOutputChars, describeJobs(a), s.describeNetwork(), s.describeLock())
 }
 
 func describeEditor(a *Access) string {

@@ -25,6 +25,7 @@ type sandbox struct {
 	rules   rules
 	lock    *lock
 	link    *link.Link
+	jobs    jobs
 	// forges are those that the sandbox may use.
 	forges []config.Forge
 }
@@ -102,6 +103,7 @@ func (s *sandbox) status() Status {
 }
 
 func (s *sandbox) close() error {
+	s.jobs.close()
 	s.lock.close()
 	return s.link.Close()
 }

@@ -38,7 +38,7 @@ type tool struct {
 	stream   func(ctx context.Context, a *Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error)
 }
 
-func tools() []tool { return []tool{bashTool(), editorTool()} }
+func tools() []tool { return []tool{bashTool(), editorTool(), jobOutputTool(), jobStopTool()} }
 
 func findTool(name string) (tool, error) {
 	var names []string

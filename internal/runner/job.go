@@ -16,7 +16,14 @@ func (w *worker) keep(c *command, stream *wire.Stream) (over func()) {
 	w.jobs[stream.ID()] = j
 	w.mu.Unlock()
 	_ = stream.Send(wire.Event{Started: true}) // A stream that is broken cancels the command.
-	return func() { close(j.over) }
+	return func() {
+		close(j.over)
+		select {
+		case <-c.cancelled: // The gateway may never have heard of it.
+			w.release(wire.Release{Stream: stream.ID()})
+		default:
+		}
+	}
 }
 
 // A job is a command whose processes can be ended even after its exit.
