@@ -159,8 +159,8 @@ func TestChooseEngine(t *testing.T) {
 	dir := isolate(t)
 	want := func(given, host string) {
 		t.Helper()
-		if got, err := chooseEngine(given); err != nil || got.host != host {
-			t.Errorf("got %q, %v; want %q", got.host, err, host)
+		if got := backend(t, Config{Host: given, Container: "box"}).config.Host; got != host {
+			t.Errorf("got %q, want %q", got, host)
 		}
 	}
 	for _, name := range []string{"a", "b"} {
@@ -168,13 +168,13 @@ func TestChooseEngine(t *testing.T) {
 		must(t, os.MkdirAll(meta, 0o700))
 		must(t, os.WriteFile(meta+"/meta.json", []byte(`{"Endpoints":{"docker":{"Host":"unix:///`+name+`"}}}`), 0o600))
 	}
-	want("", defaultHost)
+	want("", "unix:///var/run/docker.sock")
 	must(t, os.WriteFile(dir+"/config.json", []byte(`{"currentContext":"a"}`), 0o600))
 	want("", "unix:///a")
 	t.Setenv("DOCKER_CONTEXT", "b")
 	want("", "unix:///b")
 	t.Setenv("DOCKER_CONTEXT", "gone")
-	_, err := chooseEngine("")
+	_, err := New(Config{Container: "box"})
 	wantError(t, err, `context "gone"`)
 	t.Setenv("DOCKER_HOST", "unix:///env")
 	want("", "unix:///env")
