@@ -29,6 +29,7 @@ type bashInput struct {
 	Env         map[string]string `json:"env,omitempty" jsonschema:"Environment variables to add."`
 	Stdin       string            `json:"stdin,omitempty" jsonschema:"Text for the command's standard input, which is otherwise empty."`
 	StdinBase64 string            `json:"stdin_base64,omitempty"`
+	Session     string            `json:"session,omitempty" jsonschema:"Any name. Calls with the same one keep their directory and exported variables."`
 	Background  bool              `json:"background,omitempty" jsonschema:"Return a job at once, and leave the command running."`
 }
 
@@ -75,6 +76,14 @@ func (in bashInput) run(ctx context.Context, a *Access, cmd command) (_ Exit, er
 	}
 	if cmd.stdin, err = in.stdin(); err != nil {
 		return Exit{}, err
+	}
+	if in.Session != "" {
+		if !in.Background {
+			return a.runInSession(ctx, in.Session, cmd)
+		}
+		if err := a.borrowSession(in.Session, &cmd); err != nil {
+			return Exit{}, err
+		}
 	}
 	return a.run(ctx, toolBash, cmd)
 }

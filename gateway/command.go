@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -45,6 +46,12 @@ type command struct {
 	meaning strands.Operation
 	// started is set for a job.
 	started func(link.Tree)
+	// unset and cwdInherited come from a session. leaves, if it is not nil, gets the state that the shell ends in.
+	unset        []string
+	cwdInherited bool
+	leaves       *wire.ShellState
+	// shellCode says that argv is SHELL -c CODE, and opaque that stdin is the code for argv.
+	shellCode, opaque bool
 	// timeout is zero for none.
 	timeout        time.Duration
 	stdout, stderr io.Writer
@@ -96,10 +103,17 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 	if err != nil {
 		return Exit{}, err
 	}
-	if err := c.decideCommand(ctx, &cmd); err != nil {
-		return Exit{}, err
+	for {
+		if err := c.decideCommand(ctx, &cmd); err != nil {
+			return Exit{}, err
+		}
+		if exit, err := c.execute(ctx, &cmd); !errors.Is(err, errDirGone) {
+			return exit, err
+		}
+		if err := c.leaveGoneDir(&cmd); err != nil {
+			return Exit{}, err
+		}
 	}
-	return c.execute(ctx, &cmd)
 }
 
 func (c *call) decideCommand(ctx context.Context, cmd *command) error {
@@ -149,22 +163,31 @@ func (c *call) judge(cmd *command) policy.Verdict {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	for _, name := range cmd.unset {
+		delete(env, name)
+	}
 	maps.Copy(env, cmd.env)
 	set, scope := c.policy()
 	return set.Script(scope, policy.Script{
 		Text: cmd.text(), Shell: c.runner.Info.Shell, Cwd: cmd.cwd, Env: env, Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil,
+		Opaque: cmd.opaque,
 	})
 }
 
 func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 	run := wire.Run{Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Env: cmd.envList(), Stdin: cmd.stdin, Timeout: cmd.timeout}
 	run.Caller = wire.Caller{Client: c.caller.Name(), Tool: c.tool, FileString: c.tool == toolEditor}
+	run.Unset, run.CwdInherited, run.Save, run.ShellCode = cmd.unset, cmd.cwdInherited, cmd.leaves != nil, cmd.shellCode
 	remedy := "give a longer timeout"
 	if most := c.sandbox.settings.MaxTimeout; most > 0 && (run.Timeout == 0 || run.Timeout >= most) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineEnder{w: cmd.stderr}
 	exit, err := c.runner.Run(ctx, run, link.Streams{Stdin: cmd.moreStdin, Stdout: cmd.stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals, Started: cmd.started})
+	if exit.DirGone && cmd.cwdInherited {
+		return Exit{}, errDirGone
+	}
+	c.keepState(cmd, exit.Shell)
 	if err != nil || !exit.TimedOut {
 		return Exit{Code: exit.Code}, err
 	}

@@ -42,6 +42,7 @@ func describeBash(a *Access) string {
 	}
 	return fmt.Sprintf(`Runs a shell script in %s.
 Each call is a fresh shell that starts in %s: files last, but cd and variables do not.
+Calls that name the same session do keep their directory and exported variables, and run one at a time.
 There is no terminal, editor or pager. A command is killed after %s.
 Of stdout and stderr, you get up to %d characters each, from the head and the tail.
 %s%s%s`, s.where(), s.workspace(), timeout, a.caller.gateway.Limits().MaxOutputChars, describeJobs(a), s.describeNetwork(), s.describeLock())

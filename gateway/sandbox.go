@@ -20,12 +20,13 @@ type sandbox struct {
 	settings config.Sandbox
 	log      *slog.Logger
 	// secrets are those that the sandbox has, so they may be hidden in its output.
-	secrets mask.Set
-	backend backend
-	rules   rules
-	lock    *lock
-	link    *link.Link
-	jobs    jobs
+	secrets  mask.Set
+	backend  backend
+	rules    rules
+	lock     *lock
+	link     *link.Link
+	jobs     jobs
+	sessions sessions
 	// forges are those that the sandbox may use.
 	forges []config.Forge
 }

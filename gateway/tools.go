@@ -38,7 +38,9 @@ type tool struct {
 	stream   func(ctx context.Context, a *Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error)
 }
 
-func tools() []tool { return []tool{bashTool(), editorTool(), jobOutputTool(), jobStopTool()} }
+func tools() []tool {
+	return []tool{bashTool(), editorTool(), codeTool(), jobOutputTool(), jobStopTool()}
+}
 
 func findTool(name string) (tool, error) {
 	var names []string

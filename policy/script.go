@@ -21,7 +21,12 @@ type Script struct {
 	Stdin string
 	// StdinPending is set when stdin is a stream that has not been read.
 	StdinPending bool
+	// Opaque is set when Text names an interpreter, and Stdin is its code.
+	Opaque bool
 }
+
+// IsShell reports whether the code that a program of this name runs is read as shell code.
+func IsShell(name string) bool { return program.Listed(program.Shells, name) }
 
 // Script judges every command in a script, and denies all of it if one is
 // denied. It reports the first command that a rule forbids or, failing that,
@@ -34,6 +39,9 @@ func (s *Set) Script(sc Scope, script Script) Verdict {
 	result := Verdict{Allowed: true}
 	forbidden := false
 	needsStdin, err := shell.Read(site, s.programs, script.run(site), func(command string, facts []fact.Fact) bool {
+		if script.Opaque {
+			markOpaque(facts)
+		}
 		d := s.rules.Decide(scope, facts...)
 		forbidden = !d.Allowed && d.Rule != rules.DefaultDeny
 		if forbidden || result.Allowed && (!d.Allowed || result.Rule == "") {
@@ -54,6 +62,15 @@ func (s *Set) Script(sc Scope, script Script) Verdict {
 		return verdict(rules.Decision{Allowed: true, Rule: "no_command", Reason: "No rule forbids the call, and it runs no command."}, script.Text)
 	}
 	return result
+}
+
+func markOpaque(facts []fact.Fact) {
+	for i, f := range facts {
+		if spawn, ok := f.(fact.Spawn); ok {
+			spawn.Opaque = true
+			facts[i] = spawn
+		}
+	}
 }
 
 func (script Script) run(site *program.Site) program.Run {

@@ -16,6 +16,7 @@ import (
 type execFlags struct {
 	search               client.Search
 	script, timeout, cwd string
+	session              string
 	env                  []string
 	stdin, noStdin       bool
 }
@@ -38,6 +39,7 @@ is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is giv
 	flags.StringVarP(&f.script, "command", "c", "", "run this shell `SCRIPT`")
 	flags.StringVar(&f.timeout, "timeout", "", "kill the command after this `TIME`: seconds, or such as 10m (default 120)")
 	flags.StringVar(&f.cwd, "cwd", "", "start in this `DIR` of the sandbox")
+	flags.StringVar(&f.session, "session", "", "keep the directory and exported variables among calls with this `NAME`")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.BoolVarP(&f.stdin, "stdin", "i", false, "wait for stdin, however long it takes")
 	flags.BoolVarP(&f.noStdin, "no-stdin", "n", false, "leave stdin unread")
@@ -76,7 +78,7 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *execFlags) command(argv []string) (client.Command, error) {
-	command := client.Command{Script: f.script, Cwd: f.cwd, Env: map[string]string{}}
+	command := client.Command{Script: f.script, Cwd: f.cwd, Session: f.session, Env: map[string]string{}}
 	if (f.script == "") == (len(argv) == 0) {
 		return command, usagef("give one command: either -- ARGV... or -c SCRIPT")
 	}
@@ -84,7 +86,7 @@ func (f *execFlags) command(argv []string) (client.Command, error) {
 		command.Script = quote.Words(argv...)
 	}
 	// JSON would replace the bytes, and something else would run.
-	for _, text := range slices.Concat(argv, f.env, []string{f.script, f.cwd}) {
+	for _, text := range slices.Concat(argv, f.env, []string{f.script, f.cwd, f.session}) {
 		if !utf8.ValidString(text) {
 			return command, usagef("%.80q is not UTF-8: pass such bytes on stdin, or write them with printf", text)
 		}

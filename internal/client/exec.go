@@ -21,6 +21,7 @@ type Command struct {
 	Timeout float64           `json:"timeout,omitempty"`
 	Cwd     string            `json:"cwd,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	Session string            `json:"session,omitempty"`
 	// Stdin, if set, is read to its end before the command starts.
 	Stdin io.Reader `json:"-"`
 }

@@ -17,6 +17,10 @@ type Limits struct {
 	JobBufferBytes int `mapstructure:"job_buffer_bytes"`
 	// MaxJobs bounds one client's running jobs in one sandbox. The default is 16.
 	MaxJobs int `mapstructure:"max_jobs"`
+	// SessionIdle is how long a shell session lasts with no call. The default is 8 hours.
+	SessionIdle time.Duration `mapstructure:"session_idle"`
+	// MaxSessions bounds one client's shell sessions in one sandbox. The default is 64.
+	MaxSessions int `mapstructure:"max_sessions"`
 }
 
 func (l *Limits) settle(at place) {
@@ -25,6 +29,8 @@ func (l *Limits) settle(at place) {
 	settlePositive(at.key("job_timeout"), &l.JobTimeout, time.Hour)
 	settlePositive(at.key("job_buffer_bytes"), &l.JobBufferBytes, 1<<20)
 	settlePositive(at.key("max_jobs"), &l.MaxJobs, 16)
+	settlePositive(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
+	settlePositive(at.key("max_sessions"), &l.MaxSessions, 64)
 }
 
 // settlePositive refuses a written 0, which its author may take to mean no limit.

@@ -25,6 +25,10 @@ type Streams struct {
 type Exit struct {
 	Code     int
 	TimedOut bool
+	// DirGone says that nothing ran: see [wire.Run].CwdInherited.
+	DirGone bool
+	// Shell is nil unless it was asked for and the shell saved it.
+	Shell *wire.ShellState
 }
 
 // Run runs a command to its end. If ctx ends first, so does the command, with
@@ -64,7 +68,7 @@ func (e *exchange) follow(streams Streams) (Exit, error) {
 			return Exit{}, err
 		}
 		if event.Done {
-			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut}, nil
+			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut, DirGone: event.DirGone, Shell: event.Shell}, nil
 		}
 		switch {
 		case event.Started && streams.Started != nil:

@@ -43,6 +43,9 @@ type command struct {
 
 func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
 	s.restoreDir()
+	if run.CwdInherited && checkDir("cwd", run.Cwd) != nil {
+		return wire.Event{DirGone: true}, nil
+	}
 	tag, err := w.check.Begin(run.Caller, stream.ID(), func(notice string) { _ = stream.Send(wire.Event{Notice: notice}) })
 	if err != nil {
 		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
@@ -51,10 +54,10 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 	c := &command{marker: s.marker + strconv.FormatUint(uint64(tag), 10), cancelled: make(chan struct{})}
 	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
 	p, err := s.program(run, c.marker)
+	defer p.remove()
 	if err != nil {
 		return wire.Event{}, err
 	}
-	defer p.remove()
 	if err := w.start(c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin); err != nil {
 		return wire.Event{}, err
 	}
@@ -84,6 +87,9 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 		_ = c.stdin.Close()
 	}
 	finishOutputs(c.stdout, c.stderr)
+	if run.Save && !result.TimedOut {
+		result.Shell = s.reportState(stream, p.state)
+	}
 	return result, nil
 }
 
@@ -91,19 +97,25 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 type program struct {
 	path, dir string
 	argv, env []string
-	// script is a file to remove afterwards, or empty.
-	script string
+	// script and state are files to remove afterwards, or empty.
+	script, state string
 }
 
 func (p program) remove() {
-	if p.script != "" {
-		_ = os.Remove(p.script)
+	for _, file := range []string{p.script, p.state} {
+		if file != "" {
+			_ = os.Remove(file)
+		}
 	}
 }
 
-func (s *site) program(run *wire.Run, marker string) (program, error) {
-	p := program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
-	env := s.env.with(run.Env...)
+func (s *site) program(run *wire.Run, marker string) (p program, err error) {
+	p = program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
+	env := s.env.with()
+	for _, name := range run.Unset {
+		delete(env, name)
+	}
+	env.set(run.Env...)
 	env[markerVariable], env["PWD"] = marker, p.dir
 	p.env = env.list()
 	switch {
@@ -113,27 +125,39 @@ func (s *site) program(run *wire.Run, marker string) (program, error) {
 			return p, cmp.Or(checkDir("cwd", p.dir), error(fault.New(fault.NotFound, "%s: no such program in the sandbox (PATH is %s)", run.Argv[0], env["PATH"])))
 		}
 		p.argv = run.Argv
+		if run.ShellCode {
+			p.argv, p.script, err = s.shellArgv(run.Argv[:1], run.Argv[2], marker)
+		}
 		// The gateway judged it by its name. Behind a shell, the spawn check sees its file too.
 		if name := filepath.Base(p.path); s.info.SpawnCheck && run.Argv[0] != "sh" && name != filepath.Base(resolved(p.path)) {
-			p.path, p.argv = s.shell, slices.Concat(s.shellArgs, []string{"-c", `exec "$@"`, "sh"}, run.Argv)
+			p.path, p.argv = s.shell, slices.Concat(s.shellArgs, []string{"-c", `exec "$@"`, "sh"}, p.argv)
 		}
-	case len(run.Script) <= maxArgument:
-		script := run.Script
+	case run.Save:
+		if p.state, err = s.stateFile(marker); err == nil {
+			p.argv, p.script, err = s.shellArgv(s.shellArgs, saving(run.Script, p.state), marker)
+		}
+	default:
+		p.argv, p.script, err = s.shellArgv(s.shellArgs, run.Script, marker)
+	}
+	return p, err
+}
+
+// shellArgv has shell run script, from a file if it is too long for an argument.
+func (s *site) shellArgv(shell []string, script, marker string) (argv []string, file string, err error) {
+	if len(script) <= maxArgument {
 		if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
 			script = " " + script // The shell would take it for options.
 		}
-		p.argv = append(s.shellArgs, "-c", script)
-	case s.dir == "":
-		return p, fault.New(fault.TooLarge, "a script of more than %d KiB needs a writable temp directory, and the sandbox has none", maxArgument>>10)
-	default:
-		p.script = s.dir + "/" + marker + ".sh"
-		if err := os.WriteFile(p.script, []byte(run.Script), 0o600); err != nil {
-			p.remove()
-			return p, fault.New(fault.Unreachable, "nothing ran: the script could not be saved: %v", err)
-		}
-		p.argv = append(s.shellArgs, p.script)
+		return append(slices.Clip(shell), "-c", script), "", nil
 	}
-	return p, nil
+	if s.dir == "" {
+		return nil, "", fault.New(fault.TooLarge, "a script of more than %d KiB needs a writable temp directory, and the sandbox has none", maxArgument>>10)
+	}
+	file = s.dir + "/" + marker + ".sh"
+	if err := os.WriteFile(file, []byte(script), 0o600); err != nil {
+		return nil, file, fault.New(fault.Unreachable, "nothing ran: the script could not be saved: %v", err)
+	}
+	return append(slices.Clip(shell), file), file, nil
 }
 
 // start gives the command a session of its own, which leaves it no terminal to prompt on.

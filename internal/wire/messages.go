@@ -93,6 +93,14 @@ type Run struct {
 	MoreStdin bool `cbor:",omitempty"`
 	// Keep asks for Event.Started, and has the command remembered until a Release.
 	Keep bool `cbor:",omitempty"`
+	// Unset names variables of the sandbox's to leave out, unless Env has them.
+	Unset []string `cbor:",omitempty"`
+	// CwdInherited makes a Cwd that cannot be entered an Event.DirGone, not a Fault.
+	CwdInherited bool `cbor:",omitempty"`
+	// Save asks for the Event.Shell that Script leaves.
+	Save bool `cbor:",omitempty"`
+	// ShellCode says that Argv is SHELL -c CODE, and that CODE may go in a file.
+	ShellCode bool `cbor:",omitempty"`
 	// Timeout is zero for none.
 	Timeout time.Duration `cbor:",omitempty"`
 }
@@ -154,6 +162,8 @@ type Event struct {
 	Info     *Info          `cbor:",omitempty"`
 	Location Location       `cbor:",omitzero"`
 	ExitCode int            `cbor:",omitempty"`
+	DirGone  bool           `cbor:",omitempty"`
+	Shell    *ShellState    `cbor:",omitempty"`
 	TimedOut bool           `cbor:",omitempty"`
 	Text     string         `cbor:",omitempty"`
 	Entries  []editor.Entry `cbor:",omitempty"`
