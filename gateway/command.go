@@ -98,6 +98,7 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 	if err := cmd.check(); err != nil {
 		return Exit{}, err
 	}
+	defer a.sandbox.use()()
 	a.sandbox.noteSecrets(cmd.envList())
 	c, err := a.begin(ctx, tool)
 	if err != nil {
