@@ -1,0 +1,222 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/rig"
+)
+
+// A bench is a test's own gateway on an engine.
+type bench struct {
+	*Workspaces
+	t      *testing.T
+	engine *rig.Docker
+}
+
+func newBench(t *testing.T, engine *rig.Docker, adjust func(*config.Template)) bench {
+	t.Helper()
+	template := config.Template{Name: "small", Image: engine.Import(t, rig.Busybox), Host: engine.Host,
+		WorkingDir: "/mnt/work", Network: config.NoNetwork, Memory: "64m", CPUs: 64, Processes: 64}
+	if adjust != nil {
+		adjust(&template)
+	}
+	w, err := New(template, rand.Text()[:8])
+	must(t, err)
+	t.Cleanup(func() { must(t, w.Close()) })
+	return bench{w, t, engine}
+}
+
+func (b bench) create(name string) string {
+	b.t.Helper()
+	id, err := b.Create(b.t.Context(), name, map[string]string{"owner": "agent"}, nil)
+	must(b.t, err)
+	return id
+}
+
+func (b bench) sh(id, script string) string {
+	b.t.Helper()
+	return b.engine.CLI(b.t, "exec", id, "sh", "-c", script)
+}
+
+func (b bench) wantList(want ...Workspace) {
+	b.t.Helper()
+	got, err := b.List(b.t.Context())
+	must(b.t, err)
+	equal(b.t, got, want)
+}
+
+// wantNothing checks that the engine has no container or volume of this gateway's.
+func (b bench) wantNothing() {
+	b.t.Helper()
+	ours := "label=" + labelGateway + "=" + b.gateway
+	equal(b.t, b.engine.CLI(b.t, "ps", "-aqf", ours)+b.engine.CLI(b.t, "volume", "ls", "-qf", ours), "")
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %#v\nwant %#v", got, want)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got error %v\nwant one with %q", err, text)
+	}
+}
+
+func TestOnAnEngine(t *testing.T) {
+	engine := rig.NewDocker(t)
+	for name, test := range map[string]func(*testing.T, *rig.Docker){
+		"life": testLife, "users": testUsers, "strangers": testStrangers, "failures": testFailures, "pull": testPull,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, engine)
+		})
+	}
+}
+
+func testLife(t *testing.T, engine *rig.Docker) {
+	b, ctx := newBench(t, engine, func(c *config.Template) { c.User, c.SizeLimit = "1000:1000", "1m" }), t.Context()
+	id, labels := b.create("a"), map[string]string{"owner": "agent"}
+	b.sh(id, "dd if=/dev/zero of=big bs=1M count=2")
+	_, err := b.Create(ctx, "a", nil, nil)
+	equal(t, errors.Is(err, ErrExists), true)
+	b.wantList(Workspace{"a", labels, id, true})
+
+	must(t, b.Stop(ctx, "a"))
+	must(t, b.Stop(ctx, "a"))
+	b.wantList(Workspace{"a", labels, id, false})
+	usage, err := b.Usage(ctx)
+	must(t, err)
+	equal(t, usage, map[string]Usage{"a": {Bytes: 2 << 20, Limit: 1 << 20}})
+	equal(t, usage["a"].Over(), true)
+	for range 2 {
+		again, err := b.Start(ctx, "a")
+		must(t, err)
+		equal(t, again, id)
+	}
+
+	engine.CLI(t, "rm", "-f", id)
+	b.wantList(Workspace{"a", labels, "", false})
+	id, err = b.Start(ctx, "a")
+	must(t, err)
+	equal(t, b.sh(id, "touch more && echo *"), "big more")
+	b.wantList(Workspace{"a", labels, id, true})
+
+	must(t, b.Remove(ctx, "a"))
+	must(t, b.Remove(ctx, "a"))
+	b.wantNothing()
+	_, err = b.Start(ctx, "a")
+	equal(t, errors.Is(err, ErrNotFound), true)
+}
+
+func testUsers(t *testing.T, engine *rig.Docker) {
+	source := engine.Run(t, rig.Busybox)
+	engine.CLI(t, "exec", source, "sh", "-c", `mkdir -p /etc /mnt/work /real && ln -s real /link && echo dev:x:7:8::/:/bin/sh >/etc/passwd &&
+		touch /mnt/work/seed && chown 5:5 /mnt/work`)
+	engine.CLI(t, "commit", "-c", "USER dev", source, "with-user")
+	for _, c := range []struct{ user, dir, want string }{
+		{"", "/mnt/work", "7:8 new seed"}, {"root", "/mnt/work", ""}, {"0", "/mnt/work", "0:0 new seed"}, {"9:10", "/link", "9:10 new"},
+	} {
+		b := newBench(t, engine, func(t *config.Template) { t.Image, t.User, t.WorkingDir = "with-user", c.user, c.dir })
+		if c.want == "" {
+			_, err := b.Create(t.Context(), "a", nil, nil)
+			wantError(t, err, "no such user")
+			b.wantNothing()
+			continue
+		}
+		equal(t, b.sh(b.create("a"), "touch new && echo $(stat -c %u:%g .) *"), c.want)
+	}
+}
+
+func testStrangers(t *testing.T, engine *rig.Docker) {
+	b, ctx := newBench(t, engine, nil), t.Context()
+	other := newBench(t, engine, nil)
+	theirs := other.create("a")
+	engine.CLI(t, "volume", "create", b.ContainerName("volume"))
+	stranger := engine.Run(t, rig.Busybox, "--name", b.ContainerName("container"))
+	for _, name := range []string{"volume", "container", "a"} {
+		if name != "a" {
+			_, err := b.Create(ctx, name, nil, nil)
+			equal(t, errors.Is(err, ErrExists), true)
+		}
+		_, err := b.Start(ctx, name)
+		equal(t, errors.Is(err, ErrNotFound), true)
+		must(t, b.Stop(ctx, name))
+		must(t, b.Remove(ctx, name))
+	}
+	b.wantList()
+	b.wantNothing()
+	engine.CLI(t, "volume", "inspect", b.ContainerName("volume"))
+	equal(t, engine.CLI(t, "inspect", "-f", "{{.State.Running}}", stranger, theirs), "true\ntrue")
+}
+
+func testFailures(t *testing.T, engine *rig.Docker) {
+	source := engine.Run(t, rig.Busybox)
+	engine.CLI(t, "exec", source, "rm", "/bin/sh")
+	engine.CLI(t, "commit", source, "no-shell")
+	for want, adjust := range map[string]func(*config.Template){
+		"sh does not run in image no-shell": func(c *config.Template) { c.Image = "no-shell" },
+		"docker network create absent":      func(c *config.Template) { c.Network = "absent" },
+		"docker volume create absent":       func(c *config.Template) { c.Mounts = []config.Mount{{Volume: "absent", Target: "/m"}} },
+		"does not exist: /absent":           func(c *config.Template) { c.Mounts = []config.Mount{{Directory: "/absent", Target: "/m"}} },
+		"cannot reach the Docker engine":    func(c *config.Template) { c.Host = "unix://" + rig.Dir(t) + "/none.sock" },
+	} {
+		b := newBench(t, engine, adjust)
+		_, err := b.Create(t.Context(), "a", nil, nil)
+		wantError(t, err, want)
+		b.wantNothing()
+	}
+	b := newBench(t, engine, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := b.Create(ctx, "a", nil, nil)
+	equal(t, errors.Is(err, context.Canceled), true)
+	_, err = b.Create(t.Context(), "../a", nil, nil)
+	wantError(t, err, "not a valid name")
+	b.wantNothing()
+}
+
+func testPull(t *testing.T, engine *rig.Docker) {
+	image := engine.Publish(t)
+	b := newBench(t, engine, func(c *config.Template) { c.Image = image + ":absent" })
+	_, err := b.Create(t.Context(), "a", nil, nil)
+	wantError(t, err, "pull "+image+":absent")
+	b.wantNothing()
+
+	b = newBench(t, engine, func(c *config.Template) { c.Image = image })
+	var lines string
+	id, err := b.Create(t.Context(), "a", nil, func(line string) { lines += line + "\n" })
+	must(t, err)
+	if !strings.HasPrefix(lines, "pulling "+image) || !strings.Contains(lines, "Pull complete") {
+		t.Errorf("the progress was:\n%s", lines)
+	}
+	equal(t, b.sh(id, "ls /pulled"), "/pulled")
+	unnamed := engine.CLI(t, "inspect", "-f", `{{range .Mounts}}{{if eq .Destination "/data"}}{{.Name}}{{end}}{{end}}`, id)
+	must(t, b.Remove(t.Context(), "a"))
+	equal(t, engine.CLI(t, "volume", "ls", "-qf", "name="+unnamed), "")
+}
+
+func TestMountOfTheEnginesSocket(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/docker.sock", nil, 0o600))
+	_, err := New(config.Template{Host: "unix://" + dir + "/docker.sock", Mounts: []config.Mount{{Directory: dir, Target: "/m"}}}, "id")
+	wantError(t, err, "holds the Docker engine's socket")
+}
