@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,12 @@ type backend struct {
 	// seen is what the engine last said of container.
 	seen *atomic.Pointer[docker.Container]
 }
+
+// noBackend stands in where a sandbox's settings cannot be used.
+type noBackend struct{ cause error }
+
+func (b noBackend) Open(context.Context, io.Writer) (backends.Stream, error) { return nil, b.cause }
+func (noBackend) Close() error                                               { return nil }
 
 func (g *Gateway) openBackend(settings config.Sandbox, private []string) (backend, error) {
 	switch {

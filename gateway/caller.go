@@ -70,14 +70,19 @@ func (g *Gateway) ByToken(token string, door Door) (*Caller, error) {
 // Name returns the client's name.
 func (c *Caller) Name() string { return c.client.Name }
 
-// rank is the place of s in the caller's list, or -1 if it may not reach s. An
-// operator reaches the unlisted ones too, after the rest.
+// rank is the place of s in the caller's list, or -1 if it may not reach s. Those
+// that it added or was given come after the rest, and an operator reaches all.
 func (c *Caller) rank(s *sandbox) int {
+	name, saved := s.settings.Name, s.origin.saved
+	owns := s.made != nil && saved.Owner == c.Name()
 	i := slices.IndexFunc(c.client.Sandboxes, func(glob string) bool {
-		matched, _ := path.Match(glob, s.settings.Name)
+		if s.origin.added && !owns {
+			return glob == name // Another client picked the name, perhaps to fit a glob.
+		}
+		matched, _ := path.Match(glob, name)
 		return matched
 	})
-	if i < 0 && c.client.Operator {
+	if i < 0 && (owns || c.client.Operator || slices.Contains(saved.Clients, c.Name())) {
 		return len(c.client.Sandboxes)
 	}
 	return i
@@ -85,7 +90,7 @@ func (c *Caller) rank(s *sandbox) int {
 
 // reachable returns the caller's sandboxes, its default first.
 func (c *Caller) reachable() []*sandbox {
-	own := slices.DeleteFunc(slices.Clone(c.gateway.roster.Load().configured), func(s *sandbox) bool { return c.rank(s) < 0 })
+	own := slices.DeleteFunc(c.gateway.all(), func(s *sandbox) bool { return c.rank(s) < 0 })
 	slices.SortStableFunc(own, func(a, b *sandbox) int { return c.rank(a) - c.rank(b) })
 	return own
 }
@@ -111,14 +116,12 @@ func (c *Caller) Sandbox(name string) (*Access, error) {
 	if name == "" {
 		own := c.reachable()
 		if len(own) == 0 {
-			return nil, fault.New(fault.NotFound, "client %s has no sandbox: list one under its sandboxes in the configuration", c.client.Name)
+			return nil, fault.New(fault.NotFound, "client %s has no sandbox: create one, or list one under its sandboxes in the configuration", c.client.Name)
 		}
 		return &Access{caller: c, sandbox: own[0]}, nil
 	}
-	for _, s := range c.gateway.roster.Load().configured {
-		if s.settings.Name == name && c.rank(s) >= 0 {
-			return &Access{caller: c, sandbox: s}, nil
-		}
+	if s := c.gateway.find(name); s != nil && c.rank(s) >= 0 {
+		return &Access{caller: c, sandbox: s}, nil
 	}
 	return nil, fault.New(fault.NotFound, "client %s has no sandbox named %.130q: sandgate status lists the ones it has", c.client.Name, name)
 }

@@ -99,6 +99,7 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 		return Exit{}, err
 	}
 	defer a.sandbox.use()()
+	defer a.sandbox.use()()
 	a.sandbox.noteSecrets(cmd.envList())
 	c, err := a.begin(ctx, tool)
 	if err != nil {
@@ -189,6 +190,9 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 		return Exit{}, errDirGone
 	}
 	c.keepState(cmd, exit.Shell)
+	if warning := c.sandbox.sizeWarning(); warning != "" && err == nil && c.tool != toolEditor {
+		err = stderr.line(warning)
+	}
 	if err != nil || !exit.TimedOut {
 		return Exit{Code: exit.Code}, err
 	}

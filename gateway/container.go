@@ -72,7 +72,7 @@ func describeContainers(ctx context.Context, sandboxes []*sandbox) []Container {
 	var asking sync.WaitGroup
 	for i, s := range sandboxes {
 		asking.Go(func() {
-			if state, _, _ := s.link.State(); state != link.Ready && s.backend.container != nil {
+			if state, _, _ := s.link.State(); state != link.Ready && s.backend.container != nil && s.made == nil {
 				_, _ = s.backend.inspect(ctx) // What was last seen stands, and a command will report the cause.
 			}
 			list[i] = s.container()
@@ -134,6 +134,7 @@ func (a *Access) CheckUser(ctx context.Context, asked string) error {
 	if asked == "" || settings.Docker != nil && asked == settings.Docker.User {
 		return nil
 	}
+	defer a.sandbox.use()()
 	runner, err := a.sandbox.link.Runner(ctx)
 	if err != nil {
 		return err

@@ -51,6 +51,7 @@ func callEditor(ctx context.Context, a *Access, input json.RawMessage) (Result, 
 	if in.Command == "view" {
 		op = policy.FileRead
 	}
+	defer a.sandbox.use()()
 	c, approve, err := a.beginFile(ctx, toolEditor, op, in.Path)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 func (s *sandbox) openEgress(forges []config.Forge) (*wire.Tunnel, http.Handler, error) {
 	tunnel := &wire.Tunnel{Proxy: len(s.settings.AllowHosts) > 0}
 	for _, f := range forges {
-		if !f.Serves(s.settings.Name) {
+		if !s.mayUse(f) {
 			continue
 		}
 		s.forges = append(s.forges, f)
@@ -28,6 +28,14 @@ func (s *sandbox) openEgress(forges []config.Forge) (*wire.Tunnel, http.Handler,
 	}
 	handler, err := egress.New(s.forges, s.settings.AllowHosts, guard{s})
 	return tunnel, handler, err
+}
+
+// mayUse never goes by a name that a client picked.
+func (s *sandbox) mayUse(f config.Forge) bool {
+	if template := s.origin.saved.Template; template != "" {
+		return f.ServesTemplate(template)
+	}
+	return f.Serves(s.settings.Name)
 }
 
 // describeNetwork tells a model what it can reach through the gateway, in whole lines.

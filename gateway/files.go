@@ -38,6 +38,7 @@ func (a *Access) beginFile(ctx context.Context, tool string, op policy.FileOp, p
 
 // ReadFile opens a file or lists a directory. The body lasts as long as ctx.
 func (a *Access) ReadFile(ctx context.Context, path string) (*File, error) {
+	defer a.sandbox.use()()
 	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileRead, path)
 	if err != nil {
 		return nil, err
@@ -46,11 +47,26 @@ func (a *Access) ReadFile(ctx context.Context, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{IsDir: body == nil, Entries: entries, Body: body}, nil
+	if body == nil {
+		return &File{IsDir: true, Entries: entries}, nil
+	}
+	return &File{Body: usedBody{body, a.sandbox.use()}}, nil
+}
+
+// A usedBody keeps its sandbox busy until it is closed.
+type usedBody struct {
+	io.ReadCloser
+	done func()
+}
+
+func (b usedBody) Close() error {
+	defer b.done()
+	return b.ReadCloser.Close()
 }
 
 // WriteFile makes or replaces a file with all of content, or changes nothing.
 func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) error {
+	defer a.sandbox.use()()
 	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileWrite, path)
 	if err != nil {
 		return err
@@ -60,6 +76,7 @@ func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) 
 
 // RemoveFile deletes a file, an empty directory or a symlink.
 func (a *Access) RemoveFile(ctx context.Context, path string) error {
+	defer a.sandbox.use()()
 	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileDelete, path)
 	if err != nil {
 		return err

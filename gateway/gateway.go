@@ -6,6 +6,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -19,8 +20,8 @@ import (
 	"github.com/sandgate/sandgate/internal/state"
 )
 
-// A Gateway holds the clients and sandboxes of one configuration. It is safe
-// for concurrent use.
+// A Gateway holds the clients and sandboxes of a configuration, and the
+// sandboxes that were added since. It is safe for concurrent use.
 type Gateway struct {
 	dir *state.Dir
 	log *slog.Logger
@@ -30,27 +31,54 @@ type Gateway struct {
 	tokens  mask.Set
 	runners *runnerbin.Store
 	roster  atomic.Pointer[roster]
+	added   additions
+
+	// ctx ends with Close, and with it the work that tending counts.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tending sync.WaitGroup
+	// remeasure asks for the workspaces' sizes ahead of time.
+	remeasure chan struct{}
 }
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (*Gateway, error) {
-	g := &Gateway{dir: dir, clock: clock, runners: runnerbin.New(log)}
+	g := &Gateway{dir: dir, clock: clock, runners: runnerbin.New(log), remeasure: make(chan struct{}, 1)}
+	g.added.named, g.added.owners = map[string]*sandbox{}, map[string]string{}
 	g.log = g.tokens.Logger(log)
 	r, err := g.newRoster(cfg)
 	if err != nil {
 		return nil, err
 	}
 	g.roster.Store(r)
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	if err := g.restore(r); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	for _, t := range cfg.Templates {
+		g.tending.Go(func() { g.adopt(r, t) })
+	}
+	g.watchSizes()
 	return g, nil
 }
 
 // Limits returns the bounds that the doors enforce.
 func (g *Gateway) Limits() config.Limits { return g.roster.Load().Limits }
 
-// Close ends every runner, and with it every command.
+// Close ends every runner, and with it every command. Containers go on running.
 func (g *Gateway) Close() error {
-	return closeAll(g.roster.Load().configured)
+	g.cancel()
+	g.added.close()
+	g.tending.Wait()
+	all := g.all()
+	err := closeAll(all)
+	for _, s := range all {
+		if m := s.made; m != nil {
+			err = errors.Join(err, m.inTurn(context.Background(), func() error { return m.save(m.saved.Stopped) }))
+		}
+	}
+	return err
 }
 
 func closeAll(sandboxes []*sandbox) error {

@@ -77,6 +77,7 @@ type lock struct {
 	mu     sync.RWMutex
 	saved  state.Lock  // guarded by mu
 	expiry *time.Timer // guarded by mu; nil if the lock does not run out
+	closed bool        // guarded by mu
 }
 
 func loadLock(dir *state.Dir, settings config.Sandbox, log *slog.Logger) *lock {
@@ -113,6 +114,9 @@ func (l *lock) locked() bool { return l.current().State == config.Locked }
 func (l *lock) set(next state.Lock) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.closed { // The file may be another sandbox's by now.
+		return fault.New(fault.NotFound, "the lock is unchanged, since sandbox %s is gone", l.sandbox)
+	}
 	err := l.dir.SaveLock(l.sandbox, next)
 	if err != nil && !next.Locked {
 		return fault.New(fault.Internal, "the lock is unchanged, since the change could not be saved: %v", err)
@@ -138,6 +142,7 @@ func (l *lock) apply(next state.Lock) {
 func (l *lock) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.closed = true
 	if l.expiry != nil {
 		l.expiry.Stop()
 	}

@@ -34,7 +34,7 @@ func (g *Gateway) newRoster(cfg *config.Config) (r *roster, err error) {
 		r.byName[client.Name] = client
 	}
 	for _, settings := range cfg.Sandboxes {
-		s, err := g.newSandbox(r, settings)
+		s, err := g.newSandbox(r, settings, origin{}, nil)
 		if err != nil {
 			_ = closeAll(r.configured) // The first failure is the one to mend.
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/link"
@@ -18,7 +19,10 @@ import (
 // A sandbox is one place where commands run, with its lock and its policies.
 type sandbox struct {
 	settings config.Sandbox
-	log      *slog.Logger
+	origin   origin
+	// made is nil but for a sandbox from a template.
+	made *made
+	log  *slog.Logger
 	// secrets are those that the sandbox has, so they may be hidden in its output.
 	secrets  mask.Set
 	backend  backend
@@ -38,15 +42,21 @@ type Status struct {
 	// WorkingDir is empty for a container that sets its own and has not been reached.
 	WorkingDir string    `json:"working_dir"`
 	Lock       LockState `json:"lock"`
-	// State is ready, connecting or down. Error says why it is down.
+	// State is ready, connecting, stopped or down. Error says why it is down.
 	State string `json:"state"`
 	Error string `json:"error,omitempty"`
 	// Protections is nil unless the sandbox is ready.
 	Protections *Protections `json:"protections,omitempty"`
+	// Owner is the client that created or registered the sandbox.
+	Owner string `json:"owner,omitempty"`
+	// The rest are for a sandbox from a template. Size is nil until it is measured against a limit.
+	Template string    `json:"template,omitempty"`
+	LastUsed time.Time `json:"last_used,omitzero"`
+	Size     *Size     `json:"size,omitempty"`
 }
 
-func (g *Gateway) newSandbox(r *roster, settings config.Sandbox) (*sandbox, error) {
-	s := &sandbox{settings: settings}
+func (g *Gateway) newSandbox(r *roster, settings config.Sandbox, from origin, m *made) (*sandbox, error) {
+	s := &sandbox{settings: settings, origin: from, made: m}
 	s.log = s.secrets.Logger(g.log).With("sandbox", settings.Name)
 	s.noteSecrets(settings.Env)
 	tunnel, egress, err := s.openEgress(r.Forges)
@@ -57,7 +67,9 @@ func (g *Gateway) newSandbox(r *roster, settings config.Sandbox) (*sandbox, erro
 	if err == nil {
 		s.rules, err = compileRules(settings.Policy)
 	}
-	if err == nil {
+	if from.unusable != nil {
+		s.backend = backend{Backend: noBackend{from.unusable}, kind: "unknown", place: "out of use"}
+	} else if err == nil {
 		s.backend, err = g.openBackend(settings, r.Private)
 	}
 	if err != nil {
@@ -71,9 +83,18 @@ func (g *Gateway) newSandbox(r *roster, settings config.Sandbox) (*sandbox, erro
 	}
 	s.link = link.New(link.Config{
 		Sandbox: settings.Name, Backend: s.backend, Runners: g.runners, RunnerPath: settings.RunnerPath, Log: s.log,
-		Lock: s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected, Tunnel: egress,
+		Stopped: from.unusable != nil || m != nil && m.startsStopped(from.saved),
+		Lock:    s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected, Tunnel: egress,
 		Setup: func(ctx context.Context) (wire.Setup, error) {
 			setup := setup
+			if from.unusable != nil {
+				return setup, from.unusable
+			}
+			if m != nil {
+				if err := m.wake(ctx); err != nil {
+					return setup, err
+				}
+			}
 			dir, err := s.backend.workingDir(ctx)
 			setup.WorkingDir = cmp.Or(settings.WorkingDir, dir)
 			return setup, err
@@ -97,6 +118,13 @@ func (s *sandbox) status() Status {
 		status.WorkingDir = runner.Info.WorkingDir
 		status.Protections = s.protections(runner.Info)
 	}
+	status.Owner, status.Template = s.origin.saved.Owner, s.origin.saved.Template
+	if s.made != nil {
+		s.made.describe(&status)
+	}
+	if s.origin.unusable != nil {
+		status.State, err = string(link.Down), s.origin.unusable
+	}
 	if err != nil {
 		status.Error = err.Error()
 	}
@@ -106,5 +134,8 @@ func (s *sandbox) status() Status {
 func (s *sandbox) close() error {
 	s.jobs.close()
 	s.lock.close()
+	if s.made != nil {
+		defer func() { _ = s.made.workspaces.Close() }() // It only drops idle connections.
+	}
 	return s.link.Close()
 }

@@ -58,7 +58,11 @@ func (a *Access) Tools(ctx context.Context) []Tool {
 	ctx, cancel := context.WithTimeout(ctx, describePatience)
 	defer cancel()
 	// A sandbox that is down is described from its settings alone.
-	_, _ = a.sandbox.link.Runner(ctx)
+	if a.sandbox.made != nil {
+		a.sandbox.link.Await(ctx) // A listing wakes nothing.
+	} else {
+		_, _ = a.sandbox.link.Runner(ctx)
+	}
 	var list []Tool
 	for _, t := range tools() {
 		list = append(list, Tool{Name: t.name, Description: t.describe(a), InputSchema: t.schema()})

@@ -46,6 +46,11 @@ func (d *door) routes() []route {
 		// has found a ready gateway. A sandbox that is down does not count.
 		{http.MethodGet, "/readyz", healthy},
 		{http.MethodGet, "/v1/sandboxes", d.listSandboxes},
+		{http.MethodPost, "/v1/sandboxes", d.addSandbox},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}", d.inSandbox(getSandbox)},
+		{http.MethodDelete, "/v1/sandboxes/{sandbox}", d.inSandbox(removeSandbox)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/stop", d.inSandbox(stopSandbox)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/start", d.inSandbox(startSandbox)},
 		{http.MethodPost, "/v1/sandboxes/{sandbox}/{tool}", d.inSandbox(d.callTool)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.inSandbox(getFile)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.inSandbox(putFile)},

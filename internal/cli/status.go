@@ -51,9 +51,12 @@ func printStatus(w io.Writer, sandboxes []gateway.Status) error {
 		if s.Lock.Reason != "" {
 			lock += " (" + printable(s.Lock.Reason) + ")"
 		}
-		rows += strings.Join([]string{s.Name, s.Backend, s.State, lock, describeProtections(s.Protections), printable(s.WorkingDir)}, "\t") + "\n"
+		rows += strings.Join([]string{s.Name, describeBackend(s), s.State, lock, describeProtections(s.Protections), printable(s.WorkingDir)}, "\t") + "\n"
 		if p := s.Protections; p != nil && p.SpawnCheckError != "" {
 			notes += fmt.Sprintf("\n%s: no spawn check: %s\n", s.Name, printable(p.SpawnCheckError))
+		}
+		if s.Size != nil && s.Size.Over {
+			notes += fmt.Sprintf("\n%s: over its size limit: %s\n", s.Name, s.Size)
 		}
 		if s.Error != "" {
 			notes += fmt.Sprintf("\n%s: %s\n", s.Name, printable(s.Error))
@@ -64,6 +67,16 @@ func printStatus(w io.Writer, sandboxes []gateway.Status) error {
 		return err
 	}
 	return table.Flush()
+}
+
+func describeBackend(s gateway.Status) string {
+	switch {
+	case s.Template != "":
+		return fmt.Sprintf("%s (%s's, from %s)", s.Backend, s.Owner, s.Template)
+	case s.Owner != "":
+		return s.Backend + " (registered)"
+	}
+	return s.Backend
 }
 
 // describeProtections lists those that are active.

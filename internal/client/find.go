@@ -40,6 +40,8 @@ type Search struct {
 	Role   Role
 	// Sandbox, if set, favours the clients that list it.
 	Sandbox string
+	// Template, if set, favours the clients that list it.
+	Template string
 }
 
 type endpoint struct {
@@ -152,7 +154,7 @@ func (s Search) candidates(clients []config.Client) []config.Client {
 	})
 	rank := func(c config.Client) int {
 		switch {
-		case slices.ContainsFunc(c.Sandboxes, s.wants):
+		case slices.ContainsFunc(c.Sandboxes, s.wants), s.Template != "" && !c.Operator && c.MayUse(s.Template):
 			return 0
 		case c.Operator:
 			return 1

@@ -15,6 +15,8 @@ type Client struct {
 	TokenFile string   `mapstructure:"token_file"`
 	Operator  bool     `mapstructure:"operator"`
 	Sandboxes []string `mapstructure:"sandboxes"`
+	// Templates are globs of those that the client may create sandboxes from.
+	Templates []string `mapstructure:"templates"`
 	// SSHKeys are public keys, each as its line in a .pub file.
 	SSHKeys []string `mapstructure:"ssh_keys"`
 	// DockerSocket is where the Docker door listens. Whoever opens it is this client.
@@ -31,10 +33,13 @@ func (c Client) Token() (string, error) {
 	return readToken(fmt.Sprintf("client %q", c.Name), c.TokenEnv, c.TokenFile, "put a token in it, or remove the key to have one generated")
 }
 
+// MayUse reports whether the client may create sandboxes from template.
+func (c Client) MayUse(template string) bool { return c.Operator || matchesAny(c.Templates, template) }
+
 func (c *Config) settleClients(at place) {
 	sandboxes := c.sandboxNames()
 	if len(c.Clients) == 0 {
-		c.Clients = []Client{{Name: "agent", Sandboxes: sandboxes}, {Name: "operator", Operator: true}}
+		c.Clients = []Client{{Name: "agent", Sandboxes: sandboxes, Templates: c.templateNames()}, {Name: "operator", Operator: true}}
 		c.Clients[0].DockerSocket = c.defaultSocket(at)
 		return
 	}
@@ -47,13 +52,21 @@ func (c *Config) settleClients(at place) {
 		settleToken(at, client.TokenEnv, &client.TokenFile, tokens)
 		client.settleSocket(at.key("docker_socket"), sockets)
 		client.checkKeys(at.key("ssh_keys"), keys)
-		client.checkSandboxes(at.key("sandboxes"), sandboxes)
+		client.checkSandboxes(at.key("sandboxes"), sandboxes, len(c.Templates) > 0)
+		checkNames(at.key("templates"), "template", client.Templates, c.templateNames())
 	}
 }
 
-func (c *Client) checkSandboxes(at place, known []string) {
-	if len(c.Sandboxes) == 0 && !c.Operator {
+// checkSandboxes takes an unknown name only if one can be made later.
+func (c *Client) checkSandboxes(at place, known []string, onDemand bool) {
+	if len(c.Sandboxes)+len(c.Templates) == 0 && !c.Operator {
 		at.warn("client %q lists no sandboxes, so it can reach none", c.Name)
+	}
+	for i, name := range c.Sandboxes {
+		if onDemand && namePattern.MatchString(name) && !slices.Contains(known, name) {
+			at.item(i).warn("no sandbox in the configuration is named %q, so client %q will reach whichever is made under that name", name, c.Name)
+			known = append(slices.Clip(known), name)
+		}
 	}
 	checkNames(at, "sandbox", c.Sandboxes, known)
 }

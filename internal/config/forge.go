@@ -30,8 +30,11 @@ func (f Forge) Token() (string, error) {
 	return readToken("forge "+f.URL, f.TokenEnv, f.TokenFile, "put the forge's token in it")
 }
 
-// Serves reports whether the sandbox of this name in the configuration may use the forge.
+// Serves reports whether the sandbox that the operator gave this name may use the forge.
 func (f Forge) Serves(sandbox string) bool { return matchesAny(f.Sandboxes, sandbox) }
+
+// ServesTemplate reports whether the sandboxes made from template may use the forge.
+func (f Forge) ServesTemplate(template string) bool { return matchesAny(f.Templates, template) }
 
 func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {

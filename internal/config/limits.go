@@ -21,6 +21,8 @@ type Limits struct {
 	SessionIdle time.Duration `mapstructure:"session_idle"`
 	// MaxSessions bounds one client's shell sessions in one sandbox. The default is 64.
 	MaxSessions int `mapstructure:"max_sessions"`
+	// MaxSandboxesPerClient bounds those that one client has made, but for an operator. The default is 32.
+	MaxSandboxesPerClient int `mapstructure:"max_sandboxes_per_client"`
 }
 
 func (l *Limits) settle(at place) {
@@ -31,6 +33,7 @@ func (l *Limits) settle(at place) {
 	settlePositive(at.key("max_jobs"), &l.MaxJobs, 16)
 	settlePositive(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
 	settlePositive(at.key("max_sessions"), &l.MaxSessions, 64)
+	settlePositive(at.key("max_sandboxes_per_client"), &l.MaxSandboxesPerClient, 32)
 }
 
 // settlePositive refuses a written 0, which its author may take to mean no limit.

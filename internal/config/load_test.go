@@ -99,7 +99,7 @@ func TestDefaults(t *testing.T) {
 		Listen:    Listen{HTTP: "127.0.0.1:7420"},
 		Clients:   []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},
 		Policy:    defaultPolicy(),
-		Limits:    Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64},
+		Limits:    Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64},
 		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
 	})
 }

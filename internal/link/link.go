@@ -146,6 +146,17 @@ func (l *Link) Runner(ctx context.Context) (*Runner, error) {
 	return a.runner, nil
 }
 
+// Await returns once a connection that is under way has an outcome. It starts none.
+func (l *Link) Await(ctx context.Context) {
+	l.mu.Lock()
+	a := l.latest
+	l.mu.Unlock()
+	select {
+	case <-a.done:
+	case <-ctx.Done():
+	}
+}
+
 func (l *Link) begin() *attempt {
 	ctx, cancel := context.WithCancel(l.ctx)
 	a := &attempt{done: make(chan struct{}), cancel: cancel}

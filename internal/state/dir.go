@@ -3,6 +3,7 @@
 //
 //	serve.lock          held by the gateway that owns the directory
 //	address.json        where that gateway listens
+//	id.json             what labels the gateway's containers
 //	tokens/CLIENT       a generated token
 //	ssh_host_key        the SSH door's own key
 //	keys/CLIENT         a generated SSH key
@@ -28,6 +29,7 @@ type Dir struct {
 
 	tokens sync.Mutex // held while a token is looked up and made
 	keys   sync.Mutex // the same, for an SSH key
+	id     sync.Mutex // the same, for the gateway's id
 }
 
 // Open creates dir if need be, makes it private and takes ownership of it. It
