@@ -100,6 +100,7 @@ func TestSessionKeepsAVirtualenv(t *testing.T) {
 func TestSessionUnderReadOnly(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
 		equal(t, "the result", s.inSession(t, "look", "cd /").result, result{})
+		contains(t, "stderr", s.inSession(t, "look", "export PATH=/x:$PATH").ok(t).Error, "would deny every command")
 		equal(t, "the result", s.inSession(t, "look", "pwd").result, result{Output: "/\n"})
 	}, "policy: {locked: [read-only]}")
 }

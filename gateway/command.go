@@ -189,7 +189,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 	if exit.DirGone && cmd.cwdInherited {
 		return Exit{}, errDirGone
 	}
-	c.keepState(cmd, exit.Shell)
+	c.keepState(cmd, exit.Shell, stderr)
 	if warning := c.sandbox.sizeWarning(); warning != "" && err == nil && c.tool != toolEditor {
 		err = stderr.line(warning)
 	}

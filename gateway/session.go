@@ -169,13 +169,28 @@ func (c *call) leaveGoneDir(cmd *command) error {
 }
 
 // keepState takes a runner's word only if a later call could start from it.
-func (c *call) keepState(cmd *command, state *wire.ShellState) {
+func (c *call) keepState(cmd *command, state *wire.ShellState, stderr *lineEnder) {
 	if cmd.leaves == nil || state == nil || state.Size() > wire.MaxShellState || !path.IsAbs(state.Dir) {
 		return
 	}
-	var next command
-	if next.startFrom(*state); next.check() == nil {
-		c.sandbox.noteSecrets(state.Set)
-		*cmd.leaves = *state
+	next := command{script: "pwd"}
+	if next.startFrom(*state); next.check() != nil {
+		return
 	}
+	c.sandbox.noteSecrets(state.Set)
+	if !slices.Equal(state.Set, cmd.leaves.Set) && c.deniedForVariables(next) {
+		// Not even unset could run, so the session would be of no more use.
+		_ = stderr.line("sandgate: the session does not keep this call's variables: with them, the policy would deny every command")
+		cmd.leaves.Dir = state.Dir
+		return
+	}
+	*cmd.leaves = *state
+}
+
+func (c *call) deniedForVariables(cmd command) bool {
+	if c.sandbox.rules.logOnly || c.judge(&cmd).Allowed {
+		return false
+	}
+	cmd.env = nil
+	return c.judge(&cmd).Allowed
 }
