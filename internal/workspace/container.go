@@ -48,11 +48,7 @@ func (w *Workspaces) run(ctx context.Context, name string, labels map[string]str
 	if err != nil {
 		return "", err
 	}
-	user, err := w.boot(ctx, id)
-	if err == nil && !user.ownsWorkspace {
-		err = w.giveWorkspace(ctx, id, user)
-	}
-	if err != nil {
+	if err := w.boot(ctx, id); err != nil {
 		ctx, cancel := seeThrough(ctx)
 		defer cancel()
 		return "", errors.Join(err, w.removeContainer(ctx, id))
@@ -116,14 +112,23 @@ func (w *Workspaces) mounts(name string) []mount.Mount {
 	return mounts
 }
 
-// boot starts a container and waits for idleScript's report. The start alone
-// proves little: it is the init that finds out that the image has no sh.
-func (w *Workspaces) boot(ctx context.Context, id string) (user idler, err error) {
+// boot starts a container, and sees that its user can write to the workspace.
+func (w *Workspaces) boot(ctx context.Context, id string) error {
 	if ctx.Err() != nil {
-		return user, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 	ctx, cancel := seeThrough(ctx)
 	defer cancel()
+	user, err := w.startIdler(ctx, id)
+	if err != nil || user.ownsWorkspace {
+		return err
+	}
+	return w.giveWorkspace(ctx, id, user)
+}
+
+// startIdler starts a container and waits for idleScript's report. The start alone
+// proves little: it is the init that finds out that the image has no sh.
+func (w *Workspaces) startIdler(ctx context.Context, id string) (user idler, err error) {
 	attached, err := w.client.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
 		return user, err

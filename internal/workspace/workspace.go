@@ -108,7 +108,7 @@ func (w *Workspaces) start(ctx context.Context, name string) (string, error) {
 	case found.State.Paused:
 		err = w.client.ContainerUnpause(ctx, found.ID)
 	case !found.State.Running:
-		_, err = w.boot(ctx, found.ID)
+		err = w.boot(ctx, found.ID)
 	}
 	if err != nil {
 		return "", err

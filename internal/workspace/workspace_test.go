@@ -95,7 +95,7 @@ func TestOnAnEngine(t *testing.T) {
 func testLife(t *testing.T, engine *rig.Docker) {
 	b, ctx := newBench(t, engine, func(c *config.Template) { c.User, c.SizeLimit = "1000:1000", "1m" }), t.Context()
 	id, labels := b.create("a"), map[string]string{"owner": "agent"}
-	b.sh(id, "dd if=/dev/zero of=big bs=1M count=2")
+	b.sh(id, "dd if=/dev/zero of=big bs=1M count=2 && trap '' TERM && kill $(pidof sh)")
 	_, err := b.Create(ctx, "a", nil, nil)
 	equal(t, errors.Is(err, ErrExists), true)
 	b.wantList(Workspace{"a", labels, id, true})
@@ -119,6 +119,12 @@ func testLife(t *testing.T, engine *rig.Docker) {
 	must(t, err)
 	equal(t, b.sh(id, "touch more && echo *"), "big more")
 	b.wantList(Workspace{"a", labels, id, true})
+
+	b.sh(id, "chmod 500 .")
+	must(t, b.Stop(ctx, "a"))
+	_, err = b.Start(ctx, "a")
+	must(t, err)
+	b.sh(id, "touch writable-again")
 
 	must(t, b.Remove(ctx, "a"))
 	must(t, b.Remove(ctx, "a"))
