@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -246,6 +247,19 @@ func TestOnDemandRaces(t *testing.T) {
 		equal(t, "two removals among calls", sorted(atOnce(remove(), remove(), call(), post("stop"), post("start"), call())[:2]), "[204 404]")
 		equal(t, "what is left", g.onEngine(t)+g.listed(t, "operator")+g.read("state/sandboxes/task.json"), "")
 	}
+}
+
+func TestOnDemandReportsAFailedPull(t *testing.T) {
+	t.Parallel()
+	registry := httptest.NewServer(http.NotFoundHandler())
+	defer registry.Close()
+	image := registry.Listener.Addr().String() + "/absent"
+	g := serveTemplate(t, image)
+	out := g.manage(t, "create", "task", "--template", "small")
+	equal(t, "the exit code", out.code, 1)
+	contains(t, "stderr", out.stderr, "pulling "+image+"\n", "docker pull")
+	g.createAs(t, "agent", "task").refused(t, http.StatusBadGateway, image)
+	equal(t, "what is left", g.onEngine(t)+g.listed(t, "operator"), "")
 }
 
 func TestOnDemandForgesGoByTemplate(t *testing.T) {

@@ -99,7 +99,6 @@ func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error
 		return Exit{}, err
 	}
 	defer a.sandbox.use()()
-	defer a.sandbox.use()()
 	a.sandbox.noteSecrets(cmd.envList())
 	c, err := a.begin(ctx, tool)
 	if err != nil {

@@ -21,7 +21,7 @@ type roster struct {
 // nameKey is the same for names that would be one file on some file systems.
 func nameKey(name string) string { return strings.ToLower(name) }
 
-// newRoster checks the tokens and policies of cfg, and opens its sandboxes.
+// newRoster checks the tokens, templates and policies of cfg, and opens its sandboxes.
 func (g *Gateway) newRoster(cfg *config.Config) (r *roster, err error) {
 	r = &roster{Config: cfg, byName: map[string]config.Client{}, named: map[string]*sandbox{}}
 	if r.byToken, err = g.loadTokens(cfg); err != nil {
@@ -32,6 +32,13 @@ func (g *Gateway) newRoster(cfg *config.Config) (r *roster, err error) {
 	}
 	for _, client := range cfg.Clients {
 		r.byName[client.Name] = client
+	}
+	for _, t := range cfg.Templates {
+		workspaces, err := g.workspaces(t) // It checks what depends on the choice of engine, and does not connect.
+		if err != nil {
+			return nil, err
+		}
+		_ = workspaces.Close()
 	}
 	for _, settings := range cfg.Sandboxes {
 		s, err := g.newSandbox(r, settings, origin{}, nil)
