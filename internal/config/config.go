@@ -21,6 +21,7 @@ type Config struct {
 	Clients   []Client   `mapstructure:"clients"`
 	Policy    Policy     `mapstructure:"policy"`
 	Limits    Limits     `mapstructure:"limits"`
+	Log       Log        `mapstructure:"log"`
 	Sandboxes []Sandbox  `mapstructure:"sandboxes"`
 	Forges    []Forge    `mapstructure:"forges"`
 	Templates []Template `mapstructure:"templates"`
@@ -31,6 +32,7 @@ func (c *Config) settle(top place) {
 	c.settleStateDir(top.key("state_dir"))
 	c.Listen.settle(top.key("listen"))
 	c.Limits.settle(top.key("limits"))
+	c.Log.settle(top.key("log"))
 	c.Policy.settle(top.key("policy"), defaultPolicy())
 	c.settleSandboxes(top.key("sandboxes"))
 	c.settleTemplates(top.key("templates"))

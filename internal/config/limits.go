@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Limits bounds what one call may ask for.
+// Limits bounds what a call or a client may ask for.
 type Limits struct {
 	// MaxBodyBytes bounds the JSON of a tool call. The default is 64 MiB.
 	MaxBodyBytes int64 `mapstructure:"max_body_bytes"`
@@ -23,6 +23,12 @@ type Limits struct {
 	MaxSessions int `mapstructure:"max_sessions"`
 	// MaxSandboxesPerClient bounds those that one client has made, but for an operator. The default is 32.
 	MaxSandboxesPerClient int `mapstructure:"max_sandboxes_per_client"`
+	// MaxConcurrentCalls bounds one client's calls under way, at all doors together. The default is 1,024.
+	MaxConcurrentCalls int `mapstructure:"max_concurrent_calls"`
+	// MaxCallsPerSecond bounds one client's rate, and is also its burst. The default is 20,000.
+	MaxCallsPerSecond int `mapstructure:"max_calls_per_second"`
+	// DrainTime is how long calls may go on once the gateway is told to stop. The default is 30 seconds.
+	DrainTime time.Duration `mapstructure:"drain_time"`
 }
 
 func (l *Limits) settle(at place) {
@@ -34,6 +40,9 @@ func (l *Limits) settle(at place) {
 	settlePositive(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
 	settlePositive(at.key("max_sessions"), &l.MaxSessions, 64)
 	settlePositive(at.key("max_sandboxes_per_client"), &l.MaxSandboxesPerClient, 32)
+	settlePositive(at.key("max_concurrent_calls"), &l.MaxConcurrentCalls, 1024)
+	settlePositive(at.key("max_calls_per_second"), &l.MaxCallsPerSecond, 20_000)
+	settlePositive(at.key("drain_time"), &l.DrainTime, 30*time.Second)
 }
 
 // settlePositive refuses a written 0, which its author may take to mean no limit.

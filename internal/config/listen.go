@@ -14,6 +14,8 @@ type Listen struct {
 	HTTP    string `mapstructure:"http"`
 	TLSCert string `mapstructure:"tls_cert"`
 	TLSKey  string `mapstructure:"tls_key"`
+	// AllowPlainHTTP lets HTTP be an address beyond loopback without TLS.
+	AllowPlainHTTP bool `mapstructure:"allow_plain_http"`
 	// AllowedOrigins are the web origins whose pages may call the HTTP door.
 	AllowedOrigins []string `mapstructure:"allowed_origins"`
 	// SSH is empty when the SSH door is shut.
@@ -48,7 +50,12 @@ func (l *Listen) settle(at place) {
 		at.key("tls_key").fail("needs tls_cert beside it")
 	}
 	if host, ok := checkAddress(at.key("http"), l.HTTP); ok && l.TLSCert == "" && !isLoopback(host) {
-		at.key("http").warn("%s is open to the network without TLS, so tokens travel in the clear: set tls_cert and tls_key", l.HTTP)
+		if l.AllowPlainHTTP {
+			at.key("http").warn("%s is open to the network without TLS, so tokens travel in the clear: set tls_cert and tls_key", l.HTTP)
+		} else {
+			at.key("http").fail("%s is open to the network without TLS, so tokens would travel in the clear: set tls_cert and tls_key, "+
+				"or listen.allow_plain_http: true if a proxy or a private network protects them", l.HTTP)
+		}
 	}
 	for i, origin := range l.AllowedOrigins {
 		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
