@@ -22,6 +22,7 @@ type Config struct {
 	Policy    Policy     `mapstructure:"policy"`
 	Limits    Limits     `mapstructure:"limits"`
 	Log       Log        `mapstructure:"log"`
+	Audit     Audit      `mapstructure:"audit"`
 	Sandboxes []Sandbox  `mapstructure:"sandboxes"`
 	Forges    []Forge    `mapstructure:"forges"`
 	Templates []Template `mapstructure:"templates"`
@@ -32,6 +33,7 @@ func (c *Config) settle(top place) {
 	c.settleStateDir(top.key("state_dir"))
 	c.Listen.settle(top.key("listen"))
 	c.Limits.settle(top.key("limits"))
+	c.Audit.settle(top.key("audit"))
 	c.Log.settle(top.key("log"))
 	c.Policy.settle(top.key("policy"), defaultPolicy())
 	c.settleSandboxes(top.key("sandboxes"))

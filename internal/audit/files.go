@@ -1,0 +1,109 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const (
+	// FileName is that of the file that is being written.
+	FileName = "audit.jsonl"
+	// headName is the file that says how far the record had got when it was last synced.
+	headName = "audit.head"
+	// maxLine is far above any line that the gateway writes.
+	maxLine = 4 << 20
+)
+
+// A rotated file is named for the number of its last line.
+type rotated struct {
+	path string
+	last uint64
+}
+
+func rotatedName(last uint64) string { return fmt.Sprintf("audit-%012d.jsonl", last) }
+
+// listRotated returns the oldest first.
+func listRotated(dir string) (files []rotated, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		digits := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "audit-"), ".jsonl")
+		if last, err := strconv.ParseUint(digits, 10, 64); err == nil && entry.Name() == rotatedName(last) {
+			files = append(files, rotated{filepath.Join(dir, entry.Name()), last})
+		}
+	}
+	return files, err
+}
+
+type head struct {
+	Version int `json:"v"`
+	link
+}
+
+// loadHead returns the zero link if there is no head that can be read.
+func loadHead(dir string) link {
+	var h head
+	data, err := os.ReadFile(filepath.Join(dir, headName))
+	if err != nil || json.Unmarshal(data, &h) != nil {
+		return link{}
+	}
+	return h.link
+}
+
+func saveHead(dir string, at link) error {
+	data, err := json.Marshal(head{version, at})
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, headName)
+	if err := os.WriteFile(path+".new", append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// A tail is how a file ends.
+type tail struct {
+	// last is the last line that can be read, or the zero link.
+	last link
+	// torn counts the bytes after the last newline. unended says that they are a whole line.
+	torn    int64
+	unended bool
+}
+
+func readTail(path string) (t tail, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return t, nil
+	} else if err != nil {
+		return t, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return t, err
+	}
+	data := make([]byte, min(info.Size(), maxLine))
+	if _, err := file.ReadAt(data, info.Size()-int64(len(data))); err != nil {
+		return t, err
+	}
+	t.torn = int64(len(data) - bytes.LastIndexByte(data, '\n') - 1)
+	for final := true; len(data) > 0; final = false {
+		start := bytes.LastIndexByte(data, '\n') + 1
+		e, err := decode(data[start:])
+		if errors.Is(err, errNewer) {
+			return t, fmt.Errorf("%s cannot be continued: %w", path, err)
+		} else if err == nil {
+			t.last, t.unended = link{e.Seq, e.Hash}, final
+			break
+		}
+		data = data[:max(start-1, 0)]
+	}
+	return t, nil
+}
