@@ -93,13 +93,15 @@ func TestSamplesLoadAndCompile(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	dir := isolate(t)
 	equal(t, mustLoad(t, dir, oneBox), &Config{
-		File:      dir + "/c.yaml",
-		Private:   []string{dir + "/c.yaml", os.Getenv("HOME") + "/.local/state/sandgate"},
-		StateDir:  os.Getenv("HOME") + "/.local/state/sandgate",
-		Listen:    Listen{HTTP: "127.0.0.1:7420"},
-		Clients:   []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},
-		Policy:    defaultPolicy(),
-		Limits:    Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64},
+		File:     dir + "/c.yaml",
+		Private:  []string{dir + "/c.yaml", os.Getenv("HOME") + "/.local/state/sandgate"},
+		StateDir: os.Getenv("HOME") + "/.local/state/sandgate",
+		Listen:   Listen{HTTP: "127.0.0.1:7420"},
+		Clients:  []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},
+		Policy:   defaultPolicy(),
+		Limits: Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64,
+			MaxConcurrentCalls: 1024, MaxCallsPerSecond: 20_000, DrainTime: 30 * time.Second},
+		Log:       Log{Format: "text", Level: "info"},
 		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
 	})
 }
