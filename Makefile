@@ -3,8 +3,9 @@ LINTER ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 RUNNERS := linux-amd64 linux-arm64 darwin-arm64
 BUNDLE := internal/runnerbin/bundle
 PACKAGES ?= ./...
+VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || git log -1 --format=v0.0.0-g%h 2>/dev/null)
 
-.PHONY: build test lint bench
+.PHONY: build dist dist-files test lint bench
 
 # bin/sandgate, with a runner inside for each platform that a sandbox may have.
 build:
@@ -12,7 +13,20 @@ build:
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
 			go build -trimpath -ldflags "-s -w" -o $(BUNDLE)/$$platform ./cmd/sandgate-runner; \
 	done
-	CGO_ENABLED=0 go build -tags bundled -o bin/sandgate ./cmd/sandgate
+	CGO_ENABLED=0 go build -trimpath -tags bundled -o bin/sandgate \
+		-ldflags "-X github.com/sandgate/sandgate/internal/cli.release=$(VERSION)" ./cmd/sandgate
+
+# Archives and Debian packages, in dist. It publishes nothing.
+dist:
+	goreleaser=$$(scripts/tool goreleaser) && VERSION=$(VERSION) "$$goreleaser" release --snapshot --clean
+
+# What .goreleaser.yaml packs beside the gateway.
+dist-files: build
+	rm -rf bin/runners && mkdir -p bin/completions
+	set -e; for platform in $(RUNNERS); do \
+		mkdir -p bin/runners/$$platform; cp $(BUNDLE)/$$platform bin/runners/$$platform/sandgate-runner; \
+	done
+	set -e; for shell in bash zsh fish; do bin/sandgate completion $$shell >bin/completions/sandgate.$$shell; done
 
 test:
 	@scripts/install-test-packages

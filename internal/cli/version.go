@@ -7,8 +7,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is the module version that the Go toolchain stamped on the binary.
+// release is set by the linker, in the Makefile and in .goreleaser.yaml.
+var release string
+
+// version is the release, or else the module version that the Go toolchain
+// stamped on the binary.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
