@@ -2,7 +2,6 @@ package editor
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -18,6 +17,8 @@ import (
 type draft struct {
 	path   string // "" once it has been renamed
 	target string
+	// note, in the directory notes, leads [Editor.Recover] to path. Either may be "".
+	notes, note string
 	// inPlace is set when a rename would lose something: the target's other
 	// hard links or its owner, or when its directory cannot be written.
 	inPlace bool
@@ -41,46 +42,21 @@ func replaceable(target string) (fs.FileInfo, error) {
 
 // stage copies content to a draft for target. old describes the file that it
 // will replace, if any. The caller discards the draft, committed or not.
-func stage(target string, old fs.FileInfo, content io.Reader) (*draft, error) {
-	d := &draft{target: target}
-	f, err := d.open(old != nil)
-	if err != nil {
-		return nil, err
-	}
-	d.path = f.Name()
-	_, err = io.Copy(f, content)
-	if err == nil && old != nil && !d.inPlace {
-		d.inPlace = !impersonate(f, target, old)
-	}
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
+func (e *Editor) stage(target string, old fs.FileInfo, content io.Reader) (*draft, error) {
+	d := &draft{target: target, notes: e.notes}
+	f, err := d.fill(content, old != nil)
 	if err != nil {
 		d.discard()
 		return nil, err
 	}
+	if old != nil && !d.inPlace {
+		d.inPlace = !impersonate(f, target, old)
+	}
+	if err := f.Close(); err != nil {
+		d.discard()
+		return nil, err
+	}
 	return d, nil
-}
-
-// open creates the temporary file in the target's nearest existing ancestor, so
-// that a failed write leaves no new directories.
-func (d *draft) open(replacing bool) (*os.File, error) {
-	name := ".sandgate-" + rand.Text() + ".tmp"
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	mode := fs.FileMode(0o666)
-	if replacing {
-		mode = 0o600
-	}
-	for dir := filepath.Dir(d.target); ; dir = filepath.Dir(dir) {
-		f, err := os.OpenFile(filepath.Join(dir, name), flags, mode)
-		if replacing && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
-			d.inPlace = true
-			return os.OpenFile(filepath.Join(os.TempDir(), name), flags, mode)
-		}
-		if !errors.Is(err, fs.ErrNotExist) || dir == "/" {
-			return f, err
-		}
-	}
 }
 
 // impersonate gives f the owner, mode and extended attributes of target, and
@@ -188,10 +164,4 @@ func (d *draft) overwrite() (err error) {
 		return err
 	}
 	return dst.Truncate(next.Size())
-}
-
-func (d *draft) discard() {
-	if d.path != "" {
-		_ = os.Remove(d.path)
-	}
 }

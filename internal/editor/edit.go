@@ -41,7 +41,7 @@ func (e *Editor) create(r Request) (string, error) {
 	if _, err := os.Lstat(target); err == nil {
 		return "", exists()
 	}
-	d, err := stage(target, nil, strings.NewReader(*r.FileText))
+	d, err := e.stage(target, nil, strings.NewReader(*r.FileText))
 	if err != nil {
 		return "", failed("create", r.Path, err)
 	}
@@ -71,14 +71,14 @@ func (e *Editor) edit(r Request, plan planner) (string, error) {
 	deadline := time.Now().Add(patience)
 	// The count lets a slow edit try again even when one attempt outlasts the deadline.
 	for attempt := 0; attempt < 5 || time.Now().Before(deadline); attempt++ {
-		if out, err := tryEdit(r, target, plan); !errors.Is(err, errChanged) {
+		if out, err := e.tryEdit(r, target, plan); !errors.Is(err, errChanged) {
 			return out, failed("edit", r.Path, err)
 		}
 	}
 	return "", fault.New(fault.Conflict, "cannot edit %s: another program keeps changing it. Nothing was written; try again once it stops", r.Path)
 }
 
-func tryEdit(r Request, target string, plan planner) (string, error) {
+func (e *Editor) tryEdit(r Request, target string, plan planner) (string, error) {
 	f, opened, err := openRegular(target)
 	if err != nil {
 		return "", err
@@ -103,7 +103,7 @@ func tryEdit(r Request, target string, plan planner) (string, error) {
 	if bytes.Equal(data[s.start:s.end], s.text) {
 		return fmt.Sprintf("%s is unchanged: the new text is the same as the old.\n", r.Path), nil
 	}
-	d, err := stage(target, old, s.apply(data, 0))
+	d, err := e.stage(target, old, s.apply(data, 0))
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 // An Editor reads anywhere, and writes only under its roots. It is safe for concurrent use.
 type Editor struct {
 	roots []string // symlinks resolved
+	notes string   // set by Recover
 
 	seed  maphash.Seed
 	turns [64]sync.Mutex // writers of one path take the same one

@@ -69,7 +69,7 @@ func (e *Editor) Put(path string, r io.Reader) error {
 		return failed("write", path, err)
 	}
 	// A slow upload must not hold up edits, so it is staged before its turn.
-	d, err := stage(target, old, r)
+	d, err := e.stage(target, old, r)
 	if err != nil {
 		return failed("write", path, err)
 	}

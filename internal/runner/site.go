@@ -70,6 +70,7 @@ func newSite(setup wire.Setup, children *proc.Children, session *yamux.Session) 
 		return nil, err
 	}
 	s.editor = editor.New(s.writable())
+	s.editor.Recover(s.dir)
 	return s, nil
 }
 
