@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -28,6 +29,7 @@ func (w *worker) file(s *site, stream *wire.Stream, r wire.Request) (wire.Event,
 		text, err := s.editor.Do(*r.Edit)
 		return wire.Event{Text: text}, err
 	case r.Write != "":
+		defer context.AfterFunc(w.closing, stream.StopReceiving)()
 		return wire.Event{}, s.editor.Put(r.Write, stream.Input())
 	default:
 		return wire.Event{}, s.editor.Remove(r.Remove)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"io"
 	"os"
 	"strings"
@@ -26,6 +27,9 @@ type worker struct {
 	leaving atomic.Bool
 	// busy is read-locked while a command starts or a file changes, and locked for good by close.
 	busy sync.RWMutex
+	// closing ends when close begins.
+	closing    context.Context
+	beginClose context.CancelFunc
 
 	mu       sync.Mutex
 	commands map[uint32]*command // by stream; guarded by mu
@@ -33,7 +37,9 @@ type worker struct {
 }
 
 func newWorker(check *spawn.Check) *worker {
-	return &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
+	w := &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
+	w.closing, w.beginClose = context.WithCancel(context.Background())
+	return w
 }
 
 // serve returns when the gateway has gone.
@@ -59,6 +65,11 @@ func (w *worker) answer(stream *wire.Stream) {
 		return
 	}
 	result, err := w.do(stream, request)
+	if w.closing.Err() != nil {
+		// The caller learns of the loss from the end of the link. An answer would
+		// pass for the command's own exit, and invite a call to a dying runner.
+		return
+	}
 	result.Done = true
 	if err != nil {
 		result = wire.Event{Fault: fault.From(err)}
@@ -95,6 +106,8 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		return wire.Event{}, w.check.SetLock(*r.Lock)
 	case r.Denials:
 		return wire.Event{}, w.reportDenials(stream)
+	case r.Probe:
+		return wire.Event{Probe: w.probe(s, stream)}, nil
 	case r.Leave:
 		w.leaving.Store(true)
 		return wire.Event{}, nil
@@ -103,8 +116,10 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	}
 }
 
-// close ends every process that the worker started, after any edit that is under way.
+// close ends every process that the worker started, after any edit that is under
+// way. It gives up an upload.
 func (w *worker) close() {
+	w.beginClose()
 	waitAtMost(closePatience, w.busy.Lock)
 	s := w.site.Load()
 	if s == nil {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/libp2p/go-yamux/v5"
@@ -53,6 +54,9 @@ func (s *Stream) Receive(message any) error {
 
 // Reset ends the stream at once, and interrupts both ends.
 func (s *Stream) Reset() { _ = s.raw.Reset() }
+
+// StopReceiving makes Receive fail from now on, and tells the peer nothing.
+func (s *Stream) StopReceiving() { _ = s.raw.SetReadDeadline(time.Now()) }
 
 type boundedReader struct {
 	r    io.Reader
