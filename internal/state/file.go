@@ -38,6 +38,15 @@ func (d *Dir) write(name string, data []byte) error {
 	return syncDir(parent)
 }
 
+// empty makes name an empty file, durably, which a full disk seldom prevents.
+func (d *Dir) empty(name string) error {
+	f, err := os.OpenFile(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close(), syncDir(filepath.Dir(f.Name())))
+}
+
 // remove deletes name durably. A missing file is not an error.
 func (d *Dir) remove(name string) error {
 	err := os.Remove(d.Path(name))

@@ -63,7 +63,8 @@ func (d *Dir) LoadLock(sandbox string) (lock Lock, found bool, err error) {
 	return Lock{Locked: r.State == stateLocked, Until: r.Until, Reason: r.Reason, By: r.By, Since: r.Since}, true, nil
 }
 
-// SaveLock stores lock atomically, and returns once it is on disk.
+// SaveLock stores lock atomically, and returns once it is on disk. With no room
+// to write that a sandbox is locked, it leaves an empty file, which reads as locked.
 func (d *Dir) SaveLock(sandbox string, lock Lock) error {
 	name, err := lockFile(sandbox)
 	if err != nil {
@@ -73,7 +74,11 @@ func (d *Dir) SaveLock(sandbox string, lock Lock) error {
 	if lock.Locked {
 		r.State = stateLocked
 	}
-	if err := d.writeJSON(name, r); err != nil {
+	err = d.writeJSON(name, r)
+	if err != nil && lock.Locked && d.empty(name) == nil {
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("save the lock of sandbox %q: %w", sandbox, err)
 	}
 	return nil
