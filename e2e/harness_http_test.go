@@ -87,8 +87,10 @@ func (g *gateway) request(t testing.TB, client, method, path string, body io.Rea
 
 // send may be called from any goroutine. A request that gets no whole response
 // has status 0, and the cause as its body.
-func send(req *http.Request) reply {
-	resp, err := http.DefaultClient.Do(req)
+func send(req *http.Request) reply { return sendBy(http.DefaultClient, req) }
+
+func sendBy(client *http.Client, req *http.Request) reply {
+	resp, err := client.Do(req)
 	if err != nil {
 		return reply{body: []byte(err.Error())}
 	}
