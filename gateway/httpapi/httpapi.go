@@ -42,11 +42,11 @@ type (
 func (d *door) routes() []route {
 	return []route{
 		{http.MethodGet, "/healthz", healthy},
-		// The listener opens last and closes first, so whoever gets an answer
-		// has found a ready gateway. A sandbox that is down does not count.
-		{http.MethodGet, "/readyz", healthy},
-		{http.MethodGet, "/v1/sandboxes", d.listSandboxes},
-		{http.MethodPost, "/v1/sandboxes", d.addSandbox},
+		{http.MethodGet, "/readyz", d.ready},
+		{http.MethodGet, "/v1/doctor", d.doctor},
+		{http.MethodGet, "/metrics", d.serveMetrics},
+		{http.MethodGet, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, listSandboxes)},
+		{http.MethodPost, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, addSandbox)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}", d.inSandbox(getSandbox)},
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}", d.inSandbox(removeSandbox)},
 		{http.MethodPost, "/v1/sandboxes/{sandbox}/stop", d.inSandbox(stopSandbox)},
@@ -55,10 +55,10 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.inSandbox(getFile)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.inSandbox(putFile)},
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}/files", d.inSandbox(deleteFile)},
-		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.inSandbox(getLock)},
-		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.inSandbox(putLock)},
-		{http.MethodPost, "/mcp", d.serveMCP},
-		{http.MethodPost, "/mcp/{sandbox}", d.serveMCP},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.atLock(getLock)},
+		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.atLock(putLock)},
+		{http.MethodPost, "/mcp", d.admitted(gateway.DoorMCP, d.serveMCP)},
+		{http.MethodPost, "/mcp/{sandbox}", d.admitted(gateway.DoorMCP, d.serveMCP)},
 	}
 }
 
@@ -120,6 +120,14 @@ func healthy(w http.ResponseWriter, _ *http.Request) error {
 	}{"ok"})
 }
 
+// ready fails only while the gateway drains. A sandbox that is down does not count.
+func (d *door) ready(w http.ResponseWriter, r *http.Request) error {
+	if err := d.gateway.Ready(); err != nil {
+		return err
+	}
+	return healthy(w, r)
+}
+
 func (d *door) identify(r *http.Request, via gateway.Door) (*gateway.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -128,27 +136,9 @@ func (d *door) identify(r *http.Request, via gateway.Door) (*gateway.Caller, err
 	return d.gateway.ByToken(strings.TrimSpace(token), via)
 }
 
-func (d *door) inSandbox(next sandboxHandler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := d.identify(r, gateway.DoorHTTP)
-		if err != nil {
-			return err
-		}
-		sandbox, err := caller.Sandbox(r.PathValue("sandbox"))
-		if err != nil {
-			return err
-		}
-		return next(w, r, sandbox)
-	}
-}
-
-func (d *door) serveMCP(w http.ResponseWriter, r *http.Request) error {
+func (d *door) serveMCP(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 	if d.options.MCP == nil {
 		return fault.New(fault.NotFound, "this gateway does not serve MCP")
-	}
-	caller, err := d.identify(r, gateway.DoorMCP)
-	if err != nil {
-		return err
 	}
 	sandbox, err := caller.Sandbox(r.PathValue("sandbox"))
 	if err != nil {

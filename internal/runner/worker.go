@@ -104,6 +104,8 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
 	case r.Lock != nil:
 		return wire.Event{}, w.check.SetLock(*r.Lock)
+	case r.Rules != nil:
+		return wire.Event{}, w.check.SetRules(*r.Rules)
 	case r.Denials:
 		return wire.Event{}, w.reportDenials(stream)
 	case r.Probe:

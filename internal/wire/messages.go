@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 4
+const Version = 5
 
 // A Request has exactly one field set.
 type Request struct {
@@ -31,8 +31,12 @@ type Request struct {
 	Release *Release `cbor:",omitempty"`
 	// Lock is answered once the spawn check goes by it.
 	Lock *Lock `cbor:",omitempty"`
+	// Rules replaces those of Setup, and is answered as Lock is.
+	Rules *SpawnCheck `cbor:",omitempty"`
 	// Denials is answered with an Event for each Denial, for as long as the runner lives.
 	Denials bool `cbor:",omitempty"`
+	// Probe asks what in the sandbox weakens the lock.
+	Probe bool `cbor:",omitempty"`
 	// Leave says that no runner will follow this one, so it may remove its directory.
 	Leave bool `cbor:",omitempty"`
 }
@@ -160,6 +164,7 @@ type Event struct {
 	// Done carries the result in whichever fields below belong to the request.
 	Done     bool           `cbor:",omitempty"`
 	Info     *Info          `cbor:",omitempty"`
+	Probe    *Probe         `cbor:",omitempty"`
 	Location Location       `cbor:",omitzero"`
 	ExitCode int            `cbor:",omitempty"`
 	DirGone  bool           `cbor:",omitempty"`

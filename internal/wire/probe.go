@@ -1,0 +1,35 @@
+package wire
+
+// A Probe is what a runner finds when it looks for ways around the lock. It
+// holds names and paths, and never a secret.
+type Probe struct {
+	Exposures []Exposure
+	// GitVersion is such as 2.39.5. It is empty where there is no git, or GitError is set.
+	GitVersion, GitError string
+}
+
+// MaxExposures is the most of one kind that a Probe lists.
+const MaxExposures = 20
+
+// An Exposure is one thing with which a command could go around the gateway.
+type Exposure struct {
+	Kind ExposureKind
+	// Where is a variable's name or a path, with a setting's name where it has one.
+	Where string
+}
+
+// An ExposureKind is also the name of the check that reports it.
+type ExposureKind string
+
+// The kinds of exposure.
+const (
+	WithheldVariable ExposureKind = "withheld_variable"
+	PassedVariable   ExposureKind = "passed_variable"
+	PrivateKey       ExposureKind = "private_key"
+	AgentSocket      ExposureKind = "agent_socket"
+	CredentialFile   ExposureKind = "credential_file"
+	CredentialHelper ExposureKind = "credential_helper"
+	GitSetting       ExposureKind = "git_setting"
+	DockerSocket     ExposureKind = "docker_socket"
+	DockerHost       ExposureKind = "docker_host"
+)
