@@ -49,6 +49,14 @@ func (g *Gateway) find(name string) *sandbox {
 	return s
 }
 
+// current returns s, or the sandbox that a reload has put in its place.
+func (g *Gateway) current(s *sandbox) *sandbox {
+	if now := g.find(s.settings.Name); now != nil && now.lock == s.lock {
+		return now
+	}
+	return s
+}
+
 // all returns the configured sandboxes in their order, then the added ones, oldest first.
 func (g *Gateway) all() []*sandbox {
 	g.added.mu.RLock()
@@ -73,11 +81,15 @@ func (c *Caller) add(name string, open func() (*sandbox, error)) (Status, error)
 	if err == nil {
 		s, err = open()
 	}
+	if err == nil {
+		s, err = g.catchUp(s)
+	}
 	if err != nil {
 		g.release(name)
 		return Status{}, err
 	}
 	s.log.Info("sandbox added", "client", c.Name(), "template", s.origin.saved.Template)
+	s.noteChange("add", "client", c.Name())
 	g.publish(s)
 	return s.status(), nil
 }
@@ -133,6 +145,9 @@ func (a *additions) close() {
 }
 
 func (g *Gateway) publish(s *sandbox) {
+	if s.made == nil || !s.made.startsStopped(s.origin.saved) {
+		s.connect()
+	}
 	g.added.mu.Lock()
 	defer g.added.mu.Unlock()
 	key := nameKey(s.settings.Name)
@@ -142,16 +157,18 @@ func (g *Gateway) publish(s *sandbox) {
 	}
 }
 
-// withdraw keeps new calls from s, and reports whether it was the first to. The name stays taken.
-func (g *Gateway) withdraw(s *sandbox) bool {
+// withdraw keeps new calls from s, and returns it as it now is, or nil if another
+// was first. The name stays taken.
+func (g *Gateway) withdraw(s *sandbox) *sandbox {
 	g.added.mu.Lock()
 	defer g.added.mu.Unlock()
 	key := nameKey(s.settings.Name)
-	if g.added.named[key] != s {
-		return false
+	now := g.added.named[key]
+	if now == nil || now.lock != s.lock {
+		return nil
 	}
 	delete(g.added.named, key)
-	return true
+	return now
 }
 
 func (g *Gateway) release(name string) {
@@ -168,8 +185,7 @@ func (g *Gateway) restore(r *roster) error {
 	}
 	for _, name := range names {
 		if other := r.named[nameKey(name)]; other != nil {
-			return fmt.Errorf("sandbox %q in the configuration has the name of one that was made or registered earlier: "+
-				"rename it, at least until `sandgate sandbox rm %s` has removed the other", other.settings.Name, name)
+			return nameClash(other.settings.Name, name)
 		}
 	}
 	for _, name := range names {
@@ -193,18 +209,27 @@ func (g *Gateway) restore(r *roster) error {
 	return nil
 }
 
-// openUnusable returns a sandbox that can only be listed, stopped and removed. It never expires.
-func (g *Gateway) openUnusable(r *roster, name string, saved state.Sandbox, cause error) (*sandbox, error) {
+func nameClash(configured, added string) error {
+	return fmt.Errorf("sandbox %q in the configuration has the name of one that was made or registered earlier: "+
+		"rename it, at least until `sandgate sandbox rm %s` has removed the other", configured, added)
+}
+
+// unusable describes a sandbox that can only be listed, stopped and removed. It never expires.
+func unusable(r *roster, name string, saved state.Sandbox, cause error) (config.Sandbox, origin) {
 	if _, isForClients := errors.AsType[*fault.Error](cause); !isForClients {
 		cause = errors.New("its settings cannot be used: the gateway's log says why")
 	}
-	settings := config.Sandbox{Name: name, WorkingDir: saved.WorkingDir, Lock: config.Locked, Policy: r.Policy}
+	return config.Sandbox{Name: name, WorkingDir: saved.WorkingDir, Lock: config.Locked, Policy: r.Policy}, origin{added: true, saved: saved, unusable: cause}
+}
+
+func (g *Gateway) openUnusable(r *roster, name string, saved state.Sandbox, cause error) (*sandbox, error) {
+	settings, from := unusable(r, name, saved, cause)
 	var m *made
 	if saved.Template != "" {
 		// If even the engine cannot be chosen, the labels lead back to the workspace once it can.
 		m, _ = g.newMade(name, config.Template{Name: saved.Template, Host: saved.Engine, StopAfter: mostTendPause, RemoveAfter: mostTendPause}, saved)
 	}
-	return g.newSandbox(r, settings, origin{added: true, saved: saved, unusable: cause}, m)
+	return g.newSandbox(r, settings, from, m)
 }
 
 // checkOwner lets through only those who may stop or remove the sandbox.

@@ -44,7 +44,8 @@ type command struct {
 	signals   <-chan string
 	// meaning is set at the doors that Strands' own strings come by.
 	meaning strands.Operation
-	// started is set for a job.
+	// job and started are set for a job.
+	job     string
 	started func(link.Tree)
 	// unset and cwdInherited come from a session. leaves, if it is not nil, gets the state that the shell ends in.
 	unset        []string
@@ -94,18 +95,24 @@ func (c *command) check() error {
 }
 
 // run is the pipeline for every command, whichever door it came by.
-func (a *Access) run(ctx context.Context, tool string, cmd command) (Exit, error) {
+func (a *Access) run(ctx context.Context, tool string, cmd command) (exit Exit, err error) {
+	a.sandbox.noteSecrets(cmd.envList())
+	t := a.track(ctx, tool, cmd.asked())
+	defer func() { t.exited(exit, err) }()
 	if err := cmd.check(); err != nil {
 		return Exit{}, err
 	}
 	defer a.sandbox.use()()
-	a.sandbox.noteSecrets(cmd.envList())
-	c, err := a.begin(ctx, tool)
+	c, err := a.begin(ctx, t)
 	if err != nil {
 		return Exit{}, err
 	}
 	for {
 		if err := c.decideCommand(ctx, &cmd); err != nil {
+			return Exit{}, err
+		}
+		t.entry.Cwd, t.entry.Tool = cmd.cwd, c.tool
+		if err := t.start(); err != nil {
 			return Exit{}, err
 		}
 		if exit, err := c.execute(ctx, &cmd); !errors.Is(err, errDirGone) {
@@ -180,7 +187,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 	run.Caller = wire.Caller{Client: c.caller.Name(), Tool: c.tool, FileString: c.tool == toolEditor}
 	run.Unset, run.CwdInherited, run.Save, run.ShellCode = cmd.unset, cmd.cwdInherited, cmd.leaves != nil, cmd.shellCode
 	remedy := "give a longer timeout"
-	if most := c.sandbox.settings.MaxTimeout; most > 0 && (run.Timeout == 0 || run.Timeout >= most) {
+	if most := c.sandbox.terms.Load().maxTimeout; most > 0 && (run.Timeout == 0 || run.Timeout >= most) {
 		run.Timeout, remedy = most, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineEnder{w: cmd.stderr}

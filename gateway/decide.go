@@ -44,32 +44,37 @@ type call struct {
 	*Access
 	tool   string
 	runner *link.Runner
+	trail  *trail
 }
 
 // begin reaches the sandbox first, since the policy needs to know its shell and its directories.
-func (a *Access) begin(ctx context.Context, tool string) (*call, error) {
+func (a *Access) begin(ctx context.Context, t *trail) (*call, error) {
 	runner, err := a.sandbox.link.Runner(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &call{Access: a, tool: tool, runner: runner}, nil
+	return &call{Access: a, tool: t.entry.Tool, runner: runner, trail: t}, nil
 }
 
 // policy returns the rules in force at this moment, and the scope to ask them in.
 func (c *call) policy() (*policy.Set, policy.Scope) {
 	info, locked := c.runner.Info, c.sandbox.lock.locked()
-	return c.sandbox.rules.when(locked), policy.Scope{
+	return c.sandbox.rules().when(locked), policy.Scope{
 		Client: c.caller.Name(), Sandbox: c.sandbox.settings.Name, Tool: c.tool, Locked: locked,
 		Workspace: info.WorkingDir, Home: info.Home, TempDir: info.TempDir, SpawnCheck: info.SpawnCheck,
 	}
 }
 
 func (c *call) decideFile(op policy.FileOp, path string) error {
+	if e := &c.trail.entry; path != e.Path {
+		e.Resolved = path
+	}
 	set, scope := c.policy()
 	return c.enforce(set.File(scope, op, path))
 }
 
 func (c *call) enforce(v policy.Verdict) error {
+	c.trail.judged(v)
 	return c.sandbox.enforce(v, "client", c.caller.Name(), "door", c.caller.door, "tool", c.tool)
 }
 
@@ -79,7 +84,7 @@ func (s *sandbox) enforce(v policy.Verdict, who ...any) error {
 		return nil
 	}
 	log := s.log.With(who...).With("rule", v.Rule)
-	if s.rules.logOnly {
+	if s.rules().logOnly {
 		log.Warn("allowed only because the policy's mode is log_only")
 		return nil
 	}

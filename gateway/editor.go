@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/policy"
 )
@@ -25,18 +26,20 @@ type editorInput struct {
 }
 
 func editorTool() tool {
-	return tool{name: toolEditor, describe: describeEditor, call: callEditor, schema: func() json.RawMessage {
+	return tool{name: toolEditor, describe: describeEditor, call: callEditor, results: []Result{editorResult{}}, schema: func() json.RawMessage {
 		schema := inputSchema[editorInput]()
 		schema.Properties["command"].Enum = []any{"view", "create", "str_replace", "insert"}
 		return encodeSchema(schema)
 	}}
 }
 
-func callEditor(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
+func callEditor(ctx context.Context, a *Access, input json.RawMessage) (_ Result, err error) {
 	in, err := decodeInput[editorInput](input)
 	if err != nil {
 		return nil, err
 	}
+	t := a.track(ctx, toolEditor, audit.Entry{Op: in.Command, Path: in.Path})
+	defer func() { t.end(err) }()
 	if in.Command == "insert" {
 		in.NewStr = cmp.Or(in.NewStr, in.InsertText)
 	}
@@ -52,7 +55,7 @@ func callEditor(ctx context.Context, a *Access, input json.RawMessage) (Result, 
 		op = policy.FileRead
 	}
 	defer a.sandbox.use()()
-	c, approve, err := a.beginFile(ctx, toolEditor, op, in.Path)
+	c, approve, err := a.beginFile(ctx, t, op, in.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
@@ -21,11 +22,14 @@ type File struct {
 }
 
 // beginFile judges path as it is written. approve judges where its symlinks lead.
-func (a *Access) beginFile(ctx context.Context, tool string, op policy.FileOp, path string) (c *call, approve link.Approver, err error) {
+func (a *Access) beginFile(ctx context.Context, t *trail, op policy.FileOp, path string) (c *call, approve link.Approver, err error) {
 	if !strings.HasPrefix(path, "/") || strings.ContainsRune(path, 0) {
 		return nil, nil, fault.New(fault.BadInput, "path must be absolute, not %.200q", path)
 	}
-	if c, err = a.begin(ctx, tool); err != nil {
+	if c, err = a.begin(ctx, t); err != nil {
+		return nil, nil, err
+	}
+	if err := c.decideFile(op, path); err != nil {
 		return nil, nil, err
 	}
 	return c, func(resolved string) error {
@@ -33,13 +37,15 @@ func (a *Access) beginFile(ctx context.Context, tool string, op policy.FileOp, p
 			return nil
 		}
 		return c.decideFile(op, resolved)
-	}, c.decideFile(op, path)
+	}, t.start()
 }
 
 // ReadFile opens a file or lists a directory. The body lasts as long as ctx.
-func (a *Access) ReadFile(ctx context.Context, path string) (*File, error) {
+func (a *Access) ReadFile(ctx context.Context, path string) (_ *File, err error) {
 	defer a.sandbox.use()()
-	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileRead, path)
+	t := a.track(ctx, toolFiles, audit.Entry{Op: string(policy.FileRead), Path: path})
+	defer func() { t.end(err) }()
+	c, approve, err := a.beginFile(ctx, t, policy.FileRead, path)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +71,11 @@ func (b usedBody) Close() error {
 }
 
 // WriteFile makes or replaces a file with all of content, or changes nothing.
-func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) error {
+func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) (err error) {
 	defer a.sandbox.use()()
-	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileWrite, path)
+	t := a.track(ctx, toolFiles, audit.Entry{Op: string(policy.FileWrite), Path: path})
+	defer func() { t.end(err) }()
+	c, approve, err := a.beginFile(ctx, t, policy.FileWrite, path)
 	if err != nil {
 		return err
 	}
@@ -75,9 +83,11 @@ func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) 
 }
 
 // RemoveFile deletes a file, an empty directory or a symlink.
-func (a *Access) RemoveFile(ctx context.Context, path string) error {
+func (a *Access) RemoveFile(ctx context.Context, path string) (err error) {
 	defer a.sandbox.use()()
-	c, approve, err := a.beginFile(ctx, toolFiles, policy.FileDelete, path)
+	t := a.track(ctx, toolFiles, audit.Entry{Op: string(policy.FileDelete), Path: path})
+	defer func() { t.end(err) }()
+	c, approve, err := a.beginFile(ctx, t, policy.FileDelete, path)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
@@ -32,6 +33,11 @@ type Gateway struct {
 	runners *runnerbin.Store
 	roster  atomic.Pointer[roster]
 	added   additions
+	// reloading is held by a reload, and while an added sandbox is published.
+	reloading  sync.Mutex
+	admissions admissions
+	record     *audit.Writer
+	metrics    *metrics
 
 	// ctx ends with Close, and with it the work that tending counts.
 	ctx     context.Context
@@ -47,11 +53,21 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	g := &Gateway{dir: dir, clock: clock, runners: runnerbin.New(log), remeasure: make(chan struct{}, 1)}
 	g.added.named, g.added.owners = map[string]*sandbox{}, map[string]string{}
 	g.log = g.tokens.Logger(log)
-	r, err := g.newRoster(cfg)
-	if err != nil {
+	g.metrics = newMetrics(g)
+	var err error
+	if g.record, err = audit.Open(dir.Path(""), rotation(cfg), g.log); err != nil {
 		return nil, err
 	}
+	r, _, err := g.newRoster(cfg, &roster{})
+	if err != nil {
+		return nil, errors.Join(err, g.record.Close())
+	}
+	_ = g.write(audit.Entry{Event: audit.Gateway, Op: "start"}) // An operator must be able to lock with a full disk.
 	g.roster.Store(r)
+	g.admissions.follow(r)
+	for _, s := range r.configured {
+		s.connect()
+	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if err := g.restore(r); err != nil {
 		return nil, errors.Join(err, g.Close())
@@ -78,7 +94,8 @@ func (g *Gateway) Close() error {
 			err = errors.Join(err, m.inTurn(context.Background(), func() error { return m.save(m.saved.Stopped) }))
 		}
 	}
-	return err
+	_ = g.write(audit.Entry{Event: audit.Gateway, Op: "stop"})
+	return errors.Join(err, g.record.Close())
 }
 
 func closeAll(sandboxes []*sandbox) error {

@@ -52,7 +52,7 @@ func (a *Access) startJob(ctx context.Context, cmd command, run func(context.Con
 	}
 	stdout, stderr := s.secrets.Writer(jobWriter{j, j.stdout}), s.secrets.Writer(jobWriter{j, j.stderr})
 	lines := &lineEnder{w: stderr}
-	cmd.stdout, cmd.stderr = stdout, lines
+	cmd.job, cmd.stdout, cmd.stderr = j.id, stdout, lines
 	cmd.started = func(tree link.Tree) {
 		if !isClosed(j.started) { // A runner is not trusted to say it only once.
 			j.tree = tree

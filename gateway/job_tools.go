@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/backlog"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/policy"
@@ -33,14 +34,14 @@ type jobStopInput struct {
 
 func jobOutputTool() tool {
 	return tool{
-		name: toolJobOutput, describe: describeJobOutput, call: callJobOutput,
+		name: toolJobOutput, describe: describeJobOutput, call: callJobOutput, results: []Result{jobResult{}},
 		schema: func() json.RawMessage { return encodeSchema(inputSchema[jobOutputInput]()) },
 	}
 }
 
 func jobStopTool() tool {
 	return tool{
-		name: toolJobStop, describe: describeJobStop, call: callJobStop,
+		name: toolJobStop, describe: describeJobStop, call: callJobStop, results: []Result{jobResult{}},
 		schema: func() json.RawMessage { return encodeSchema(inputSchema[jobStopInput]()) },
 	}
 }
@@ -48,7 +49,7 @@ func jobStopTool() tool {
 // describeJobs is for the description of the tool that starts them.
 func describeJobs(a *Access) string {
 	timeout := a.caller.gateway.Limits().JobTimeout
-	if most := a.sandbox.settings.MaxTimeout; most > 0 {
+	if most := a.sandbox.terms.Load().maxTimeout; most > 0 {
 		timeout = min(timeout, most)
 	}
 	return fmt.Sprintf("For a server, or work that may take a minute or more, set background and add no &: you get a job for %s and %s, whose default timeout is %v seconds.\n", toolJobOutput, toolJobStop, timeout.Seconds())
@@ -65,7 +66,7 @@ func describeJobStop(*Access) string {
 	return "Ends a job and every process that it started, also those that outlived it. It then answers as " + toolJobOutput + " does."
 }
 
-func callJobOutput(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
+func callJobOutput(ctx context.Context, a *Access, input json.RawMessage) (_ Result, err error) {
 	in, err := decodeInput[jobOutputInput](input)
 	if err != nil {
 		return nil, err
@@ -77,7 +78,9 @@ func callJobOutput(ctx context.Context, a *Access, input json.RawMessage) (Resul
 		}
 		wait = time.Duration(min(*in.Wait, longestJobWait.Seconds()) * float64(time.Second))
 	}
-	j, err := a.job(toolJobOutput, in.Job)
+	t := a.track(ctx, toolJobOutput, audit.Entry{Job: in.Job})
+	defer func() { t.end(err) }()
+	j, err := a.job(t)
 	if err != nil {
 		return nil, err
 	}
@@ -86,12 +89,14 @@ func callJobOutput(ctx context.Context, a *Access, input json.RawMessage) (Resul
 	return j.read(ctx, limits.MaxOutputChars)
 }
 
-func callJobStop(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
+func callJobStop(ctx context.Context, a *Access, input json.RawMessage) (_ Result, err error) {
 	in, err := decodeInput[jobStopInput](input)
 	if err != nil {
 		return nil, err
 	}
-	j, err := a.job(toolJobStop, in.Job)
+	t := a.track(ctx, toolJobStop, audit.Entry{Job: in.Job})
+	defer func() { t.end(err) }()
+	j, err := a.job(t)
 	if err != nil {
 		return nil, err
 	}
@@ -99,14 +104,19 @@ func callJobStop(ctx context.Context, a *Access, input json.RawMessage) (Result,
 	return j.read(ctx, a.caller.gateway.Limits().MaxOutputChars)
 }
 
-// job decides on a call of tool without reaching the sandbox, which may be down.
-func (a *Access) job(tool, id string) (*job, error) {
+// job decides on the call of t without reaching the sandbox, which may be down.
+func (a *Access) job(t *trail) (*job, error) {
+	tool, id := t.entry.Tool, t.entry.Job
 	if id == "" {
 		return nil, fault.New(fault.BadInput, "job is required: give the id that %s returned for background", toolBash)
 	}
 	s, locked := a.sandbox, a.sandbox.lock.locked()
-	verdict := s.rules.when(locked).Tool(policy.Scope{Client: a.caller.Name(), Sandbox: s.settings.Name, Tool: tool, Locked: locked})
-	if err := (&call{Access: a, tool: tool}).enforce(verdict); err != nil {
+	verdict := s.rules().when(locked).Tool(policy.Scope{Client: a.caller.Name(), Sandbox: s.settings.Name, Tool: tool, Locked: locked})
+	if err := (&call{Access: a, tool: tool, trail: t}).enforce(verdict); err != nil {
+		return nil, err
+	}
+	// A job can always be stopped, since it may be what fills the disk.
+	if err := t.start(); err != nil && tool != toolJobStop {
 		return nil, err
 	}
 	return s.jobs.find(a.caller.Name(), id, a.caller.gateway.clock.Now())

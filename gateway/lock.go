@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/state"
@@ -31,7 +32,13 @@ type LockChange struct {
 // SetLock changes the lock, if the caller is an operator. It returns once the
 // change is on disk and the sandbox's runner has it.
 func (a *Access) SetLock(_ context.Context, change LockChange) (LockState, error) {
+	e := audit.Entry{Event: audit.Lock, Client: a.caller.Name(), Door: string(a.caller.door), Op: "unlock", Reason: change.Reason}
+	if change.State == config.Locked {
+		e.Op = "lock"
+	}
 	if !a.caller.client.Operator {
+		e.Verdict, e.Error = audit.Deny, string(fault.Forbidden)
+		_ = a.sandbox.note(e)
 		return LockState{}, fault.New(fault.Forbidden, "only an operator can change a lock, and client %s is not one", a.caller.Name())
 	}
 	next, err := change.parse()
@@ -39,8 +46,10 @@ func (a *Access) SetLock(_ context.Context, change LockChange) (LockState, error
 		return LockState{}, err
 	}
 	next.By = a.caller.Name()
-	err = a.sandbox.lock.set(next)
-	a.sandbox.link.LockChanged() // A lock that could not be saved is closed all the same.
+	e.Until = next.Until.UTC()
+	err = a.sandbox.lock.set(next, e)
+	// A lock that could not be saved is closed all the same.
+	a.caller.gateway.current(a.sandbox).link.Update()
 	if err != nil {
 		return LockState{}, err
 	}
@@ -73,6 +82,7 @@ type lock struct {
 	sandbox string
 	dir     *state.Dir
 	log     *slog.Logger
+	record  func(audit.Entry) error
 
 	mu     sync.RWMutex
 	saved  state.Lock  // guarded by mu
@@ -80,14 +90,14 @@ type lock struct {
 	closed bool        // guarded by mu
 }
 
-func loadLock(dir *state.Dir, settings config.Sandbox, log *slog.Logger) *lock {
+func loadLock(dir *state.Dir, settings config.Sandbox, log *slog.Logger, record func(audit.Entry) error) *lock {
 	saved, found, err := dir.LoadLock(settings.Name)
 	if err != nil {
 		log.Warn("the saved lock cannot be read, so the sandbox is locked", "error", err)
 	} else if !found {
 		saved.Locked = settings.Lock != config.Unlocked
 	}
-	l := &lock{sandbox: settings.Name, dir: dir, log: log}
+	l := &lock{sandbox: settings.Name, dir: dir, log: log, record: record}
 	l.apply(saved)
 	return l
 }
@@ -110,23 +120,43 @@ func (l *lock) current() LockState {
 
 func (l *lock) locked() bool { return l.current().State == config.Locked }
 
-// set closes the lock even if that cannot be saved, and opens it only if it can.
-func (l *lock) set(next state.Lock) error {
+// set closes the lock even if that cannot be saved or recorded as e, and opens it only if both can.
+func (l *lock) set(next state.Lock, e audit.Entry) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed { // The file may be another sandbox's by now.
 		return fault.New(fault.NotFound, "the lock is unchanged, since sandbox %s is gone", l.sandbox)
 	}
+	if !next.Locked {
+		if err := l.record(e); err != nil {
+			return fault.New(fault.Internal, "the lock is unchanged: %v", err)
+		}
+	}
 	err := l.dir.SaveLock(l.sandbox, next)
 	if err != nil && !next.Locked {
+		e.Error, e.Reason = string(fault.Internal), "the change could not be saved, so it was not made"
+		_ = l.record(e)
 		return fault.New(fault.Internal, "the lock is unchanged, since the change could not be saved: %v", err)
 	}
 	l.apply(next)
+	if next.Locked {
+		_ = l.record(e) // The record counts the line as lost, and the log has it.
+	}
 	l.log.Info("lock changed", "locked", next.Locked, "by", next.By, "reason", next.Reason)
 	if err != nil {
 		return fault.New(fault.Internal, "the sandbox is locked, but may not be after a restart, since that could not be saved: %v", err)
 	}
 	return nil
+}
+
+// closeIfUntouched closes a lock that is open only because the configuration said so.
+func (l *lock) closeIfUntouched() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.saved.Locked && l.saved.Since.IsZero() {
+		l.apply(state.Lock{Locked: true})
+		l.log.Info("lock changed", "locked", true, "reason", "the configuration was reloaded")
+	}
 }
 
 func (l *lock) apply(next state.Lock) {
@@ -135,7 +165,10 @@ func (l *lock) apply(next state.Lock) {
 	}
 	l.saved, l.expiry = next, nil
 	if left := time.Until(next.Until); !next.Locked && left > 0 {
-		l.expiry = time.AfterFunc(left, func() { l.log.Info("lock changed", "locked", true, "reason", "the time ran out") })
+		l.expiry = time.AfterFunc(left, func() {
+			l.log.Info("lock changed", "locked", true, "reason", "the time ran out")
+			_ = l.record(audit.Entry{Op: "expire", Until: next.Until.UTC(), Reason: "the time ran out"})
+		})
 	}
 }
 

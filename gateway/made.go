@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/config"
@@ -17,10 +18,9 @@ const changePatience = 5 * time.Minute
 
 // A made is the container and volume behind a sandbox from a template.
 type made struct {
-	gateway    *Gateway
-	name       string
-	template   config.Template
-	workspaces *workspace.Workspaces
+	gateway *Gateway
+	name    string
+	plan    atomic.Pointer[plan]
 
 	// turn has a value while the container is started, stopped or removed. A
 	// channel, so that a start can give up waiting.
@@ -36,15 +36,20 @@ type made struct {
 	measured bool            // guarded by mu; set if no use began or ended since usage was asked for
 }
 
+// A plan is what a sandbox has from its template. A reload replaces it.
+type plan struct {
+	template   config.Template
+	workspaces *workspace.Workspaces
+}
+
 func (g *Gateway) newMade(name string, t config.Template, saved state.Sandbox) (*made, error) {
 	workspaces, err := g.workspaces(t)
 	if err != nil {
 		return nil, err
 	}
-	return &made{
-		gateway: g, name: name, template: t, workspaces: workspaces,
-		turn: make(chan struct{}, 1), gone: make(chan struct{}), saved: saved, lastUsed: saved.LastUsed,
-	}, nil
+	m := &made{gateway: g, name: name, turn: make(chan struct{}, 1), gone: make(chan struct{}), saved: saved, lastUsed: saved.LastUsed}
+	m.plan.Store(&plan{t, workspaces})
+	return m, nil
 }
 
 // inTurn runs change when no other is under way, unless one has removed the sandbox.
@@ -91,7 +96,7 @@ func (m *made) wake(ctx context.Context) error {
 		if err := m.save(false); err != nil {
 			return err
 		}
-		_, err := m.workspaces.Start(ctx, m.name)
+		_, err := m.plan.Load().workspaces.Start(ctx, m.name)
 		return err
 	})
 }
@@ -124,10 +129,11 @@ func (s *sandbox) stop(ctx context.Context, endRunner func(), why ...any) error 
 	ctx, cancel := context.WithTimeout(ctx, changePatience)
 	defer cancel()
 	endRunner()
-	if err := s.made.workspaces.Stop(ctx, s.settings.Name); err != nil {
+	if err := s.made.plan.Load().workspaces.Stop(ctx, s.settings.Name); err != nil {
 		return fault.New(fault.Unreachable, "%v", err)
 	}
 	s.log.Info("sandbox stopped", why...)
+	s.noteChange("stop", why...)
 	return s.made.save(true)
 }
 
@@ -155,7 +161,7 @@ func (g *Gateway) destroy(ctx context.Context, s *sandbox, endRunner func(), why
 	ctx, cancel := context.WithTimeout(ctx, changePatience)
 	defer cancel()
 	endRunner()
-	if err := s.made.workspaces.Remove(ctx, s.settings.Name); err != nil {
+	if err := s.made.plan.Load().workspaces.Remove(ctx, s.settings.Name); err != nil {
 		return fault.New(fault.Unreachable, "%v", err)
 	}
 	close(s.made.gone)
@@ -165,10 +171,11 @@ func (g *Gateway) destroy(ctx context.Context, s *sandbox, endRunner func(), why
 // forget frees the name only when nothing can write under it any more.
 func (g *Gateway) forget(s *sandbox, why ...any) error {
 	name := s.settings.Name
-	if !g.withdraw(s) {
+	if s = g.withdraw(s); s == nil {
 		return wasRemoved(name)
 	}
 	defer g.release(name)
 	s.log.Info("sandbox removed", why...)
+	s.noteChange("remove", why...)
 	return errors.Join(s.close(), g.dir.RemoveSandbox(name))
 }

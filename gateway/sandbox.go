@@ -7,7 +7,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/config"
@@ -18,7 +21,10 @@ import (
 
 // A sandbox is one place where commands run, with its lock and its policies.
 type sandbox struct {
+	gateway *Gateway
+	// settings are as they were at its opening. What a reload changes is read from terms.
 	settings config.Sandbox
+	terms    atomic.Pointer[terms]
 	origin   origin
 	// made is nil but for a sandbox from a template.
 	made *made
@@ -26,13 +32,13 @@ type sandbox struct {
 	// secrets are those that the sandbox has, so they may be hidden in its output.
 	secrets  mask.Set
 	backend  backend
-	rules    rules
 	lock     *lock
 	link     *link.Link
 	jobs     jobs
 	sessions sessions
-	// forges are those that the sandbox may use.
-	forges []config.Forge
+	rations  rations
+	// vacated is nil unless the sandbox takes another's place. It is closed when that one's runner is gone.
+	vacated chan struct{}
 }
 
 // Status describes a sandbox.
@@ -55,41 +61,45 @@ type Status struct {
 	Size     *Size     `json:"size,omitempty"`
 }
 
+// newSandbox returns a sandbox that is yet to connect.
 func (g *Gateway) newSandbox(r *roster, settings config.Sandbox, from origin, m *made) (*sandbox, error) {
-	s := &sandbox{settings: settings, origin: from, made: m}
+	s := &sandbox{gateway: g, settings: settings, origin: from, made: m}
 	s.log = s.secrets.Logger(g.log).With("sandbox", settings.Name)
 	s.noteSecrets(settings.Env)
-	tunnel, egress, err := s.openEgress(r.Forges)
+	t, err := s.newTerms(r, settings)
 	var shell []string
 	if err == nil {
 		shell, err = settings.ShellArgv()
 	}
-	if err == nil {
-		s.rules, err = compileRules(settings.Policy)
-	}
 	if from.unusable != nil {
 		s.backend = backend{Backend: noBackend{from.unusable}, kind: "unknown", place: "out of use"}
 	} else if err == nil {
-		s.backend, err = g.openBackend(settings, r.Private)
+		s.backend, err = g.openBackend(settings, slices.Concat(r.Private, r.credentials))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("sandbox %q: %w", settings.Name, err)
 	}
-	s.lock = loadLock(g.dir, settings, s.log)
+	s.terms.Store(t)
+	s.lock = loadLock(g.dir, settings, s.log, s.noteLock)
 	setup := wire.Setup{
 		Sandbox: settings.Name, ID: g.runnerID(settings.Name), Writable: settings.Writable, Shell: shell, Login: s.backend.login,
-		Env: settings.Env, PassEnv: settings.PassEnv, SecretEnv: settings.SecretEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email, SpawnCheck: s.spawnCheck(),
-		Tunnel: tunnel,
+		Env: settings.Env, PassEnv: settings.PassEnv, SecretEnv: settings.SecretEnv, GitName: settings.Git.Name, GitEmail: settings.Git.Email,
+		Tunnel: t.tunnel,
 	}
 	s.link = link.New(link.Config{
 		Sandbox: settings.Name, Backend: s.backend, Runners: g.runners, RunnerPath: settings.RunnerPath, Log: s.log,
-		Stopped: from.unusable != nil || m != nil && m.startsStopped(from.saved),
-		Lock:    s.lock.forRunner, Denied: s.spawnDenied, Connected: s.connected, Tunnel: egress,
+		Rules:  func() *wire.SpawnCheck { return s.terms.Load().spawnCheck },
+		Lock:   func() wire.Lock { return s.lock.forRunner() }, // A reload may hand s another lock.
+		Denied: s.spawnDenied, Connected: s.connected, Tunnel: http.HandlerFunc(s.serveTunnel),
 		Setup: func(ctx context.Context) (wire.Setup, error) {
 			setup := setup
 			if from.unusable != nil {
 				return setup, from.unusable
 			}
+			if s.vacated != nil {
+				<-s.vacated // Two runners of one name would clear up after each other.
+			}
+			setup.SpawnCheck = s.terms.Load().spawnCheck
 			if m != nil {
 				if err := m.wake(ctx); err != nil {
 					return setup, err
@@ -101,6 +111,12 @@ func (g *Gateway) newSandbox(r *roster, settings config.Sandbox, from origin, m 
 		},
 	})
 	return s, nil
+}
+
+func (s *sandbox) connect() {
+	if s.origin.unusable == nil {
+		s.link.Connect()
+	}
 }
 
 // runnerID differs between gateways that share a host, so that neither clears
@@ -132,10 +148,16 @@ func (s *sandbox) status() Status {
 }
 
 func (s *sandbox) close() error {
-	s.jobs.close()
+	defer s.reportSkipped()
 	s.lock.close()
+	return s.retire()
+}
+
+// retire closes all but the lock, which the sandbox that takes its place may have.
+func (s *sandbox) retire() error {
+	s.jobs.close()
 	if s.made != nil {
-		defer func() { _ = s.made.workspaces.Close() }() // It only drops idle connections.
+		defer func() { _ = s.made.plan.Load().workspaces.Close() }() // It only drops idle connections.
 	}
 	return s.link.Close()
 }

@@ -3,11 +3,13 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/wire"
 	"github.com/sandgate/sandgate/policy"
@@ -35,14 +37,14 @@ func (s *sandbox) protections(info wire.Info) *Protections {
 	return p
 }
 
-// spawnCheck returns what the runner is to judge by, or nil.
-func (s *sandbox) spawnCheck() *wire.SpawnCheck {
-	if s.settings.SpawnCheck == config.SpawnCheckOff {
+// forRunner returns what the runner is to judge by, or nil.
+func (r rules) forRunner(spawnCheck string) *wire.SpawnCheck {
+	if spawnCheck == config.SpawnCheckOff {
 		return nil
 	}
 	return &wire.SpawnCheck{
-		Locked: withoutPaths(s.rules.lockedConfig), Unlocked: withoutPaths(s.rules.unlockedConfig),
-		LogOnly: s.rules.logOnly, Required: s.settings.SpawnCheck == config.SpawnCheckRequire,
+		Locked: withoutPaths(r.lockedConfig), Unlocked: withoutPaths(r.unlockedConfig),
+		LogOnly: r.logOnly, Required: spawnCheck == config.SpawnCheckRequire,
 	}
 }
 
@@ -72,6 +74,15 @@ func (l *lock) forRunner() wire.Lock {
 func (s *sandbox) spawnDenied(d wire.Denial) {
 	if d.Missed > 0 {
 		s.log.Warn("some denied programs came too fast to be reported", "count", d.Missed)
+		s.skip(audit.Spawn, min(d.Missed, math.MaxInt32))
+	}
+	verdict := s.verdictOf(false)
+	s.gateway.metrics.spawns.WithLabelValues(s.label(), verdict).Inc()
+	if within, _ := s.noteRationed(audit.Spawn, audit.Entry{
+		Event: audit.Spawn, Client: d.Caller.Client, Tool: d.Caller.Tool, Command: d.Command, Cwd: d.Cwd, Parents: d.Parents,
+		Verdict: verdict, Rule: d.Rule, Reason: d.Reason,
+	}); !within {
+		return
 	}
 	// Arguments may hold secrets, which do not belong in the log.
 	parents := make([]string, len(d.Parents))
@@ -79,7 +90,7 @@ func (s *sandbox) spawnDenied(d wire.Denial) {
 		parents[i] = programOf(line)
 	}
 	log := s.log.With("client", d.Caller.Client, "tool", d.Caller.Tool, "rule", d.Rule, "program", programOf(d.Command), "parents", parents)
-	if s.rules.logOnly {
+	if s.rules().logOnly {
 		log.Warn("a program started only because the policy's mode is log_only")
 	} else {
 		log.Info("denied a program as it started")

@@ -34,8 +34,10 @@ type tool struct {
 	alias    string
 	describe func(*Access) string
 	schema   func() json.RawMessage
-	call     func(context.Context, *Access, json.RawMessage) (Result, error)
-	stream   func(ctx context.Context, a *Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error)
+	// results has a value of each type that call returns.
+	results []Result
+	call    func(context.Context, *Access, json.RawMessage) (Result, error)
+	stream  func(ctx context.Context, a *Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error)
 }
 
 func tools() []tool {
@@ -76,7 +78,9 @@ func (a *Access) Call(ctx context.Context, name string, input json.RawMessage) (
 	if err != nil {
 		return nil, err
 	}
+	ctx, refused := a.trackRefusal(ctx, t.name)
 	result, err := t.call(ctx, a, input)
+	refused(err)
 	return result, a.sandbox.masked(err)
 }
 
@@ -90,5 +94,8 @@ func (a *Access) Stream(ctx context.Context, name string, input json.RawMessage,
 	if t.stream == nil {
 		return Exit{}, fault.New(fault.BadInput, "%s runs no command, so it has nothing to stream: ask for application/json", t.name)
 	}
-	return t.stream(ctx, a, input, stdout, stderr)
+	ctx, refused := a.trackRefusal(ctx, t.name)
+	exit, err := t.stream(ctx, a, input, stdout, stderr)
+	refused(err)
+	return exit, err
 }

@@ -149,3 +149,6 @@ func intact(line []byte, e Entry) bool {
 	body, found := bytes.CutSuffix(line, []byte(hashKey+e.Hash+`"}`))
 	return found && sum(body) == e.Hash
 }
+
+// Denied reports whether a rule stood against e, enforced or not.
+func (e Entry) Denied() bool { return e.Verdict == Deny || e.Verdict == LogOnly }

@@ -3,7 +3,10 @@
 // does nothing else, whoever sent it.
 package strands
 
-import "strings"
+import (
+	"encoding/base64"
+	"strings"
+)
 
 // A Kind is what a string does.
 type Kind int
@@ -60,6 +63,13 @@ func Recognise(script string) Operation {
 		}
 	}
 	return Operation{}
+}
+
+// Source returns the code in a script whose kind is Code.
+func Source(script string) string {
+	lines := strings.Split(strings.TrimSuffix(script, "\n"), "\n")
+	code, _ := base64.StdEncoding.DecodeString(lines[max(0, len(lines)-2)]) // base64 -d also gives what it can.
+	return string(code)
 }
 
 // isOperand reports whether a program takes word for a path, and not an option.

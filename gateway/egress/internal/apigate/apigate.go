@@ -49,6 +49,7 @@ func New(forges []*forge.Forge, guard forge.Guard) http.Handler {
 
 // A call is a request as it is judged and sent.
 type call struct {
+	guard  forge.Guard
 	method string
 	route  route
 	query  url.Values
@@ -73,16 +74,16 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	began := time.Now()
 	event := forge.Event{Kind: "api", What: brief(r.Method + " " + r.URL.EscapedPath())}
-	c := &call{method: r.Method}
+	c := &call{guard: g.guard.Begin(), method: r.Method}
 	err := g.admit(c, r)
 	var refused *refusal
 	if errors.As(err, &refused) {
 		event.Rule, event.Reason = refused.rule, refused.reason
-		g.guard.Report(event)
+		c.guard.Report(event)
 	} else if err == nil {
 		defer func() { // also when a broken download aborts the handler
 			event.Duration = time.Since(began)
-			g.guard.Report(event)
+			c.guard.Report(event)
 		}()
 		err = g.relay(w, r, c, &event)
 	}
@@ -124,7 +125,7 @@ func (g *gate) admit(c *call, r *http.Request) (err error) {
 // ask puts c to the policy. The gate asks before it applies its own lists,
 // since the policy's denials say more.
 func (g *gate) ask(c *call) error {
-	return g.guard.API(policy.APIRequest{Method: c.method, URL: c.target(), Body: c.body})
+	return c.guard.API(policy.APIRequest{Method: c.method, URL: c.target(), Body: c.body})
 }
 
 // listing returns the first entry that lists the repository, or nil.

@@ -23,7 +23,9 @@ type guard struct {
 }
 
 func (g *guard) Push(policy.Push) error { return g.denial }
-func (g *guard) Report(e forge.Event)   { g.events = append(g.events, e) }
+func (g *guard) Begin() forge.Guard     { return g }
+
+func (g *guard) Report(e forge.Event) { g.events = append(g.events, e) }
 
 func (g *guard) API(r policy.APIRequest) error {
 	g.asked = append(g.asked, r)

@@ -9,6 +9,8 @@ import (
 // A Guard judges by one sandbox's policy and lock, as they stand at each call.
 // Its errors are *fault.Error values that the sandbox may read.
 type Guard interface {
+	// Begin returns the guard of one request, which joins its decision to its end.
+	Begin() Guard
 	// Push and API record their decision before they return.
 	Push(policy.Push) error
 	API(policy.APIRequest) error

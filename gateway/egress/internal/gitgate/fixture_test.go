@@ -38,6 +38,8 @@ func (g *guard) Push(p policy.Push) error {
 	return nil
 }
 
+func (g *guard) Begin() forge.Guard { return g }
+
 func (g *guard) Report(e forge.Event) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

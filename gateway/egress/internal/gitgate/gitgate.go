@@ -58,7 +58,7 @@ type exchange struct {
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A forge may start to answer before it has all of the request.
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	x := &exchange{w: w, r: r, body: &loan{from: r.Body}, guard: g.guard, began: time.Now(), forge: g.forges[0]}
+	x := &exchange{w: w, r: r, body: &loan{from: r.Body}, guard: g.guard.Begin(), began: time.Now(), forge: g.forges[0]}
 	defer x.drain()
 
 	var err error

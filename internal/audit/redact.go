@@ -1,0 +1,133 @@
+package audit
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sandgate/sandgate/internal/mask"
+)
+
+// The bounds on what one line keeps.
+const (
+	maxCommand = 8 << 10
+	maxText    = 1 << 10
+	maxBrief   = 200
+	maxNames   = 64
+	maxRefs    = 256
+	// lookahead is how far past a cut a credential is looked for.
+	lookahead = 4 << 10
+)
+
+// No pattern matches white space or a character by which a shell would begin
+// another command, so none can be used to hide one.
+const plainWord = "[^\\s'\"`;&|()<>]+"
+
+var (
+	urlCredentials = regexp.MustCompile("(https?://|://[\\w.%-]*:)[^\\s/'\"`;&|()<>]+@")
+	authorization  = regexp.MustCompile(`(?i)(authorization: *(?:bearer|basic|token) +)` + plainWord)
+	assignment     = regexp.MustCompile(`\b(\w+)=(?:\\?['"])*(` + plainWord + `)`)
+	secretName     = regexp.MustCompile(`(?i)(token|secret|password|passwd|api_?key|access_key)$`)
+)
+
+// Redacted returns e fit to be written: hide has been applied to all its text,
+// as have the patterns of credentials, and only then was it cut to size.
+// secretNames are variables whose values are secret, beside those that sound so.
+func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
+	clean := func(text string, most int) string {
+		return cut(hideCredentials(cut(hide(withoutData(text)), most+lookahead), secretNames), most)
+	}
+	for _, text := range []*string{&e.Command, &e.Code} {
+		if whole := hide(withoutData(*text)); len(whole) > maxCommand {
+			e.Cut = &Cut{Bytes: len(whole), SHA256: sum([]byte(whole))}
+		}
+		*text = clean(*text, maxCommand)
+	}
+	texts := []*string{&e.Client, &e.Tool, &e.Op, &e.Cwd, &e.Path, &e.Resolved, &e.Job, &e.Target, &e.Rule, &e.Reason}
+	if len(e.Refs) > maxRefs {
+		e.Count = len(e.Refs)
+	}
+	e.Env, e.Parents, e.Refs = first(e.Env, maxNames), first(e.Parents, maxNames), first(e.Refs, maxRefs)
+	for i := range e.Env {
+		e.Env[i] = clean(e.Env[i], maxBrief)
+	}
+	for i := range e.Parents {
+		texts = append(texts, &e.Parents[i])
+	}
+	for i := range e.Refs {
+		texts = append(texts, &e.Refs[i].Ref)
+	}
+	for _, text := range texts {
+		*text = clean(*text, maxText)
+	}
+	return e
+}
+
+func first[T any](list []T, most int) []T { return slices.Clone(list[:min(len(list), most)]) }
+
+// Size is about how many bytes e takes in the record.
+func (e Entry) Size() int {
+	const chain = 160
+	line, _ := json.Marshal(e) // What cannot be encoded takes none.
+	return len(line) + chain
+}
+
+// Brief returns the start of a command that has been redacted.
+func Brief(command string) string { return cut(command, maxBrief) }
+
+func cut(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+func hideCredentials(text string, secretNames []string) string {
+	if strings.Contains(text, "://") {
+		text = urlCredentials.ReplaceAllString(text, "${1}"+mask.Mark+"@")
+	}
+	if strings.Contains(text, ":") {
+		text = authorization.ReplaceAllString(text, "${1}"+mask.Mark)
+	}
+	var b strings.Builder
+	for strings.Contains(text, "=") {
+		at := assignment.FindStringSubmatchIndex(text)
+		if at == nil {
+			break
+		}
+		name, value := text[at[2]:at[3]], text[at[4]:at[5]]
+		b.WriteString(text[:at[4]])
+		text = text[at[4]:]
+		if value[0] != '$' && (secretName.MatchString(name) || slices.Contains(secretNames, name)) {
+			b.WriteString(mask.Mark)
+			text = text[len(value):]
+		}
+	}
+	return b.String() + text
+}
+
+// withoutData drops the base64 in which Strands sends a file or code, however
+// the string around it is quoted, and also where it was cut short.
+func withoutData(text string) string {
+	const (
+		delimiter = "STRANDS_EOF_"
+		base64    = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/="
+	)
+	if !strings.Contains(text, delimiter) {
+		return text
+	}
+	lines := strings.Split(text, "\n")
+	opened := false
+	for i, line := range lines {
+		last := i == len(lines)-1
+		if opened && line != "" && strings.TrimLeft(strings.TrimSuffix(line, "…"), base64) == "" &&
+			(last || strings.HasPrefix(lines[i+1], delimiter) || strings.HasSuffix(lines[i+1], "…")) {
+			lines[i] = "[data]"
+		}
+		if at := strings.Index(line, delimiter); at >= 0 {
+			opened = strings.Contains(line[:at], "<<")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
