@@ -9,11 +9,7 @@ import (
 )
 
 // doctor answers 200 whatever the checks find.
-func (d *door) doctor(w http.ResponseWriter, r *http.Request) error {
-	caller, err := d.identify(r, gateway.DoorHTTP)
-	if err != nil {
-		return err
-	}
+func doctor(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	names := query["sandbox"]
 	if query.Del("sandbox"); err != nil || len(query) > 0 {
