@@ -113,7 +113,7 @@ func (g *gateway) spawn(t testing.TB) {
 	address := g.state("address.json")
 	_ = os.Remove(address) // left by a crash
 	cmd := sandgate(t, append([]string{"serve"}, g.args...)...)
-	cmd.Env = append(cmd.Env, g.env...)
+	cmd.Env = slices.Concat(cmd.Env, []string{"SANDGATE_LIMITS_DRAIN_TIME=3s"}, g.env)
 	if g.adjust != nil {
 		g.adjust(cmd)
 	}

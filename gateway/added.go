@@ -90,7 +90,6 @@ func (c *Caller) add(name string, open func() (*sandbox, error)) (Status, error)
 	}
 	s.log.Info("sandbox added", "client", c.Name(), "template", s.origin.saved.Template)
 	s.noteChange("add", "client", c.Name())
-	g.publish(s)
 	return s.status(), nil
 }
 

@@ -65,6 +65,12 @@ func (g *Gateway) openBackend(settings config.Sandbox, private []string) (backen
 	}
 }
 
+// shows reports whether an isolated local sandbox may be able to read a file of the gateway's machine.
+func (b backend) shows(path string) bool {
+	here, isLocal := b.Backend.(*local.Backend)
+	return isLocal && here.MayShow(path)
+}
+
 // workingDir returns the directory that the sandbox itself prefers, if it has one.
 func (b backend) workingDir(ctx context.Context) (string, error) {
 	if b.container == nil {

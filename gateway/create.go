@@ -110,22 +110,35 @@ func (g *Gateway) workspaces(t config.Template) (*workspace.Workspaces, error) {
 	return workspace.New(t, id)
 }
 
-func (g *Gateway) openMade(r *roster, name string, saved state.Sandbox) (*sandbox, error) {
+// templateOf returns a sandbox's template, with the engine and directory that it was made with.
+func (r *roster) templateOf(saved state.Sandbox) (config.Template, error) {
 	i := slices.IndexFunc(r.Templates, func(t config.Template) bool { return t.Name == saved.Template })
 	if i < 0 {
-		return nil, fault.New(fault.Unreachable, "its template, %s, has left the configuration. The workspace is kept until the template is back or the sandbox is removed", saved.Template)
+		return config.Template{}, fault.New(fault.Unreachable, "its template, %s, has left the configuration. The workspace is kept until the template is back or the sandbox is removed", saved.Template)
 	}
 	t := r.Templates[i]
 	t.Host, t.WorkingDir = saved.Engine, saved.WorkingDir
+	return t, nil
+}
+
+func (g *Gateway) openMade(r *roster, name string, saved state.Sandbox) (*sandbox, error) {
+	t, err := r.templateOf(saved)
+	if err != nil {
+		return nil, err
+	}
 	m, err := g.newMade(name, t, saved)
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.newSandbox(r, t.Sandbox(name, m.workspaces.ContainerName(name)), origin{added: true, saved: saved}, m)
+	s, err := g.newSandbox(r, t.Sandbox(name, m.plan.Load().workspaces.ContainerName(name)), origin{added: true, saved: saved}, m)
 	if err != nil {
-		return nil, errors.Join(err, m.workspaces.Close())
+		return nil, errors.Join(err, m.plan.Load().workspaces.Close())
 	}
 	return s, nil
+}
+
+func (r *roster) hasTemplate(t config.Template) bool {
+	return slices.ContainsFunc(r.Templates, func(other config.Template) bool { return other.Name == t.Name && other.Host == t.Host })
 }
 
 // adopt finds by their labels the workspaces of t that have no record, as after
@@ -133,7 +146,7 @@ func (g *Gateway) openMade(r *roster, name string, saved state.Sandbox) (*sandbo
 func (g *Gateway) adopt(r *roster, t config.Template) {
 	for first := true; ; first = false {
 		err := g.adoptOnce(r, t)
-		if err == nil || g.ctx.Err() != nil {
+		if err == nil || g.ctx.Err() != nil || !g.roster.Load().hasTemplate(t) {
 			return
 		}
 		if first {

@@ -28,16 +28,16 @@ func (s *sandbox) describeLock() string {
 	if !lock.Until.IsZero() {
 		text += " until " + lock.Until.UTC().Format(time.RFC3339)
 	}
-	if s.rules.logOnly {
+	if s.rules().logOnly {
 		return text + ", but is not enforced."
 	}
-	return text + ", and only the operator can change that.\n" + s.rules.when(lock.State == config.Locked).Describe()
+	return text + ", and only the operator can change that.\n" + s.rules().when(lock.State == config.Locked).Describe()
 }
 
 func describeBash(a *Access) string {
 	s := a.sandbox
 	timeout := fmt.Sprintf("%.0f seconds unless you give a timeout", defaultTimeout.Seconds())
-	if most := s.settings.MaxTimeout; most > 0 {
+	if most := s.terms.Load().maxTimeout; most > 0 {
 		timeout = fmt.Sprintf("%v seconds, or the timeout that you give, up to %v", min(most, defaultTimeout).Seconds(), most.Seconds())
 	}
 	return fmt.Sprintf(`Runs a shell script in %s.

@@ -26,7 +26,7 @@ func (s *sandbox) openEgress(t *terms, forges []config.Forge) (err error) {
 		return nil
 	}
 	t.tunnel = tunnel
-	t.egress, err = egress.New(t.forges, t.allowHosts, guard{s})
+	t.egress, err = egress.New(t.forges, t.allowHosts, &guard{sandbox: s})
 	return err
 }
 

@@ -52,7 +52,7 @@ func (a *Access) Exec(ctx context.Context, p Process) int {
 		tool = toolCode
 	case strands.Read, strands.Write, strands.Remove:
 	}
-	exit, err := a.run(ctx, tool, cmd)
+	exit, err := a.runAdmitted(ctx, tool, cmd)
 	if err == nil {
 		return exit.Code
 	}

@@ -15,15 +15,20 @@ const (
 // tend stops and removes s when it has been idle for long enough, until it or the gateway is gone.
 func (g *Gateway) tend(s *sandbox) {
 	m := s.made
-	ticker := g.clock.NewTicker(min(max(min(m.template.StopAfter, m.template.RemoveAfter)/4, leastTendPause), mostTendPause))
+	pause := m.tendPause()
+	ticker := g.clock.NewTicker(pause)
 	g.tending.Go(func() {
 		defer ticker.Stop()
 		for failing := false; ; {
-			err := m.inTurn(g.ctx, func() error { return g.expire(s) })
+			err := m.inTurn(g.ctx, func() error { return g.expire(g.current(s)) })
 			if err != nil && !failing && g.ctx.Err() == nil && !isClosed(m.gone) {
 				s.log.Warn("cannot look after an idle sandbox, and will keep trying", "error", err)
 			}
 			failing = err != nil
+			if now := m.tendPause(); now != pause {
+				pause = now
+				ticker.Reset(pause)
+			}
 			select {
 			case <-ticker.Chan():
 			case <-m.gone:
@@ -35,13 +40,18 @@ func (g *Gateway) tend(s *sandbox) {
 	})
 }
 
+func (m *made) tendPause() time.Duration {
+	t := &m.plan.Load().template
+	return min(max(min(t.StopAfter, t.RemoveAfter)/4, leastTendPause), mostTendPause)
+}
+
 // expire needs the turn.
 func (g *Gateway) expire(s *sandbox) error {
 	m := s.made
 	m.mu.Lock()
 	idle := g.clock.Since(m.lastUsed)
-	remove := s.origin.unusable == nil && idle >= m.template.RemoveAfter
-	stop := !m.saved.Stopped && idle >= m.template.StopAfter
+	remove := s.origin.unusable == nil && idle >= m.plan.Load().template.RemoveAfter
+	stop := !m.saved.Stopped && idle >= m.plan.Load().template.StopAfter
 	if m.busy > 0 || !remove && !stop {
 		m.mu.Unlock()
 		return m.save(m.saved.Stopped)
@@ -57,7 +67,7 @@ func (g *Gateway) expire(s *sandbox) error {
 
 // startsStopped reports whether a sandbox should wait for its first call before it connects.
 func (m *made) startsStopped(saved state.Sandbox) bool {
-	return saved.Stopped || m.gateway.clock.Since(saved.LastUsed) >= m.template.StopAfter
+	return saved.Stopped || m.gateway.clock.Since(saved.LastUsed) >= m.plan.Load().template.StopAfter
 }
 
 // describe adds to status what only a sandbox from a template has.

@@ -48,6 +48,17 @@ func (t *jobs) add(j *job, most int) error {
 	return nil
 }
 
+// endUnlisted ends the jobs of the clients that r does not have.
+func (t *jobs) endUnlisted(r *roster) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, j := range t.running {
+		if _, listed := r.byName[j.client]; !listed {
+			j.cancel(clientRemoved(j.client))
+		}
+	}
+}
+
 func (t *jobs) runningIDs(client string) (ids []string) {
 	for _, j := range t.running {
 		if j.client == client {

@@ -156,6 +156,7 @@ func (l *lock) closeIfUntouched() {
 	if !l.saved.Locked && l.saved.Since.IsZero() {
 		l.apply(state.Lock{Locked: true})
 		l.log.Info("lock changed", "locked", true, "reason", "the configuration was reloaded")
+		_ = l.record(audit.Entry{Op: "lock", Reason: "the configuration was reloaded"})
 	}
 }
 

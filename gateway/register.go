@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/state"
 )
@@ -25,6 +26,11 @@ func (c *Caller) Register(entry json.RawMessage) (Status, error) {
 	settings, _, err := r.Register(saved.Settings)
 	if err != nil {
 		return Status{}, fault.New(fault.BadInput, "%v", err)
+	}
+	for _, s := range r.configured {
+		if key := settings.IdentityFile(); key != "" && s.backend.shows(key) {
+			return Status{}, fault.New(fault.BadInput, "ssh.identity_file: the local sandbox %s can read %s: move the key, such as into the state directory", s.settings.Name, key)
+		}
 	}
 	return c.add(settings.Name, func() (*sandbox, error) {
 		s, err := g.openRegistered(r, settings.Name, saved)
@@ -71,4 +77,17 @@ func (g *Gateway) openRegistered(r *roster, name string, saved state.Sandbox) (*
 	}
 	settings.Name = name
 	return g.newSandbox(r, settings, origin{added: true, saved: saved}, nil)
+}
+
+// registeredKeys returns the identity files of the saved registrations. restore reports those that are broken.
+func (g *Gateway) registeredKeys(cfg *config.Config) (files []string) {
+	names, _ := g.dir.SandboxNames()
+	for _, name := range names {
+		if saved, err := g.dir.LoadSandbox(name); err == nil && saved.Template == "" {
+			if settings, _, _ := cfg.Register(saved.Settings); settings.IdentityFile() != "" {
+				files = append(files, settings.IdentityFile())
+			}
+		}
+	}
+	return files
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/sandgate/sandgate/internal/config"
@@ -16,19 +17,22 @@ type roster struct {
 	// configured are the configuration's sandboxes in its order, and named are the same by nameKey.
 	configured []*sandbox
 	named      map[string]*sandbox
+	// credentials are the files that no local sandbox may read, with the keys of registered hosts.
+	credentials []string
 }
 
 // nameKey is the same for names that would be one file on some file systems.
 func nameKey(name string) string { return strings.ToLower(name) }
 
-// newRoster checks the tokens, templates and policies of cfg, and opens its sandboxes.
-func (g *Gateway) newRoster(cfg *config.Config) (r *roster, err error) {
+// newRoster checks the tokens, templates and policies of cfg, and says what
+// becomes of the sandboxes of old under it. It connects to nothing.
+func (g *Gateway) newRoster(cfg *config.Config, old *roster) (r *roster, revisions []revision, err error) {
 	r = &roster{Config: cfg, byName: map[string]config.Client{}, named: map[string]*sandbox{}}
 	if r.byToken, err = g.loadTokens(cfg); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if r.byKey, err = loadKeys(cfg, g.dir); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, client := range cfg.Clients {
 		r.byName[client.Name] = client
@@ -36,17 +40,21 @@ func (g *Gateway) newRoster(cfg *config.Config) (r *roster, err error) {
 	for _, t := range cfg.Templates {
 		workspaces, err := g.workspaces(t) // It checks what depends on the choice of engine, and does not connect.
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		_ = workspaces.Close()
-	}
-	for _, settings := range cfg.Sandboxes {
-		s, err := g.newSandbox(r, settings, origin{}, nil)
-		if err != nil {
-			_ = closeAll(r.configured) // The first failure is the one to mend.
-			return nil, err
+		if _, err := compileRules(t.Policy); err != nil {
+			return nil, nil, fmt.Errorf("template %q: %w", t.Name, err)
 		}
-		r.configured, r.named[nameKey(settings.Name)] = append(r.configured, s), s
 	}
-	return r, nil
+	r.credentials = append(cfg.Credentials(), g.registeredKeys(cfg)...)
+	for _, settings := range cfg.Sandboxes {
+		key := nameKey(settings.Name)
+		v, err := g.revise(r, old.named[key], settings, origin{}, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		r.configured, r.named[key], revisions = append(r.configured, v.next), v.next, append(revisions, v)
+	}
+	return r, revisions, nil
 }

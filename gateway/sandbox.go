@@ -148,13 +148,13 @@ func (s *sandbox) status() Status {
 }
 
 func (s *sandbox) close() error {
-	defer s.reportSkipped()
 	s.lock.close()
 	return s.retire()
 }
 
 // retire closes all but the lock, which the sandbox that takes its place may have.
 func (s *sandbox) retire() error {
+	defer s.reportSkipped()
 	s.jobs.close()
 	if s.made != nil {
 		defer func() { _ = s.made.plan.Load().workspaces.Close() }() // It only drops idle connections.

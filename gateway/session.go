@@ -188,7 +188,7 @@ func (c *call) keepState(cmd *command, state *wire.ShellState, stderr *lineEnder
 }
 
 func (c *call) deniedForVariables(cmd command) bool {
-	if c.sandbox.rules.logOnly || c.judge(&cmd).Allowed {
+	if c.sandbox.rules().logOnly || c.judge(&cmd).Allowed {
 		return false
 	}
 	cmd.env = nil

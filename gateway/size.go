@@ -62,11 +62,11 @@ func (g *Gateway) measure() {
 	type source struct{ template, engine string }
 	due := map[source][]*sandbox{}
 	for _, s := range g.all() {
-		if m := s.made; m != nil && m.template.SizeLimit != "" {
+		if m := s.made; m != nil && m.plan.Load().template.SizeLimit != "" {
 			m.mu.Lock()
 			// What a command left running may write without any use.
 			if _, runner, _ := s.link.State(); !m.measured || runner != nil {
-				from := source{m.template.Name, m.template.Host}
+				from := source{m.plan.Load().template.Name, m.plan.Load().template.Host}
 				due[from] = append(due[from], s)
 			}
 			m.measured = true
@@ -75,7 +75,7 @@ func (g *Gateway) measure() {
 	}
 	for from, sandboxes := range due {
 		ctx, cancel := context.WithTimeout(g.ctx, changePatience)
-		usage, err := sandboxes[0].made.workspaces.Usage(ctx)
+		usage, err := sandboxes[0].made.plan.Load().workspaces.Usage(ctx)
 		cancel()
 		if err != nil && g.ctx.Err() == nil {
 			g.log.Warn("cannot measure workspaces", "template", from.template, "error", err)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/runner/confine"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -54,7 +55,13 @@ func NewIsolated(i Isolation) (*Backend, error) {
 		return nil, err
 	}
 	// TMPDIR has the runner uploaded to where no sandbox can touch it.
-	return &Backend{grace: closeGrace, dir: spec.Dir, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
+	return &Backend{grace: closeGrace, dir: spec.Dir, isolation: &spec, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
+}
+
+// MayShow reports whether an isolated sandbox's commands may be able to read
+// path. It reports false for a backend that keeps nothing from them.
+func (b *Backend) MayShow(path string) bool {
+	return b.isolation != nil && confine.MayShow(*b.isolation, os.Getenv("PATH"), os.Getenv("HOME"), path)
 }
 
 // tidy removes a sandbox's /tmp, and its home too if nothing is kept there.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 const (
@@ -25,7 +26,9 @@ const (
 
 // Backend is a [backends.Backend] for this machine.
 type Backend struct {
-	grace time.Duration
+	// isolation is nil unless the sandbox is isolated.
+	isolation *wire.Isolation
+	grace     time.Duration
 	// dir and env are set for an isolated sandbox: its own directory, and what
 	// tells the runner about it.
 	dir string

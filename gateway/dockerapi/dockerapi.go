@@ -72,10 +72,13 @@ func (s *Server) Serve(listener net.Listener) error {
 	return nil
 }
 
-// Stop takes no more commands, and ends those that outlast ctx. The listener
-// closes last, since a client comes back for its exit code.
+// Stop takes no more commands, and ends those that outlast ctx, with its cause if
+// that is a *fault.Error. The listener closes last, since a client comes back for its exit code.
 func (s *Server) Stop(ctx context.Context) {
 	s.execs.drain(ctx)
+	if cause, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok {
+		s.endCalls(cause)
+	}
 	s.endCalls(fault.New(fault.Unreachable, "the gateway is stopping and ended this call, which may have run in part"))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
 	defer cancel()
@@ -154,6 +157,9 @@ func writeError(w http.ResponseWriter, failure *fault.Error) {
 	status, known := statuses[failure.Code]
 	if !known {
 		status = http.StatusInternalServerError
+	}
+	if failure.Code == fault.TooMany {
+		w.Header().Set("Retry-After", "1")
 	}
 	message := failure.Message
 	// Programs match the engine's wording for what is missing.

@@ -57,15 +57,19 @@ func (s *Server) createExec(w http.ResponseWriter, r *http.Request, caller *gate
 	}
 	c := access.Container()
 	e := exec{sandbox: c.Name, containerID: c.ID}
-	if e.request, e.size, err = readJSON[execRequest](w, r, s.gateway.Limits().MaxBodyBytes); err != nil {
-		return err
+	e.request, e.size, err = readJSON[execRequest](w, r, s.gateway.Limits().MaxBodyBytes)
+	if err == nil {
+		err = checkRequest(e.request)
+	} else if fault.From(err).Code == fault.TooLarge {
+		// Only an exec can have an exit code.
+		e.request.AttachStderr, e.failure, err = true, err, nil
 	}
-	if err := checkRequest(e.request); err != nil {
+	if err != nil {
 		return err
 	}
 	// A sandbox that is down gives exit code 125, with or without --user.
 	if err := access.CheckUser(r.Context(), e.request.User); err != nil && fault.From(err).Code == fault.Unreachable {
-		e.unreachable = err
+		e.failure = err
 	} else if err != nil {
 		return err
 	}
@@ -133,7 +137,7 @@ func (e exec) process(stream io.ReadWriter, tty bool) gateway.Process {
 
 func (e exec) run(ctx context.Context, caller *gateway.Caller, p gateway.Process) int {
 	access, err := caller.Sandbox(e.sandbox)
-	if err = errors.Join(err, e.unreachable); err != nil {
+	if err = errors.Join(err, e.failure); err != nil {
 		_, _ = fmt.Fprintf(p.Stderr, "sandgate: %v\n", err)
 		return exitFailed
 	}

@@ -27,9 +27,9 @@ type exec struct {
 	// sandbox is a name, which is looked up again at the start.
 	sandbox, containerID string
 	request              execRequest
-	// unreachable is why the request's user could not be checked. Such an exec only reports that.
-	unreachable error
-	size        int
+	// failure is why the request could not be read or checked. Such an exec only reports that.
+	failure error
+	size    int
 
 	started bool
 	// exitCode is nil until the end.
@@ -50,7 +50,7 @@ type execTable struct {
 
 func newExecTable() *execTable { return &execTable{byID: map[string]*exec{}} }
 
-var errStopping = fault.New(fault.Unreachable, "the gateway is stopping, and did not run this command")
+var errStopping = fault.New(fault.Unreachable, "the gateway is stopping or closing this socket, and did not run this command")
 
 func (t *execTable) add(e exec) (id string, err error) {
 	var random [32]byte

@@ -43,7 +43,8 @@ func (d *door) routes() []route {
 	return []route{
 		{http.MethodGet, "/healthz", healthy},
 		{http.MethodGet, "/readyz", d.ready},
-		{http.MethodGet, "/v1/doctor", d.doctor},
+		{http.MethodGet, "/openapi.json", serveOpenAPI()},
+		{http.MethodGet, "/v1/doctor", d.admitted(gateway.DoorHTTP, doctor)},
 		{http.MethodGet, "/metrics", d.serveMetrics},
 		{http.MethodGet, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, listSandboxes)},
 		{http.MethodPost, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, addSandbox)},

@@ -41,6 +41,8 @@ func statusOf(code fault.Code) int {
 		return http.StatusTooManyRequests
 	case fault.Unreachable:
 		return http.StatusBadGateway
+	case fault.Unavailable:
+		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError
 	}
@@ -67,6 +69,9 @@ func writeError(w http.ResponseWriter, failure *fault.Error) {
 	}
 	if failure.Code == fault.Unauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sandgate"`)
+	}
+	if failure.Code == fault.TooMany || failure.Code == fault.Unavailable {
+		w.Header().Set("Retry-After", "1")
 	}
 	_ = writeJSON(w, statusOf(failure.Code), reply) // Strings and a number always encode.
 }

@@ -11,11 +11,7 @@ import (
 const maxSandboxBody = 256 << 10
 
 // addSandbox registers a sandbox if the body names a backend, and else creates one.
-func (d *door) addSandbox(w http.ResponseWriter, r *http.Request) error {
-	caller, err := d.identify(r, gateway.DoorHTTP)
-	if err != nil {
-		return err
-	}
+func addSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 	body, err := readBody(w, r, maxSandboxBody, "send only the sandbox's settings")
 	if err != nil {
 		return err

@@ -13,11 +13,7 @@ import (
 
 const maxLockBody = 64 << 10
 
-func (d *door) listSandboxes(w http.ResponseWriter, r *http.Request) error {
-	caller, err := d.identify(r, gateway.DoorHTTP)
-	if err != nil {
-		return err
-	}
+func listSandboxes(w http.ResponseWriter, _ *http.Request, caller *gateway.Caller) error {
 	return writeJSON(w, http.StatusOK, struct {
 		Sandboxes []gateway.Status `json:"sandboxes"`
 	}{orEmpty(caller.Sandboxes())})

@@ -25,21 +25,13 @@ func newServeCommand() *cobra.Command {
 		Long: `Run the gateway, and print settings to paste into its clients.
 
 With no configuration file it serves one sandbox on loopback, with generated
-tokens. That sandbox is local unless --docker or --ssh says otherwise.`,
+tokens. That sandbox is local unless --docker or --ssh says otherwise.
+
+SIGHUP reloads the configuration and its policies. SIGTERM or Ctrl-C lets running
+calls finish for up to limits.drain_time, and a second one ends them at once.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := loadConfig(cmd.Flags(), file, quick)
-			if err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-			return serve.Run(ctx, cfg, serve.Options{
-				Version:  version(),
-				Log:      slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
-				Settings: cmd.OutOrStdout(),
-			})
+			return runServe(cmd, func() (*config.Config, error) { return loadConfig(cmd.Flags(), file, quick) })
 		},
 	}
 	flags := cmd.Flags()
@@ -55,6 +47,48 @@ tokens. That sandbox is local unless --docker or --ssh says otherwise.`,
 	flags.StringArrayVar(&quick.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
 	flags.StringSliceVar(&quick.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo (repeatable)")
 	return cmd
+}
+
+func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	defer signal.Stop(reload)
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	ctx, hurry, release := watchStops(cmd.Context())
+	defer release()
+	level := new(slog.LevelVar)
+	level.Set(cfg.Log.Least())
+	var handler slog.Handler = slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
+	if cfg.Log.Format == config.LogJSON {
+		handler = slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
+	}
+	return serve.Run(ctx, cfg, serve.Options{
+		Version: version(), Log: slog.New(handler), Settings: cmd.OutOrStdout(),
+		Reload: reload, Load: load, Level: level, Hurry: hurry,
+	})
+}
+
+// watchStops ends ctx at the first signal to stop, and closes hurry at the
+// second. A third has its usual effect.
+func watchStops(parent context.Context) (ctx context.Context, hurry <-chan struct{}, release func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(parent)
+	second, release := context.WithCancel(context.WithoutCancel(parent))
+	go func() {
+		defer signal.Stop(signals)
+		for _, answer := range []func(){stop, release} {
+			select {
+			case <-signals:
+			case <-second.Done():
+			}
+			answer()
+		}
+	}()
+	return ctx, second.Done(), release
 }
 
 func loadConfig(flags *pflag.FlagSet, file string, quick config.Flags) (*config.Config, error) {

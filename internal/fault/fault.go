@@ -23,6 +23,8 @@ const (
 	TooLarge    Code = "too_large"
 	TooMany     Code = "too_many"
 	Unreachable Code = "unreachable"
+	// Unavailable is a call that the gateway did not begin, since it is stopping.
+	Unavailable Code = "unavailable"
 	Internal    Code = "internal"
 )
 

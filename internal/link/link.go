@@ -42,14 +42,14 @@ type Config struct {
 	Backend    backends.Backend
 	Runners    boot.Source
 	RunnerPath string
-	// Stopped keeps the link from connecting before its first request.
-	Stopped bool
 	// Setup is asked before each runner starts.
 	Setup func(context.Context) (wire.Setup, error)
 	// Connected, which may be nil, hears of each runner before any request reaches it.
 	Connected func(wire.Info)
-	// Lock returns how the lock stands, and Denied gets each denial by the spawn
-	// check. Both are needed only if Setup asks for that check.
+	// Rules returns what the spawn check is to judge by, as the same pointer until
+	// that changes. Lock returns how the lock stands, and Denied gets each denial.
+	// They are needed only if Setup asks for that check.
+	Rules  func() *wire.SpawnCheck
 	Lock   func() wire.Lock
 	Denied func(wire.Denial)
 	// Tunnel answers what comes through the tunnel, if Setup asks for one.
@@ -82,14 +82,20 @@ type attempt struct {
 	err    error
 }
 
-// New returns a link that has begun to connect, unless it is to be stopped. It owns the backend.
+// New returns a link that is stopped. It owns the backend.
 func New(config Config) *Link {
-	l := &Link{config: config}
+	l := &Link{config: config, latest: noAttempt()}
 	l.ctx, l.close = context.WithCancel(context.Background())
-	if l.latest = noAttempt(); !config.Stopped {
+	return l
+}
+
+// Connect begins to start a runner if the link is stopped, and does not wait for it.
+func (l *Link) Connect() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if state, _ := l.latest.state(); state == Stopped && l.ctx.Err() == nil {
 		l.latest = l.begin()
 	}
-	return l
 }
 
 func noAttempt() *attempt {
@@ -206,7 +212,7 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 		return nil, err
 	}
 	setup.Version = wire.Version
-	r := &Runner{sandbox: l.config.Sandbox}
+	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck}
 	stream, err := boot.Start(ctx, l.config.Backend, l.config.Runners, boot.Options{RunnerPath: l.config.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
 	if err != nil {
 		return nil, err

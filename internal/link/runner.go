@@ -25,6 +25,9 @@ type Runner struct {
 	sandbox string
 	session *yamux.Session
 	stderr  tail
+	// rules and unlocked are what its spawn check was last told; guarded by Link.telling.
+	rules    *wire.SpawnCheck
+	unlocked bool
 }
 
 // An exchange is one request under way. It must be closed.

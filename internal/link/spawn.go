@@ -27,35 +27,48 @@ func (l *Link) follow(ctx context.Context, r *Runner) error {
 	l.telling.Lock()
 	defer l.telling.Unlock()
 	l.follower = r
-	if lock := l.config.Lock(); lock.Open {
-		return r.setLock(ctx, lock)
-	}
-	return nil
+	return l.update(ctx, r)
 }
 
-// LockChanged returns once the runner judges by the lock as it now stands. A
-// runner that does not confirm that soon is dropped, which ends its commands.
-// One that is still starting is not waited for: it reads the lock when it is up.
-func (l *Link) LockChanged() {
+// Update returns once the runner judges by the rules and the lock as they now
+// stand. A runner that does not confirm a change soon is dropped, which ends its
+// commands. One that is still starting is not waited for: it reads both when it is up.
+func (l *Link) Update() {
 	l.telling.Lock()
 	defer l.telling.Unlock()
 	r := l.follower
 	if r == nil || r.session.IsClosed() {
 		return
 	}
-	if err := r.setLock(l.ctx, l.config.Lock()); err != nil && l.ctx.Err() == nil {
-		l.config.Log.Warn("the runner did not confirm the lock, so it is dropped and its commands end", "error", err)
+	if err := l.update(l.ctx, r); err != nil && l.ctx.Err() == nil {
+		l.config.Log.Warn("the runner did not confirm the lock or its rules, so it is dropped and its commands end", "error", err)
 		_ = r.session.Close()
 	}
 }
 
-func (r *Runner) setLock(ctx context.Context, lock wire.Lock) error {
+// update needs telling held.
+func (l *Link) update(ctx context.Context, r *Runner) error {
+	if rules := l.config.Rules(); rules != r.rules {
+		if err := r.tell(ctx, wire.Request{Rules: rules}); err != nil {
+			return err
+		}
+		r.rules = rules
+	}
+	lock := l.config.Lock()
+	if !lock.Open && !r.unlocked {
+		return nil
+	}
+	r.unlocked = lock.Open
+	return r.tell(ctx, wire.Request{Lock: &lock})
+}
+
+func (r *Runner) tell(ctx context.Context, request wire.Request) error {
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
 	// On a stalled connection, even giving up on a request can block.
 	answer := make(chan error, 1)
 	go func() {
-		_, err := r.ask(ctx, wire.Request{Lock: &lock}, nil)
+		_, err := r.ask(ctx, request, nil)
 		answer <- err
 	}()
 	select {

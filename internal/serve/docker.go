@@ -3,35 +3,89 @@ package serve
 import (
 	"context"
 	"fmt"
+	"net"
+	"slices"
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/gateway/dockerapi"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/quote"
 )
 
-// dockerOpeners returns an opener for each client that has a Docker socket.
-func (s *server) dockerOpeners() (openers []func() (door, error)) {
-	for _, c := range s.config.Clients {
-		if c.DockerSocket != "" {
-			openers = append(openers, func() (door, error) { return s.openDocker(c) })
-		}
-	}
-	return openers
+// A socketName is one client's Docker door.
+type socketName struct{ path, client string }
+
+// A socket is a Docker door that is yet to be served.
+type socket struct {
+	socketName
+	// listener is nil while another client's door has the path.
+	listener net.Listener
 }
 
-func (s *server) openDocker(c config.Client) (door, error) {
-	listener, err := dockerapi.Listen(c.DockerSocket)
-	if err != nil {
-		return door{}, fmt.Errorf("the docker_socket of client %q: %w", c.Name, err)
+// listenForDocker returns the sockets of cfg that are not yet open. With an
+// error, it returns those that came before.
+func (s *server) listenForDocker(cfg *config.Config) (sockets []socket, err error) {
+	inUse := map[string]bool{}
+	for name := range s.sockets {
+		inUse[name.path] = true
 	}
-	api := dockerapi.New(s.gateway, dockerapi.Options{Client: c.Name, Version: s.Version, Log: s.Log})
+	for _, c := range cfg.Clients {
+		k := socket{socketName: socketName{c.DockerSocket, c.Name}}
+		if _, open := s.sockets[k.socketName]; open || k.path == "" {
+			continue
+		}
+		if !inUse[k.path] {
+			if k.listener, err = dockerapi.Listen(k.path); err != nil {
+				return sockets, fmt.Errorf("the docker_socket of client %q: %w", c.Name, err)
+			}
+		}
+		sockets = append(sockets, k)
+	}
+	return sockets, nil
+}
+
+func closeSockets(sockets []socket) {
+	for _, k := range sockets {
+		if k.listener != nil {
+			_ = k.listener.Close() // It has served nobody.
+		}
+	}
+}
+
+// moveSockets shuts the doors that the configuration no longer has, and opens the new ones.
+func (s *server) moveSockets(sockets []socket) {
+	var gone []door
+	for name, d := range s.sockets {
+		if !slices.ContainsFunc(s.config.Clients, func(c config.Client) bool { return name == socketName{c.DockerSocket, c.Name} }) {
+			gone = append(gone, d)
+			delete(s.sockets, name)
+		}
+	}
+	now, cancel := context.WithCancelCause(context.Background())
+	cancel(fault.New(fault.Unreachable, "this socket has left the configuration, which ended this call. It may have run in part"))
+	stopAll(now, gone)
+	for _, k := range sockets {
+		var err error
+		if k.listener == nil {
+			k.listener, err = dockerapi.Listen(k.path)
+		}
+		if err != nil {
+			s.Log.Error("cannot open a docker_socket that another client had: reload to try again", "client", k.client, "error", err)
+			continue
+		}
+		s.openDocker(k)
+	}
+}
+
+func (s *server) openDocker(k socket) {
+	api := dockerapi.New(s.gateway, dockerapi.Options{Client: k.client, Version: s.Version, Log: s.Log})
 	// Serve closes the listener, and so removes the socket, even if it begins after Stop.
 	served := make(chan struct{})
 	serve := func() error {
 		defer close(served)
-		if err := api.Serve(listener); err != nil {
-			return fmt.Errorf("serve Docker clients on %s: %w", c.DockerSocket, err)
+		if err := api.Serve(k.listener); err != nil {
+			return fmt.Errorf("serve Docker clients on %s: %w", k.path, err)
 		}
 		return nil
 	}
@@ -39,7 +93,8 @@ func (s *server) openDocker(c config.Client) (door, error) {
 		api.Stop(ctx)
 		<-served
 	}
-	return door{serve: serve, stop: stop}, nil
+	s.sockets[k.socketName] = door{serve: serve, stop: stop}
+	go s.watch(s.sockets[k.socketName])
 }
 
 // dockerSettings shows how to point a DockerSandbox at the client's socket, if it has one.

@@ -22,13 +22,15 @@ const farewellTime = time.Second
 // openHTTP opens the listener that the HTTP and MCP doors share.
 func (s *server) openHTTP() (door, error) {
 	listen := s.config.Listen
+	certificate, err := loadCertificate(listen)
+	if err != nil {
+		return door{}, err
+	}
 	var secure *tls.Config
-	if listen.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(listen.TLSCert, listen.TLSKey)
-		if err != nil {
-			return door{}, fmt.Errorf("load listen.tls_cert and listen.tls_key: %w", err)
-		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	if certificate != nil {
+		s.certificate.Store(certificate)
+		current := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil }
+		secure = &tls.Config{GetCertificate: current, MinVersion: tls.VersionTLS12}
 	}
 	calls, endCalls := context.WithCancelCause(context.Background())
 	listener, err := new(net.ListenConfig).Listen(calls, "tcp", listen.HTTP)

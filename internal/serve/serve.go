@@ -4,11 +4,12 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
-	"sync"
-	"time"
+	"os"
+	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
 
@@ -17,10 +18,7 @@ import (
 	"github.com/sandgate/sandgate/internal/state"
 )
 
-// drainTime is how long running calls may go on once the gateway is told to stop.
-const drainTime = 3 * time.Second
-
-// Options are what Run needs beside the configuration. All but Clock are required.
+// Options are what Run needs beside the configuration. Version, Log and Settings are required.
 type Options struct {
 	Version string
 	Log     *slog.Logger
@@ -28,6 +26,12 @@ type Options struct {
 	Settings io.Writer
 	// Clock tells when what is idle expires. Nil is the real one.
 	Clock clockwork.Clock
+	// Each value on Reload puts in force what Load then returns, and sets Level by it.
+	Reload <-chan os.Signal
+	Load   func() (*config.Config, error)
+	Level  *slog.LevelVar
+	// Hurry, when it is closed, ends the wait for running calls.
+	Hurry <-chan struct{}
 }
 
 // A door is a front door whose listener is open.
@@ -46,17 +50,20 @@ type server struct {
 	gateway *gateway.Gateway
 	// address is filled in by each door as it opens.
 	address state.Address
+	// doors are the HTTP and SSH ones, which last as long as the server.
+	doors       []door
+	sockets     map[socketName]door
+	certificate atomic.Pointer[tls.Certificate]
+	failed      chan error
 }
 
-// Run serves until ctx ends, which is no error, or until a door fails.
+// Run serves until ctx ends, which is no error, or until a door fails. Then it drains.
 func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
-	for _, warning := range cfg.Warnings {
-		options.Log.Warn(warning)
-	}
 	if options.Clock == nil {
 		options.Clock = clockwork.NewRealClock()
 	}
-	s := &server{Options: options, config: cfg}
+	s := &server{Options: options, config: cfg, sockets: map[socketName]door{}, failed: make(chan error, 1)}
+	s.warn()
 	if s.dir, err = state.Open(cfg.StateDir); err != nil {
 		return err
 	}
@@ -65,32 +72,59 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.gateway.Close()) }()
+	defer s.drain()
 
+	if err := s.openDoors(); err != nil {
+		return err
+	}
+	if err := s.announce(); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-s.Reload:
+			s.reload()
+		case <-ctx.Done():
+			return nil
+		case err := <-s.failed:
+			return err
+		}
+	}
+}
+
+func (s *server) warn() {
+	for _, warning := range s.config.Warnings {
+		s.Log.Warn(warning)
+	}
+}
+
+func (s *server) openDoors() error {
 	openers := []func() (door, error){s.openHTTP}
-	if cfg.Listen.SSH != "" {
+	if s.config.Listen.SSH != "" {
 		openers = append(openers, s.openSSH)
 	}
-	openers = append(openers, s.dockerOpeners()...)
-	failed := make(chan error, len(openers))
-	var doors []door
-	defer func() { stopAll(ctx, doors) }()
 	for _, open := range openers {
 		d, err := open()
 		if err != nil {
 			return err
 		}
-		doors = append(doors, d)
-		go func() { failed <- d.serve() }()
+		s.doors = append(s.doors, d)
+		go s.watch(d)
 	}
-	if err := s.announce(); err != nil {
-		return err
+	sockets, err := s.listenForDocker(s.config)
+	for _, k := range sockets {
+		s.openDocker(k)
 	}
-	select {
-	case <-ctx.Done():
-		s.Log.Info("stopping")
-		return nil
-	case err := <-failed:
-		return err
+	return err
+}
+
+// watch serves d, and tells Run of the first door that fails.
+func (s *server) watch(d door) {
+	if err := d.serve(); err != nil {
+		select {
+		case s.failed <- err:
+		default:
+		}
 	}
 }
 
@@ -107,14 +141,4 @@ func (s *server) announce() error {
 		s.Log.Warn("cannot print the client settings", "error", err)
 	}
 	return nil
-}
-
-func stopAll(ctx context.Context, doors []door) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
-	defer cancel()
-	var stopping sync.WaitGroup
-	for _, d := range doors {
-		stopping.Go(func() { d.stop(ctx) })
-	}
-	stopping.Wait()
 }

@@ -20,3 +20,6 @@ func Enter() error { return Isolate() }
 func Writes(_, _ []string) (gaps []string, err error) {
 	return nil, errors.New("only Linux has Landlock")
 }
+
+// MayShow reports true, since nothing is kept from commands here.
+func MayShow(wire.Isolation, string, string, string) bool { return true }

@@ -100,6 +100,14 @@ func (c *Check) SetLock(lock wire.Lock) error {
 	return c.ask(order{Lock: &lock})
 }
 
+// SetRules returns once programs are judged by the new rules, whenever their parents started.
+func (c *Check) SetRules(rules wire.SpawnCheck) error {
+	if !c.active.Load() {
+		return nil
+	}
+	return c.ask(order{Rules: &rules})
+}
+
 // Begin returns the tag for the command on a stream. Until [Check.End], tell
 // gets each of the command's notices, once.
 func (c *Check) Begin(caller wire.Caller, stream uint32, tell func(notice string)) (Tag, error) {

@@ -59,6 +59,7 @@ func (s *supervisor) judge(n *notification) {
 		return all
 	})
 	tag, caller, known := s.identify(e.pid, tag)
+	policies := s.policies.Load()
 	var v policy.Verdict
 	switch {
 	case err != nil:
@@ -69,13 +70,13 @@ func (s *supervisor) judge(n *notification) {
 	case caller.FileString && len(p.Argv) > 0 && slices.Contains(filePrograms, p.Argv[0]):
 		v.Allowed = true
 	default:
-		set, locked := s.rules()
+		set, locked := s.rules(policies)
 		scope := s.config.Scope
 		scope.Client, scope.Tool, scope.Locked = caller.Client, caller.Tool, locked
 		v = set.Spawn(scope, p, parents)
 	}
 
-	r := report{Exec: held{ID: n.id, Refuse: !v.Allowed && !s.config.Rules.LogOnly}, Tag: tag}
+	r := report{Exec: held{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag}
 	if !v.Allowed && s.listener.waits(n.id) && s.isNew(attempt{e.pid, tag, v.Rule, commandLine(p)}) {
 		r.Denial = newDenial(caller, v, p, parents())
 	}

@@ -50,10 +50,11 @@ func (t Tag) caller() uint64 { return uint64(t^tagBase) >> 32 }
 // Release is answered before the next is sent.
 type order struct {
 	// Start is followed, if it is accepted, by one byte that carries the filter's listener.
-	Start   *start       `cbor:",omitempty"`
-	Lock    *wire.Lock   `cbor:",omitempty"`
-	Caller  *wire.Caller `cbor:",omitempty"`
-	Release *held        `cbor:",omitempty"`
+	Start   *start           `cbor:",omitempty"`
+	Lock    *wire.Lock       `cbor:",omitempty"`
+	Rules   *wire.SpawnCheck `cbor:",omitempty"`
+	Caller  *wire.Caller     `cbor:",omitempty"`
+	Release *held            `cbor:",omitempty"`
 }
 
 type start struct {

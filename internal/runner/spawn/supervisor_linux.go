@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,20 +18,27 @@ import (
 type supervisor struct {
 	replies sender[reply]
 	// These are set before the first exec is received.
-	config           Config
-	worker           int
-	locked, unlocked *policy.Set
-	listener         listener
+	config   Config
+	worker   int
+	listener listener
 
 	// These belong to the goroutine that judges.
 	memory memory
 	recent [16]attempt
 	next   int
 
+	policies atomic.Pointer[policies]
+
 	mu      sync.Mutex
 	callers []wire.Caller // guarded by mu
 	open    bool          // guarded by mu
 	closes  time.Duration // guarded by mu; the uptime at which open ends, or 0
+}
+
+// policies are a [wire.SpawnCheck], compiled.
+type policies struct {
+	locked, unlocked *policy.Set
+	logOnly          bool
 }
 
 // Supervise serves the [Check] at the other end of socket, until that is closed.
@@ -56,6 +64,12 @@ func Supervise(socket *os.File) {
 				return
 			}
 			go s.judgeAll()
+		case o.Rules != nil:
+			var answer reply
+			if err := s.compile(*o.Rules); err != nil {
+				answer.Error = err.Error()
+			}
+			s.replies.send(answer)
 		default:
 			s.note(o)
 			s.replies.send(reply{})
@@ -63,7 +77,7 @@ func Supervise(socket *os.File) {
 	}
 }
 
-func (s *supervisor) prepare(start start) (err error) {
+func (s *supervisor) prepare(start start) error {
 	s.config, s.worker = start.Config, start.Worker
 	if err := s.memory.choose(start.Worker, start.Probe); err != nil {
 		return err
@@ -71,12 +85,20 @@ func (s *supervisor) prepare(start start) (err error) {
 	if _, err := readLink("/proc/self/cwd"); err != nil {
 		return errors.New("it needs /proc to be mounted")
 	}
-	if s.locked, err = policy.Compile(s.config.Rules.Locked); err != nil {
+	return s.compile(s.config.Rules)
+}
+
+func (s *supervisor) compile(rules wire.SpawnCheck) (err error) {
+	p := &policies{logOnly: rules.LogOnly}
+	if p.locked, err = policy.Compile(rules.Locked); err != nil {
 		return err
 	}
-	s.unlocked, err = policy.Compile(s.config.Rules.Unlocked)
+	if p.unlocked, err = policy.Compile(rules.Unlocked); err != nil {
+		return err
+	}
+	s.policies.Store(p)
 	go debug.FreeOSMemory()
-	return err
+	return nil
 }
 
 func (s *supervisor) takeListener(socket *os.File) error {
@@ -118,14 +140,14 @@ func uptime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// rules returns the policy that is in force, and whether that is the locked one.
-func (s *supervisor) rules() (set *policy.Set, locked bool) {
+// rules returns the one of p that is in force, and whether that is the locked one.
+func (s *supervisor) rules(p *policies) (set *policy.Set, locked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open && (s.closes == 0 || uptime() < s.closes) {
-		return s.unlocked, false
+		return p.unlocked, false
 	}
-	return s.locked, true
+	return p.locked, true
 }
 
 func (s *supervisor) caller(tag Tag) (wire.Caller, bool) {

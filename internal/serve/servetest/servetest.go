@@ -33,6 +33,7 @@ listen:
 %s
 limits:
   max_body_bytes: %d
+  drain_time: 3s
 clients:
   - {name: operator, operator: true, sandboxes: [box, annex]}
   - {name: agent, sandboxes: [box]}

@@ -1,0 +1,68 @@
+package serve
+
+import (
+	"crypto/tls"
+	"fmt"
+
+	"github.com/sandgate/sandgate/internal/config"
+)
+
+// A reload holds what has been readied for a new configuration.
+type reload struct {
+	config      *config.Config
+	needRestart []string
+	certificate *tls.Certificate
+	sockets     []socket
+}
+
+// reload takes all of the configuration as it now is, or none of it.
+func (s *server) reload() {
+	var next reload
+	err := s.gateway.Reload(func() (*config.Config, error) {
+		err := s.prepare(&next)
+		return next.config, err
+	})
+	if err != nil {
+		closeSockets(next.sockets)
+		s.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+		return
+	}
+	s.config = next.config
+	s.certificate.Store(next.certificate)
+	s.moveSockets(next.sockets)
+	if s.Level != nil {
+		s.Level.Set(s.config.Log.Least())
+	}
+	s.warn()
+	for _, key := range next.needRestart {
+		s.Log.Warn("a changed setting takes a restart, and keeps its old value until then", "key", key)
+	}
+	s.Log.Info("configuration reloaded")
+}
+
+// prepare does all that can fail outside the gateway.
+func (s *server) prepare(next *reload) (err error) {
+	if next.config, err = s.Load(); err != nil {
+		return err
+	}
+	if next.needRestart, err = next.config.Succeed(s.config); err != nil {
+		return err
+	}
+	if next.certificate, err = loadCertificate(next.config.Listen); err != nil {
+		return err
+	}
+	next.sockets, err = s.listenForDocker(next.config)
+	return err
+}
+
+// loadCertificate returns nil where TLS is off.
+func loadCertificate(listen config.Listen) (*tls.Certificate, error) {
+	if listen.TLSCert == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(listen.TLSCert, listen.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("load listen.tls_cert and listen.tls_key: %w", err)
+	}
+	return &certificate, nil
+}
