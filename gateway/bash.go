@@ -36,7 +36,8 @@ type bashInput struct {
 func bashTool() tool {
 	return tool{
 		name: toolBash, alias: "sandbox_shell", describe: describeBash, call: callBash, stream: streamBash,
-		schema: func() json.RawMessage { return encodeSchema(inputSchema[bashInput]()) },
+		results: []Result{commandResult{}, jobResult{}},
+		schema:  func() json.RawMessage { return encodeSchema(inputSchema[bashInput]()) },
 	}
 }
 

@@ -32,7 +32,7 @@ var (
 
 func codeTool() tool {
 	return tool{
-		name: toolCode, describe: describeCode, stream: streamCode,
+		name: toolCode, describe: describeCode, stream: streamCode, results: []Result{commandResult{}},
 		schema: func() json.RawMessage { return encodeSchema(inputSchema[codeInput]()) },
 		call: func(ctx context.Context, a *Access, input json.RawMessage) (Result, error) {
 			return a.collect(func(stdout, stderr io.Writer) (Exit, error) { return streamCode(ctx, a, input, stdout, stderr) })
