@@ -94,6 +94,7 @@ func TestDoctorPassesCleanSandboxes(t *testing.T) {
 		found := startGated(t, s, "spawn_check: off", "policy: {mode: log_only}").gateway.doctor(t, 0)
 		found.has(t, "ok credentials")
 		found.has(t, "ok git: 2.")
+		found.has(t, "warn forge", "does not say")
 		found.has(t, "warn spawn_check")
 		found.has(t, "warn policy", "log_only")
 	})
@@ -137,7 +138,6 @@ func TestDoctorFindsWhatWeakensTheLock(t *testing.T) {
 			contains(t, "the text", text, "FAIL  private_key", "-> Remove them")
 			lacks(t, "the text", text, "\x1b")
 			lacks(t, "the log", s.gateway.log(), planted)
-			t.Log("\n" + text)
 		})
 	}
 }

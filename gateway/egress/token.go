@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
@@ -30,27 +31,31 @@ func TryToken(ctx context.Context, settings config.Forge) (trial TokenTrial, err
 	if err != nil {
 		return trial, err
 	}
-	address := settings.APIURL + "/user"
+	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte(f.Username+":"+token))
 	if i := slices.IndexFunc(settings.Repositories, func(glob string) bool { return !strings.ContainsAny(glob, `*?[\`) }); i >= 0 {
 		trial.Repository = settings.Repositories[i]
-		address = settings.URL + "/" + trial.Repository + ".git/info/refs?service=git-receive-pack"
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
+		trial.Status, err = statusAt(ctx, f, settings.URL+"/"+trial.Repository+".git/info/refs?service=git-receive-pack", basic)
 		return trial, err
 	}
-	request.Close = true // The transport is not used again.
-	request.Header.Set("User-Agent", "git/2 (sandgate)")
-	if trial.Repository != "" {
-		request.SetBasicAuth(f.Username, token)
-	} else {
-		request.Header.Set("Authorization", "token "+token)
+	trial.Status, err = statusAt(ctx, f, settings.APIURL+"/user", "token "+token)
+	if trial.Status == http.StatusUnauthorized {
+		// A host that serves only git knows no other way to log in.
+		trial.Status, err = statusAt(ctx, f, settings.APIURL+"/user", basic)
 	}
+	return trial, err
+}
+
+func statusAt(ctx context.Context, f *forge.Forge, address, authorization string) (int, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Close = true // Nothing would close an idle connection.
+	request.Header = http.Header{"User-Agent": {"git/2 (sandgate)"}, "Authorization": {authorization}}
 	answer, err := f.Transport.RoundTrip(request)
 	if err != nil {
-		return trial, fmt.Errorf("no answer from %s: %w", request.URL.Host, err)
+		return 0, fmt.Errorf("no answer from %s: %w", request.URL.Host, err)
 	}
-	trial.Status = answer.StatusCode
 	_ = answer.Body.Close()
-	return trial, nil
+	return answer.StatusCode, nil
 }
