@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -63,12 +64,16 @@ func (s *sandbox) redact(e audit.Entry) audit.Entry {
 // note records something that no call's trail covers.
 func (s *sandbox) note(e audit.Entry) error { return s.gateway.write(s.redact(e)) }
 
-// noteChange records what became of the sandbox. why is a key and a value: the client, or how long it was idle.
+// noteChange records what became of the sandbox. why is a key and a value: the client, the cause, or how long it was idle.
 func (s *sandbox) noteChange(op string, why ...any) {
-	e := audit.Entry{Event: audit.Sandbox, Op: op, Template: s.origin.saved.Template, Reason: "it was idle"}
-	if why[0] == "client" {
-		e.Client, _ = why[1].(string)
-		e.Reason = ""
+	e := audit.Entry{Event: audit.Sandbox, Op: op, Template: s.origin.saved.Template}
+	switch value := fmt.Sprint(why[1]); why[0] {
+	case "client":
+		e.Client = value
+	case "idle":
+		e.Reason = "it was idle for " + value
+	default:
+		e.Reason = value
 	}
 	_ = s.note(e) // The change has been made, and the record counts the line as lost.
 }

@@ -59,6 +59,7 @@ func (g *Gateway) reload(cfg *config.Config) error {
 	for _, s := range old.configured {
 		if !slices.ContainsFunc(revisions, func(v revision) bool { return v.old == s }) {
 			s.log.Info("sandbox removed", "cause", "it has left the configuration")
+			s.noteChange("remove", "cause", "it has left the configuration")
 			settling.Go(func() { s.warnOfClose(s.close()) })
 		}
 	}
@@ -213,6 +214,7 @@ func (v revision) settle() {
 	old, s := v.old, v.next
 	switch {
 	case old == nil:
+		s.noteChange("add", "cause", "it is new in the configuration")
 		s.connect()
 	case old == s:
 		s.jobs.endUnlisted(v.terms.from)

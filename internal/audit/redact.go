@@ -36,7 +36,7 @@ var (
 // secretNames are variables whose values are secret, beside those that sound so.
 func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
 	clean := func(text string, most int) string {
-		return cut(hideCredentials(cut(hide(withoutData(text)), most+lookahead), secretNames), most)
+		return cut(hideCredentials(cut(hide(withoutCutWord(withoutData(text))), most+lookahead), secretNames), most)
 	}
 	for _, text := range []*string{&e.Command, &e.Code} {
 		if whole := hide(withoutData(*text)); len(whole) > maxCommand {
@@ -81,6 +81,14 @@ func cut(text string, most int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+// withoutCutWord drops the last word of text that a runner or a rule has cut, since it may be half a secret.
+func withoutCutWord(text string) string {
+	if !strings.HasSuffix(text, "…") {
+		return text
+	}
+	return text[:strings.LastIndexAny(text, " \n")+1] + "…"
 }
 
 func hideCredentials(text string, secretNames []string) string {

@@ -1,0 +1,158 @@
+package audit
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// pollEvery is how often a record that is followed is looked at.
+const pollEvery = 100 * time.Millisecond
+
+// A Line is one whole line of a file.
+type Line struct {
+	File   string
+	Number int
+	// Text has no newline, and is good only until the next line is read.
+	Text  []byte
+	Entry Entry
+	// Err says why there is no Entry.
+	Err error
+}
+
+type reader struct {
+	dir    string
+	follow bool
+	visit  func(Line) error
+	// seen is the highest number of a line that has been passed.
+	seen uint64
+	// torn counts the bytes that came after the last newline of the last file.
+	torn int
+}
+
+// Read passes every line in dir to visit, oldest first, and stops at its first
+// error. A gateway may be writing meanwhile. With follow, it goes on through
+// rotations until ctx ends.
+func Read(ctx context.Context, dir string, follow bool, visit func(Line) error) error {
+	return (&reader{dir: dir, follow: follow, visit: visit}).run(ctx)
+}
+
+func (r *reader) run(ctx context.Context) error {
+	for first := true; ; first = false {
+		found, err := r.pass(ctx)
+		if err == nil && first && !found {
+			return fmt.Errorf("there is no record in %s: name the gateway's configuration with --config, or its state directory with --state-dir", r.dir)
+		}
+		if err != nil || !r.follow {
+			return err
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// pass opens the current file before it lists the others, so that a rotation in between loses none.
+func (r *reader) pass(ctx context.Context) (found bool, err error) {
+	var current os.FileInfo
+	file, err := os.Open(filepath.Join(r.dir, FileName))
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		current, err = file.Stat()
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	files, err := listRotated(r.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	seen := r.seen
+	for _, old := range files {
+		if info, err := os.Stat(old.path); err == nil && os.SameFile(info, current) {
+			break
+		}
+		if old.last > seen {
+			if err := r.readRotated(ctx, old); err != nil {
+				return true, err
+			}
+		}
+	}
+	if current == nil {
+		return len(files) > 0, nil
+	}
+	return true, r.read(ctx, file, r.follow)
+}
+
+func (r *reader) readRotated(ctx context.Context, old rotated) error {
+	file, err := os.Open(old.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // It has just been pruned.
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	err = r.read(ctx, file, false)
+	r.seen = max(r.seen, old.last)
+	return err
+}
+
+// read passes on the lines of file. With follow, it waits for more until another file has taken its place.
+func (r *reader) read(ctx context.Context, file *os.File, follow bool) error {
+	lines := bufio.NewReaderSize(file, maxLine)
+	line := Line{File: filepath.Base(file.Name())}
+	for offset := int64(0); ctx.Err() == nil; {
+		text, err := lines.ReadSlice('\n')
+		if err == nil || errors.Is(err, bufio.ErrBufferFull) {
+			offset += int64(len(text))
+			line.Number, line.Text = line.Number+1, text[:len(text)-1]
+			line.Entry, line.Err = decode(line.Text)
+			r.seen = max(r.seen, line.Entry.Seq)
+			if err := r.visit(line); err != nil {
+				return err
+			}
+			continue
+		}
+		if !errors.Is(err, io.EOF) {
+			return err
+		}
+		if r.torn = len(text); !follow {
+			return nil
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+		// A file that was replaced is read once more, for the lines that came just before.
+		follow = isCurrent(file, offset)
+		// Half a line is read again, since the writer may take it back.
+		if _, err := file.Seek(offset, io.SeekStart); err != nil {
+			return err
+		}
+		lines.Reset(file)
+	}
+	return ctx.Err()
+}
+
+func isCurrent(file *os.File, offset int64) bool {
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	now, err := os.Stat(file.Name())
+	return err == nil && os.SameFile(opened, now) && now.Size() >= offset
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pollEvery):
+		return nil
+	}
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/config"
+)
+
+type auditOptions struct {
+	configFile, stateDir           string
+	sandbox, client, rule, since   string
+	denied, follow, verify, asJSON bool
+	anchor                         string
+}
+
+func newAuditCommand() *cobra.Command {
+	var o auditOptions
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Print, follow or verify the record; it needs no running gateway",
+		Example: `  sandgate audit --denied --since 1h
+  sandgate audit --sandbox box --follow
+  sandgate audit --verify`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.check(); err != nil {
+				return err
+			}
+			dir, err := o.dir()
+			if err != nil {
+				return err
+			}
+			if o.verify {
+				return o.printReport(cmd.Context(), dir, cmd.OutOrStdout())
+			}
+			return o.printLines(cmd, dir)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.configFile, "config", "", "the gateway's configuration `FILE` (default: the gateway started with no file)")
+	flags.StringVar(&o.stateDir, "state-dir", "", "the `DIR` that holds the record, or a copy of it")
+	flags.StringVar(&o.sandbox, "sandbox", "", "only the sandbox with this `NAME`")
+	flags.StringVar(&o.client, "client", "", "only the client with this `NAME`")
+	flags.StringVar(&o.rule, "rule", "", "only what the rule with this `ID` decided")
+	flags.BoolVar(&o.denied, "denied", false, "only what was denied, or would have been but for log_only")
+	flags.StringVar(&o.since, "since", "", "only from this `TIME`: 90m, 7d, 2026-01-31 or 2026-01-31T09:00:00Z")
+	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing lines as they are written")
+	flags.BoolVar(&o.verify, "verify", false, "check the hash chain, and exit 1 if it is broken")
+	flags.StringVar(&o.anchor, "anchor", "", "with --verify, a `HASH` from an earlier run that the record must still hold")
+	flags.BoolVar(&o.asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (o auditOptions) check() error {
+	switch {
+	case o.configFile != "" && o.stateDir != "":
+		return usagef("give --config or --state-dir, not both")
+	case o.verify && (o.follow || o.denied || o.sandbox+o.client+o.rule+o.since != ""):
+		return usagef("--verify checks the whole record once, so it takes no filter and no --follow")
+	case !o.verify && o.anchor != "":
+		return usagef("--anchor goes only with --verify")
+	}
+	return nil
+}
+
+func (o auditOptions) dir() (string, error) {
+	switch {
+	case o.stateDir != "":
+		return o.stateDir, nil
+	case o.configFile == "":
+		return config.DefaultStateDir()
+	}
+	cfg, err := config.Load(o.configFile)
+	if err != nil {
+		return "", fmt.Errorf("%w\nTo read the record without the configuration, give --state-dir", err)
+	}
+	return cfg.StateDir, nil
+}
+
+// parseSince reads a time, or how long before now. One with no zone is in UTC, as the record is.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if span, err := time.ParseDuration(text); err == nil && span >= 0 {
+		return now.Add(-span), nil
+	}
+	if digits, found := strings.CutSuffix(text, "d"); found {
+		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
+			return now.AddDate(0, 0, -int(days)), nil
+		}
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, usagef("--since must be a duration such as 90m or 7d, a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z, not %q", text)
+}
+
+func (o auditOptions) wants(e audit.Entry) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	return is(o.sandbox, e.Sandbox) && is(o.client, e.Client) && is(o.rule, e.Rule) && (!o.denied || e.Denied())
+}
+
+func (o auditOptions) printLines(cmd *cobra.Command, dir string) error {
+	since, err := parseSince(o.since, time.Now())
+	if err != nil {
+		return err
+	}
+	err = audit.Read(cmd.Context(), dir, o.follow, func(line audit.Line) (err error) {
+		switch {
+		case line.Err != nil:
+			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, visible(line.Err.Error()))
+		case line.Entry.Time.Before(since) || !o.wants(line.Entry):
+		case o.asJSON:
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), visibleJSON(line.Text))
+		default:
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), describeEntry(line.Entry))
+		}
+		return err
+	})
+	if o.follow && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+func (o auditOptions) printReport(ctx context.Context, dir string, w io.Writer) error {
+	report, err := audit.Verify(ctx, dir, o.anchor)
+	if err != nil {
+		return err
+	}
+	text := describeReport(report)
+	if o.asJSON {
+		data, err := json.Marshal(report)
+		if err != nil {
+			return err
+		}
+		text = visibleJSON(data)
+	}
+	if _, err := fmt.Fprintln(w, text); err != nil || report.OK {
+		return err
+	}
+	return exitCode(1)
+}

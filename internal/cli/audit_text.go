@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/sandgate/sandgate/internal/audit"
+)
+
+// describeEntry gives one line. A value that is more than a plain word is
+// quoted, so that no text of an agent's can pass for another field or line.
+func describeEntry(e audit.Entry) string {
+	words := []string{e.Time.UTC().Format("2006-01-02T15:04:05.000Z"), word(e.Event)}
+	if e.Verdict != "" && (e.Event != audit.Result || e.Denied()) {
+		words = append(words, word(strings.ToUpper(e.Verdict)))
+	}
+	add := func(key string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				words = append(words, key+"="+word(value))
+			}
+		}
+	}
+	number := func(key string, n uint64) {
+		if n != 0 {
+			add(key, strconv.FormatUint(n, 10))
+		}
+	}
+	add("id", e.ID)
+	add("sandbox", e.Sandbox)
+	add("client", e.Client)
+	add("door", e.Door)
+	add("tool", e.Tool)
+	add("rule", e.Rule)
+	if e.ExitCode != nil {
+		add("exit", strconv.Itoa(*e.ExitCode))
+	}
+	if e.TimedOut {
+		add("timed_out", "true")
+	}
+	number("status", uint64(max(e.Status, 0)))
+	add("error", e.Error)
+	if e.DurationMS > 0 {
+		add("took", strconv.FormatFloat(e.DurationMS, 'f', 1, 64)+"ms")
+	}
+	add("op", e.Op)
+	add("template", e.Template)
+	add("job", e.Job)
+	add("path", e.Path)
+	add("resolved", e.Resolved)
+	add("target", e.Target)
+	for _, ref := range e.Refs {
+		add("ref", fmt.Sprintf("%s:%.8s..%.8s", ref.Ref, ref.Old, ref.New))
+	}
+	add("cwd", e.Cwd)
+	add("command", e.Command)
+	add("code", e.Code)
+	if e.Cut != nil {
+		number("whole_bytes", uint64(max(e.Cut.Bytes, 0)))
+	}
+	add("parent", e.Parents...)
+	if !e.Until.IsZero() {
+		add("until", e.Until.UTC().Format(time.RFC3339))
+	}
+	number("count", uint64(max(e.Count, 0)))
+	number("through", e.Through)
+	if !e.Denied() || e.Error != "" { // A rule's reason is advice for the agent, and --json has it.
+		add("reason", e.Reason)
+	}
+	return strings.Join(words, " ")
+}
+
+func word(text string) string {
+	if text != "" && !strings.ContainsAny(text, ` "=\`) && visible(text) == text {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// visible spells out control, bidirectional and other characters that do not print.
+func visible(text string) string {
+	return escapeUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
+}
+
+// visibleJSON is visible for JSON, whose meaning it keeps.
+func visibleJSON(data []byte) string {
+	return escapeUnprintable(strings.TrimSpace(string(data)), func(r rune) (escaped string) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return escaped
+	})
+}
+
+func escapeUnprintable(text string, escape func(rune) string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(escape(r))
+		}
+	}
+	return b.String()
+}
+
+func describeReport(r audit.Report) string {
+	var b strings.Builder
+	for _, note := range r.Notes {
+		b.WriteString("note: " + visible(note) + "\n")
+	}
+	for _, problem := range r.Problems {
+		b.WriteString("problem: " + visible(problem) + "\n")
+	}
+	verdict := "BROKEN"
+	if r.OK {
+		verdict = "OK"
+	}
+	fmt.Fprintf(&b, "%s: %d lines, seq %d to %d, last hash %s", verdict, r.Lines, r.First, r.Last, visible(cmp.Or(r.Hash, "none")))
+	return b.String()
+}
