@@ -72,7 +72,16 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, caller *gateway.Cal
 		replyHeader: w.Header(),
 	}
 	defer d.running.remove(e)
-	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
+	// The SDK writes nothing once its context ends, and a caller that the gateway cuts off is to be told why.
+	request := r.Context()
+	answering, hangUp := context.WithCancel(context.WithoutCancel(request))
+	defer hangUp()
+	defer context.AfterFunc(request, func() {
+		if _, cutOff := errors.AsType[*fault.Error](context.Cause(request)); !cutOff {
+			hangUp()
+		}
+	})()
+	r = r.WithContext(context.WithValue(answering, exchangeKey{}, e))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	d.transport.ServeHTTP(w, r)
 }
