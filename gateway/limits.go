@@ -71,8 +71,10 @@ func (c *Caller) Admit(ctx context.Context) (call context.Context, done func(), 
 	case own == nil:
 		return nil, nil, clientRemoved(c.Name())
 	case own.calls >= own.most:
+		c.gateway.metrics.limited.WithLabelValues(c.Name(), "max_concurrent_calls").Inc()
 		return nil, nil, fault.New(fault.TooMany, "nothing ran: client %s has %d calls under way, and limits.max_concurrent_calls is %d. Try again when one has ended", c.Name(), own.calls, own.most)
 	case !own.rate.Allow():
+		c.gateway.metrics.limited.WithLabelValues(c.Name(), "max_calls_per_second").Inc()
 		return nil, nil, fault.New(fault.TooMany, "nothing ran: client %s is over limits.max_calls_per_second, which is %d. Try again in a second", c.Name(), own.rate.Burst())
 	}
 	own.calls++

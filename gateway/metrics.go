@@ -16,11 +16,11 @@ const outcomeOK = "ok"
 
 // metrics are one gateway's. No label holds a word that a client or a sandbox chose.
 type metrics struct {
-	registry                                         *prometheus.Registry
-	calls, denials, spawns, requests, locks, reloads *prometheus.CounterVec
-	durations                                        *prometheus.HistogramVec
-	running                                          prometheus.Gauge
-	unwritten, skipped                               prometheus.Counter
+	registry                                                  *prometheus.Registry
+	calls, denials, spawns, requests, locks, reloads, limited *prometheus.CounterVec
+	durations                                                 *prometheus.HistogramVec
+	running                                                   prometheus.Gauge
+	unwritten, skipped                                        prometheus.Counter
 }
 
 func newMetrics(g *Gateway) *metrics {
@@ -40,6 +40,7 @@ func newMetrics(g *Gateway) *metrics {
 		spawns:    counter("spawn_denials", "Programs that the spawn check denied, or would have but for log_only.", "sandbox", "verdict"),
 		requests:  counter("egress_requests", "Pushes, fetches, API requests and connections to hosts.", "sandbox", "kind", "outcome"),
 		locks:     counter("lock_changes", "Changes of a lock.", "sandbox", "op"),
+		limited:   counter("calls_limited", "Calls that a client's limits turned away.", "client", "limit"),
 		reloads:   counter("reloads", "Reloads of the configuration.", "outcome"),
 		unwritten: counter("record_write_failures", "Lines that could not be written to the record.").WithLabelValues(),
 		skipped:   counter("record_skipped", "Events that came from a sandbox too fast to be given a line each.").WithLabelValues(),
