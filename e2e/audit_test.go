@@ -61,6 +61,9 @@ func TestRecordHasEveryCall(t *testing.T) {
 	s.call(t, "sandbox_execute_code", input{"language": "cat", "code": "print(1)"})
 	g.recordedPair(t, "tool=sandbox_execute_code|code=print(1)", "exit=0")
 
+	s.mcpOverHTTP(t).call(t, "sandbox_bash", input{"command": "true"}, false)
+	g.recordedPair(t, "door=mcp|command=true", "exit=0")
+
 	var job struct{ Job string }
 	noError(t, json.Unmarshal(s.call(t, "sandbox_bash", input{"command": "sleep 99", "background": true}).ok(t).body, &job))
 	s.call(t, "sandbox_job_stop", input{"job": job.Job})

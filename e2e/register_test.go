@@ -49,6 +49,8 @@ func TestRegister(t *testing.T) {
 		g.launch(t)
 
 		g.cli(t, "sandbox", "rm", "box")
+		g.recorded(t, "sandbox sandbox=box client=operator op=add")
+		g.recorded(t, "sandbox sandbox=box client=operator op=remove")
 		g.restart(t)
 		s.bash(t, "true").refused(t, http.StatusNotFound)
 		register("operator").ok(t)
