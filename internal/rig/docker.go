@@ -43,7 +43,9 @@ func NewDocker(t testing.TB) *Docker {
 }
 
 // StartDocker starts an engine for several tests to share. It needs Engine.
-func StartDocker() (*Docker, error) {
+func StartDocker() (*Docker, error) { return startDocker("{}") }
+
+func startDocker(daemonJSON string) (*Docker, error) {
 	dir, err := newDir()
 	if err != nil {
 		return nil, err
@@ -58,7 +60,7 @@ func StartDocker() (*Docker, error) {
 		_, err := os.Stat(socket)
 		return err == nil && d.Command("version").Run() == nil
 	}
-	if err = os.WriteFile(filepath.Join(dir, "daemon.json"), []byte("{}"), 0o600); err == nil {
+	if err = os.WriteFile(filepath.Join(dir, "daemon.json"), []byte(daemonJSON), 0o600); err == nil {
 		d.daemon, err = startDaemon(filepath.Join(dir, "dockerd.log"), ready,
 			inNamespaces("--net", "sh", "-c", dockerdScript, "sh", find("dockerd"), dir)...)
 	}

@@ -60,14 +60,7 @@ func toolsTree(t *tree) {
 			programs = append(programs, path)
 		}
 	}
-	// ldd fails if one of its arguments is a script, but still lists the rest.
-	listing, _ := exec.Command("ldd", programs...).Output()
-	for _, library := range regexp.MustCompile(`(/\S+) \(0x`).FindAllSubmatch(listing, -1) {
-		t.copy(string(library[1]))
-	}
-	for _, path := range programs {
-		t.copy(path)
-	}
+	t.programs(programs)
 	for _, root := range []string{gitCore, "/usr/share/git-core"} {
 		t.fail(filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			if err == nil {
@@ -92,6 +85,18 @@ func (t *tree) busybox(dir string) {
 	t.file(dir+"/busybox", 0o755, program)
 	for _, applet := range strings.Fields(t.run(find("busybox"), "--list")) {
 		t.link(dir+"/"+applet, "busybox")
+	}
+}
+
+// programs adds this machine's programs, with their libraries.
+func (t *tree) programs(programs []string) {
+	// ldd fails if one of its arguments is a script, but still lists the rest.
+	listing, _ := exec.Command("ldd", programs...).Output()
+	for _, library := range regexp.MustCompile(`(/\S+) \(0x`).FindAllSubmatch(listing, -1) {
+		t.copy(string(library[1]))
+	}
+	for _, path := range programs {
+		t.copy(path)
 	}
 }
 
