@@ -212,11 +212,11 @@ func (v revision) enact() {
 // settle brings the runner in line: one that is kept gets the new rules, and any other is replaced.
 func (v revision) settle() {
 	old, s := v.old, v.next
-	switch {
-	case old == nil:
+	switch old {
+	case nil:
 		s.noteChange("add", "cause", "it is new in the configuration")
 		s.connect()
-	case old == s:
+	case s:
 		s.jobs.endUnlisted(v.terms.from)
 		s.link.Update()
 	default:

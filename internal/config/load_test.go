@@ -101,6 +101,7 @@ func TestDefaults(t *testing.T) {
 		Policy:   defaultPolicy(),
 		Limits: Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64,
 			MaxConcurrentCalls: 1024, MaxCallsPerSecond: 20_000, DrainTime: 30 * time.Second},
+		Audit:     Audit{MaxFileBytes: 64 << 20, MaxFiles: 16, KeepFor: 7 * 24 * time.Hour},
 		Log:       Log{Format: "text", Level: "info"},
 		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
 	})
