@@ -103,7 +103,6 @@ func TestDefaults(t *testing.T) {
 			MaxConcurrentCalls: 1024, MaxCallsPerSecond: 20_000, DrainTime: 30 * time.Second},
 		Audit:     Audit{MaxFileBytes: 64 << 20, MaxFiles: 16, KeepFor: 7 * 24 * time.Hour},
 		Log:       Log{Format: "text", Level: "info"},
-		Audit:     Audit{MaxFileBytes: 64 << 20, MaxFiles: 16, KeepFor: 7 * 24 * time.Hour},
 		Sandboxes: []Sandbox{{Name: "box", Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(), Docker: &Docker{Container: "c"}}},
 	})
 }
