@@ -13,6 +13,8 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
+const toolCode = "sandbox_execute_code"
+
 type codeInput struct {
 	withMeta
 	Code     *string           `json:"code" jsonschema:"The source code to run."`

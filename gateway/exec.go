@@ -13,14 +13,6 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-const (
-	exitFailed   = 125
-	exitDenied   = 126
-	exitNotFound = 127
-
-	toolCode = "sandbox_execute_code"
-)
-
 // A Process is a command as ssh and docker exec give it: Argv if that is set,
 // and else Script for the sandbox's shell.
 type Process struct {
