@@ -59,7 +59,8 @@ func TestCompose(t *testing.T) {
 	// The image by itself, as its own user.
 	config := writeFile(t, filepath.Join(rig.Dir(t), "sandgate.yaml"), "sandboxes: [{name: box, working_dir: /workspace, local: {unconfined: true}}]")
 	noError(t, os.Chmod(config, 0o644))
-	id := d.CLI(t, "run", "-d", "--network", "none", "-v", config+":/etc/sandgate/sandgate.yaml:ro", "sandgate-gateway")
+	id := d.CLI(t, "run", "-d", "--network", "none", "-v", config+":/etc/sandgate/sandgate.yaml:ro",
+		"-e", "SANDGATE_LISTEN_HTTP=0.0.0.0:7420", "-e", "SANDGATE_LISTEN_ALLOW_PLAIN_HTTP=true", "sandgate-gateway")
 	eventually(t, "the image serves", func() bool { return d.Command("exec", id, "sandgate", "status").Run() == nil })
 	equal(t, "the image's user", d.CLI(t, "exec", id, "sandgate", "exec", "box", "--", "id", "-un"), "sandgate")
 }
