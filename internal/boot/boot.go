@@ -9,6 +9,7 @@ import (
 	"path"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/quote"
 )
 
 // A Source supplies the runner's executable, and its size, for a platform.
@@ -55,7 +56,7 @@ func Start(ctx context.Context, b backends.Backend, runners Source, opts Options
 
 // exec replaces the shell with a runner that is in place, and waits for it.
 func (sh *shell) exec(file, argument string) error {
-	if err := sh.run(fmt.Sprintf("echo \"$sg_mark starting\"\nexec %s %s", quote(file), argument)); err != nil {
+	if err := sh.run(fmt.Sprintf("echo \"$sg_mark starting\"\nexec %s %s", quote.Words(file), argument)); err != nil {
 		return err
 	}
 	return sh.awaitRunner()

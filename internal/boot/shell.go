@@ -129,8 +129,3 @@ func (sh *shell) fail(err error) error {
 	sh.close()
 	return sh.stderr.explain(err)
 }
-
-// quote makes s one word for any POSIX shell.
-func quote(s string) string {
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}

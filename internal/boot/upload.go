@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/quote"
 )
 
 //go:embed upload.sh
@@ -50,7 +51,7 @@ func upload(ctx context.Context, b backends.Backend, runners Source, opts Option
 // prepare runs upload.sh up to the point where it waits for the runner.
 func (sh *shell) prepare(avoid string) (to site, err error) {
 	name := "sandgate-" + rand.Text()[:16]
-	if err := sh.run(fmt.Sprintf("sg_name=%s sg_avoid=%s\n%s", name, quote(avoid), uploadScript)); err != nil {
+	if err := sh.run(fmt.Sprintf("sg_name=%s sg_avoid=%s\n%s", name, quote.Words(avoid), uploadScript)); err != nil {
 		return to, err
 	}
 	uname, err := sh.expect("platform")
@@ -150,7 +151,7 @@ func sweep(ctx context.Context, b backends.Backend, dir string) {
 		return
 	}
 	defer sh.close()
-	script := fmt.Sprintf("PATH=$PATH:/usr/bin:/bin\nrm -rf %[1]s || busybox rm -rf %[1]s\necho \"$sg_mark swept\"", quote(dir))
+	script := fmt.Sprintf("PATH=$PATH:/usr/bin:/bin\nrm -rf %[1]s || busybox rm -rf %[1]s\necho \"$sg_mark swept\"", quote.Words(dir))
 	if sh.run(script) == nil {
 		_, _ = sh.expect("swept")
 	}
