@@ -1,7 +1,8 @@
 # One SSH host, behind the merge lock:
 #   sandgate serve --config configs/ssh.yaml
 # The clients "agent" and "operator" get generated tokens.
-# docs/configuration.md describes every key.
+# docs/configuration.md describes every key. Add forges (docs/git-gate.md) to
+# make the lock a guarantee.
 sandboxes:
   - name: build
     working_dir: /home/ubuntu/workspace   # required, and absolute

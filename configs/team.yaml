@@ -1,7 +1,7 @@
 # Several clients and all three kinds of sandbox. Copy it and delete what you
 # don't need. Relative paths start at this file, and ~ is your home directory.
 # docs/configuration.md describes every key.
-state_dir: ./state                   # tokens and locks; one gateway owns it
+state_dir: ./state                   # tokens, locks and the record; one gateway owns it
 
 listen:
   http: 127.0.0.1:7420               # HTTP and MCP; port 0 picks a free one
@@ -27,6 +27,12 @@ policy:                              # for every sandbox, unless its own block d
   protected_branches: [main, master, release/*]
   mode: enforce                      # log_only denies nothing
   allow_secret_files: [testdata/*.pem]
+
+forges:                              # the git gate: the token stays in the gateway
+  - url: https://github.com
+    token_env: GITHUB_TOKEN
+    repositories: [acme/app]
+    sandboxes: [box, build]
 
 limits:
   max_output_chars: 30000            # for each stream of a tool result
