@@ -50,6 +50,7 @@ The exit code is 0 if it is allowed, 1 if it is denied, and 2 on an error.
 	flags.StringVar(&f.scope.Client, "client", "", "ask as the client with this `NAME`")
 	flags.StringVar(&f.scope.Sandbox, "sandbox", "", "ask about the sandbox with this `NAME`")
 	flags.StringVar(&f.scope.Tool, "tool", "sandbox_bash", "ask as a call of the tool with this `NAME`")
+	cmd.SetFlagErrorFunc(commandFlagError)
 	return cmd
 }
 

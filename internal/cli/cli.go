@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -67,6 +68,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	default:
 		return 1
 	}
+}
+
+// commandFlagError is for a command that takes another after --.
+func commandFlagError(_ *cobra.Command, err error) error {
+	if strings.HasPrefix(err.Error(), "unknown ") {
+		return usagef("%v; if it belongs to your command, put -- before that command", err)
+	}
+	return usageError{err}
 }
 
 func noArguments(_ *cobra.Command, args []string) error {

@@ -44,6 +44,7 @@ is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is giv
 	flags.BoolVarP(&f.stdin, "stdin", "i", false, "wait for stdin, however long it takes")
 	flags.BoolVarP(&f.noStdin, "no-stdin", "n", false, "leave stdin unread")
 	cmd.MarkFlagsMutuallyExclusive("stdin", "no-stdin")
+	cmd.SetFlagErrorFunc(commandFlagError)
 	return cmd
 }
 

@@ -30,8 +30,8 @@ func lockCommand(use, short string, change *gateway.LockChange) *cobra.Command {
 		Args:  oneSandbox,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset shell variable must not turn a short unlock into a lasting one.
-			if cmd.Flags().Changed("for") && change.For == "" {
-				return usagef("--for needs a duration, such as 30m")
+			if length, _ := time.ParseDuration(change.For); cmd.Flags().Changed("for") && length <= 0 {
+				return usagef("--for needs a duration above 0 with a unit, such as 30m, not %q", change.For)
 			}
 			search.Sandbox = args[0]
 			c, err := client.Find(search)
