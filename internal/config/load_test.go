@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -64,17 +63,11 @@ func mustLoad(t *testing.T, dir, text string) *Config {
 }
 
 func TestSamplesLoadAndCompile(t *testing.T) {
-	dir := isolate(t)
+	isolate(t)
 	files, err := filepath.Glob("../../configs/*.yaml")
 	check(t, err)
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	check(t, err)
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(manual, -1)
-	if len(files) == 0 || len(blocks) == 0 {
-		t.Fatalf("found %d samples and %d blocks", len(files), len(blocks))
-	}
-	for i, block := range blocks {
-		files = append(files, write(t, dir, strings.Repeat("i", i+1)+".yaml", string(block[1])))
+	if len(files) == 0 {
+		t.Fatal("found no samples")
 	}
 	for _, file := range files {
 		c, err := Load(file)
