@@ -3,6 +3,7 @@ LINTER ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 RUNNERS := linux-amd64 linux-arm64 darwin-arm64
 BUNDLE := internal/runnerbin/bundle
 PACKAGES ?= ./...
+BENCH ?= .
 VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || git log -1 --format=v0.0.0-g%h 2>/dev/null)
 
 .PHONY: build dist dist-files test lint bench
@@ -35,9 +36,11 @@ test:
 lint: $(LINTER)
 	$(LINTER) run --allow-parallel-runners $(PACKAGES)
 
+# The figures in docs/performance.md. Each e2e benchmark takes its own medians.
 bench:
 	@scripts/install-test-packages
-	@scripts/go-test -run '^$$' -bench . -timeout 30m ./e2e
+	@scripts/go-test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./e2e
+	@go test -run '^$$' -bench '^BenchmarkScript$$' ./policy
 
 $(LINTER):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/sandgate/sandgate/internal/rig"
@@ -133,12 +132,7 @@ func BenchmarkGitGatePush(b *testing.B) {
 	g := startGated(b, onLocal(b), "lock: unlocked")
 	g.sh(b, "cd app && git config core.compression 0 && git config core.bigFileThreshold 1m")
 	g.forge.Git(b, gatedApp, "config", "receive.unpackLimit", "1")
-	megabytes := func(field string) (size float64) {
-		_, rest, _ := strings.Cut(readProc(g.gateway.cmd.Process.Pid, "status"), field+":")
-		_, err := fmt.Sscan(rest, &size)
-		noError(b, err)
-		return size * 1024 / 1e6
-	}
+	megabytes := func(field string) float64 { return megabytesIn(b, g.gateway.cmd.Process.Pid, "status", field) }
 	writeFile(b, fmt.Sprintf("/proc/%d/clear_refs", g.gateway.cmd.Process.Pid), "5") // resets the peak
 	before := megabytes("VmHWM")
 	for b.Loop() {

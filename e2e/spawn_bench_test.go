@@ -1,9 +1,6 @@
 package e2e
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
 // BenchmarkSpawnCheck does the same work in two sandboxes, of which one has the
 // check. They take turns, so that a change in the machine's load falls on both.
@@ -14,20 +11,13 @@ func BenchmarkSpawnCheck(b *testing.B) {
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			const turns = 9
-			checked, plain := start(b, onToolchains(b), "spawn_check: require"), start(b, onToolchains(b), spawnOff)
+			checked, plain := start(b, onToolchains(b), spawnOn), start(b, onToolchains(b), spawnOff)
 			checked.putProject(b, 10)
 			plain.putProject(b, 10)
-			var on, off []time.Duration
-			for b.Loop() {
-				for range turns {
-					on = append(on, timed(func() { checked.sh(b, work.script) }))
-					off = append(off, timed(func() { plain.sh(b, work.script) }))
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(medianMillis(on), "on-ms")
-			b.ReportMetric(medianMillis(off), "off-ms")
-			b.ReportMetric(100*(medianMillis(on)/medianMillis(off)-1), "%-slower")
+			ms := inTurns(b, turns, rival{1, func() { checked.sh(b, work.script) }}, rival{1, func() { plain.sh(b, work.script) }})
+			b.ReportMetric(ms[0], "on-ms")
+			b.ReportMetric(ms[1], "off-ms")
+			b.ReportMetric(100*(ms[0]/ms[1]-1), "%-slower")
 		})
 	}
 }

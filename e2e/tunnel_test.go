@@ -180,13 +180,15 @@ func BenchmarkTunnel(b *testing.B) {
 	})
 	s := start(b, &sandbox{name: "box", dir: rig.Dir(b)}, "local: {network: host}", fmt.Sprintf("allow_hosts: [%q]", host))
 	for _, load := range [][2]string{{"100MiB", "/large"}, {"500requests", "/[1-500]"}} {
-		for _, way := range [][2]string{{"direct", "*"}, {"tunnel", ""}} {
-			b.Run(load[0]+"/"+way[0], func(b *testing.B) {
-				for b.Loop() {
-					s.sh(b, fmt.Sprintf("curl -fsS --noproxy '%s' 'http://%s%s' >/dev/null", way[1], host, load[1]))
-				}
-			})
-		}
+		b.Run(load[0], func(b *testing.B) {
+			curl := func(noProxy string) rival {
+				script := fmt.Sprintf("curl -fsS --noproxy '%s' 'http://%s%s' >/dev/null", noProxy, host, load[1])
+				return rival{1, func() { s.sh(b, script) }}
+			}
+			ms := inTurns(b, 9, curl("*"), curl(""))
+			b.ReportMetric(ms[0], "direct-ms")
+			b.ReportMetric(ms[1], "tunnel-ms")
+		})
 	}
 }
 

@@ -22,6 +22,10 @@ const methods = {
   writeFile: ({ path, content = '' }) => sandbox.writeFile(path, Buffer.from(content, 'base64')),
   removeFile: ({ path }) => sandbox.removeFile(path),
   listFiles: async ({ path }) => ({ entries: await sandbox.listFiles(path) }),
+  async tool({ steps: [step] }) {
+    const tool = sandbox.getTools().find(({ name }) => name === step.tool)
+    return { seen: [await tool.invoke(step.input, {})] }
+  },
   async agent({ steps }) {
     const { runAgent } = await import('./agent.js')
     return { seen: await runAgent(steps, sandbox, mcp) }
