@@ -31,7 +31,7 @@ dist-files: build
 
 test:
 	@scripts/install-test-packages
-	@scripts/go-test -race -count=1 -timeout 20m $(PACKAGES)
+	@scripts/go-test -race -count=1 -timeout 40m $(PACKAGES)
 
 lint: $(LINTER)
 	$(LINTER) run --allow-parallel-runners $(PACKAGES)
