@@ -179,6 +179,22 @@ func TestReloadAddsReopensAndRemovesSandboxes(t *testing.T) {
 	other.bash(t, "true").refused(t, http.StatusNotFound)
 }
 
+func TestReopeningEndsSessionsAloudAndKeepsMasking(t *testing.T) {
+	t.Parallel()
+	s := start(t, onLocal(t), "env: [A=old]", "secret_env: [API_KEY]")
+	inSession := func(script string) reply {
+		return s.call(t, "sandbox_bash", input{"command": script, "session": "main"})
+	}
+	inSession("export API_KEY=swordfish; echo $API_KEY >key; mkdir build; cd build").ok(t)
+
+	s.gateway.reload(t, "A=old", "A=new")
+	inSession("rm -f key").refused(t, http.StatusConflict, "nothing ran", "settings changed")
+	equal(t, "the file", inSession("cat key").ok(t).Output, "***\n")
+
+	s.gateway.reload(t, "[API_KEY]", "[]")
+	equal(t, "the file once nothing is secret", s.sh(t, "cat key"), "swordfish\n")
+}
+
 func TestReloadShutsOutARemovedClient(t *testing.T) {
 	t.Parallel()
 	s := onLocal(t)

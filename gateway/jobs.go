@@ -86,7 +86,7 @@ func (t *jobs) find(client, id string, now time.Time) (*job, error) {
 	if own := t.runningIDs(client); len(own) > 0 {
 		hint = "Your running jobs are " + strings.Join(own, ", ")
 	}
-	return nil, fault.New(fault.NotFound, "you have no job %.80q in this sandbox. A job is forgotten an hour after its end, when many newer ones have ended, or when the gateway restarts. %s", id, hint)
+	return nil, fault.New(fault.NotFound, "you have no job %.80q in this sandbox. A job is forgotten an hour after its end, when many newer ones have ended, when the sandbox's settings change, or when the gateway restarts. %s", id, hint)
 }
 
 // finish keeps j, if it ever started, as one of at most most finished jobs of its client.

@@ -203,6 +203,10 @@ func (v revision) enact() {
 	if v.old != nil && v.old.terms.Load().firstLock != config.Locked && v.terms.firstLock == config.Locked {
 		s.lock.closeIfUntouched()
 	}
+	if v.old != nil && v.old != s {
+		s.sessions.succeed(&v.old.sessions)
+		s.inheritSecrets(v.old)
+	}
 	s.terms.Store(v.terms)
 	if v.plan != nil {
 		_ = s.made.plan.Swap(v.plan).workspaces.Close() // It only drops idle connections.

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/sandgate/sandgate/internal/fault"
@@ -19,6 +20,14 @@ func (s *sandbox) noteSecrets(entries []string) {
 				s.secrets.Add(value)
 			}
 		}
+	}
+}
+
+// inheritSecrets goes on hiding what old had learnt, which its files may still
+// hold, unless a name has left secret_env.
+func (s *sandbox) inheritSecrets(old *sandbox) {
+	if !slices.ContainsFunc(old.settings.SecretEnv, func(name string) bool { return !slices.Contains(s.settings.SecretEnv, name) }) {
+		s.secrets.AddAll(&old.secrets)
 	}
 }
 

@@ -45,18 +45,39 @@ type sessions struct {
 
 type clientSessions struct {
 	live map[string]*session
-	// expired names those whose client has not been told, oldest first.
-	expired []string
+	// expired are those whose client has not been told, oldest first.
+	expired []expiredSession
+}
+
+type expiredSession struct {
+	name string
+	// reopened is set if it ended by a reload, and not by being idle.
+	reopened bool
 }
 
 func (c *clientSessions) expire(idleBefore time.Time) {
 	for name, s := range c.live {
 		if s.calls == 0 && !s.idleSince.After(idleBefore) {
 			delete(c.live, name)
-			c.expired = append(c.expired, name)
+			c.expired = append(c.expired, expiredSession{name: name})
 		}
 	}
 	c.expired = slices.Delete(c.expired, 0, max(0, len(c.expired)-maxExpired))
+}
+
+// succeed takes over old's sessions as expired, so that no call which counts on
+// one runs in another directory. Nothing else may use all yet.
+func (all *sessions) succeed(old *sessions) {
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	all.byClient = map[string]*clientSessions{}
+	for client, own := range old.byClient {
+		expired := slices.Clone(own.expired)
+		for name := range own.live {
+			expired = append(expired, expiredSession{name: name, reopened: true})
+		}
+		all.byClient[client] = &clientSessions{live: map[string]*session{}, expired: expired}
+	}
 }
 
 // enterSession finds or makes a session, which does not expire before leaveSession.
@@ -77,10 +98,14 @@ func (a *Access) enterSession(name string) (*session, error) {
 		all.byClient[a.caller.Name()] = own
 	}
 	own.expire(g.clock.Now().Add(-limits.SessionIdle))
-	if i := slices.Index(own.expired, name); i >= 0 {
+	if i := slices.IndexFunc(own.expired, func(e expiredSession) bool { return e.name == name }); i >= 0 {
+		how := fmt.Sprintf("expired after %v without a call", limits.SessionIdle)
+		if own.expired[i].reopened {
+			how = "ended when the sandbox's settings changed"
+		}
 		own.expired = slices.Delete(own.expired, i, i+1)
-		return nil, fault.New(fault.Conflict, "nothing ran: session %q expired after %v without a call, and its directory and variables are forgotten; the next call starts it afresh in %s",
-			name, limits.SessionIdle, a.sandbox.workspace())
+		return nil, fault.New(fault.Conflict, "nothing ran: session %q %s, and its directory and variables are forgotten; the next call starts it afresh in %s",
+			name, how, a.sandbox.workspace())
 	}
 	if own.live[name] == nil {
 		if len(own.live) >= limits.MaxSessions {

@@ -42,6 +42,9 @@ func (s *Set) Add(values ...string) {
 	}
 }
 
+// AddAll hides from now on all that other hides.
+func (s *Set) AddAll(other *Set) { s.Add(other.list()...) }
+
 func (s *Set) list() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
