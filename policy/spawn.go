@@ -28,6 +28,9 @@ type Process struct {
 // with no exec.
 const multiCall = "busybox toybox"
 
+// inProcess lists the programs that run the command in their arguments with no exec.
+const inProcess = multiCall + " " + program.Loaders
+
 // Spawn judges a program that is about to start, both as argv[0] names it and
 // as its file does. What it would start on this machine is not followed, since
 // that is judged as it starts.
@@ -145,9 +148,9 @@ func (j *spawning) judge(c *program.Call, needsPermit bool) (rules.Decision, str
 	return d, spawn.Command
 }
 
-// unseen judges a run that the kernel will not show: an applet, or a command on
-// another machine. Of the latter only what a rule forbids counts, and what
-// cannot be parsed may not be meant for a shell.
+// unseen judges a run that the kernel will not show: an applet, what a loader
+// loads, or a command on another machine. Of the last only what a rule forbids
+// counts, and what cannot be parsed may not be meant for a shell.
 func (j *spawning) unseen(c *program.Call, run program.Run, needsPermit bool) (d rules.Decision, command string) {
 	d.Allowed = true
 	switch {
@@ -158,10 +161,10 @@ func (j *spawning) unseen(c *program.Call, run program.Run, needsPermit bool) (d
 			}
 			return d.Allowed
 		})
-	case program.Listed(multiCall, c.Name()):
+	case program.Listed(inProcess, c.Name()):
 		applet := *c
 		applet.Args = run.Args
-		for len(applet.Args) > 0 && program.Listed(multiCall, applet.Name()) {
+		for len(applet.Args) > 0 && program.Listed(inProcess, applet.Name()) {
 			applet.Args = applet.Args[1:]
 		}
 		if len(applet.Args) > 0 {

@@ -67,6 +67,10 @@ func TestSpawnWhileLocked(t *testing.T) {
 		forbid_destructive_remove busybox busybox rm -rf /usr
 		forbid_destructive_remove rm:ls -rf /usr
 		forbid_gh_pr_merge gh pr merge 3 < make
+		forbid_git_merge /lib64/ld-linux-x86-64.so.2 --library-path /lib /usr/bin/git merge topic
+		allow /lib64/ld-linux-x86-64.so.2 --verify /usr/bin/git
+		allow @$T/a openssl genrsa -out key.pem < make
+		allow chmod 777 $T/a < make
 		allow dash:sh -c if·false;·then·git·push;·fi
 		allow dash:sh -c ((("
 		allow ssh host (((

@@ -8,9 +8,10 @@ when { context.recursive && context.vital };
 
 @id("forbid_secret_write")
 @summary("writing .env, *.pem or private keys")
-@description("This writes a file that holds secrets. Write a template such as .env.example instead, or ask the operator to list the file in allow_secret_files.")
+@description("This writes a file that holds secrets. Write a template such as .env.example instead, put a throwaway file in $TMPDIR, or ask the operator to list the file in allow_secret_files.")
 forbid (principal, action == Action::"file:write", resource)
-when { context.secret };
+when { context.secret }
+unless { context.scratch };
 
 @id("forbid_device_write")
 @summary("writing to a block device")
@@ -22,7 +23,8 @@ when { context.block_device };
 @summary("mode 777")
 @description("Mode 777 lets every user change the file. Use 755, 644 or `chmod +x` instead.")
 forbid (principal, action == Action::"file:chmod", resource)
-when { context.open_to_all };
+when { context.open_to_all }
+unless { context.scratch };
 
 @id("forbid_fork_bomb")
 @description("This function starts copies of itself without end. Use a loop with a bound instead.")

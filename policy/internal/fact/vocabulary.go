@@ -103,6 +103,8 @@ type File struct {
 	Known       bool   `cedar:"known"`
 	InWorkspace bool   `cedar:"in_workspace"`
 	InTemp      bool   `cedar:"in_temp"`
+	// Scratch is set inside the sandbox's own $TMPDIR, which /tmp is not.
+	Scratch bool `cedar:"scratch"`
 	// Secret is set for .env files, *.pem and private keys that
 	// allow_secret_files does not list.
 	Secret      bool `cedar:"secret"`
@@ -136,6 +138,8 @@ type Chmod struct {
 	isFact
 	Mode      string `cedar:"mode"`
 	OpenToAll bool   `cedar:"open_to_all"`
+	// Scratch is set when every file is inside the sandbox's own $TMPDIR.
+	Scratch bool `cedar:"scratch"`
 }
 
 // SSHOption is one option that reaches an SSH client.

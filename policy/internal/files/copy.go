@@ -20,7 +20,7 @@ func readCopy(c *program.Call, r *program.Report) {
 		Value: "-t -S -m -o -g --target-directory --suffix --mode --owner --group", Plain: "--directory", Abbreviated: true,
 	}.Parse(c.Args[1:])
 	if o, ok := p.Last("-m --mode"); ok {
-		setMode(r, o.Value)
+		setMode(c, r, o.Value)
 	}
 	sources := p.Operands
 	var target word
@@ -89,7 +89,7 @@ func readRsync(c *program.Call, r *program.Report) {
 		return
 	}
 	if o, ok := p.Last("--chmod"); ok {
-		setMode(r, o.Value)
+		setMode(c, r, o.Value)
 	}
 	copyTo(c, r, sources, target)
 	if p.Has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded") {

@@ -23,6 +23,7 @@ func Describe(site *program.Site, dir, name program.Word) fact.File {
 		Known:       full.Known(),
 		InWorkspace: full.Within(site.Workspace),
 		InTemp:      full.Within(site.TempDir) || full.Within("/tmp"),
+		Scratch:     site.IsScratch(full),
 	}
 	f.Name = path.Base(f.Path)
 	f.Secret = isSecret(full) && !isAllowed(site, f.Path)

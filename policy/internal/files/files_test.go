@@ -45,6 +45,21 @@ func TestGuardrails(t *testing.T) {
 		allow rm -rf /tmp/x build "$dir"/* ~/.cache/pip /var/lib/apt/lists/* /tmp/*.log
 		allow find / -name '*.pyc' -delete
 		allow find . -delete
+		forbid_destructive_remove rm -rf ~root
+		forbid_destructive_remove rm -rf ~ci-user/*
+		forbid_destructive_remove find / | xargs rm
+		forbid_destructive_remove find ~ -type f -print0 | xargs -0 rm -f
+		forbid_destructive_remove rm -f $(find /etc)
+		allow rm -rf ~root/.cache '~root' ~+/build
+		allow find . | xargs rm; find / -name '*.pyc' | xargs rm; find ~ | grep x | xargs rm; find /etc | xargs ls
+		allow chmod 1777 shared; mkdir -m a=rwx,+t shared
+		forbid_chmod_777 chmod 2777 a
+		forbid_chmod_777 chmod a+rwxt,-t a
+		allow d=$(mktemp -d); openssl genrsa -out $d/key.pem; echo A=1 > "$d/.env"; chmod 777 $d
+		forbid_chmod_777 chmod 777 "$TMPDIR/a" b
+		forbid_secret_write touch /tmp/key.pem
+		forbid_secret_write touch "$TMPDIR/../key.pem"
+		forbid_secret_write cp "$TMPDIR/key.pem" .
 		allow rsync -a --delete src ~/
 		allow cp .env.example /tmp/a
 		allow python -m venv .env && cp -r lib .env/

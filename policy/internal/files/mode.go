@@ -10,26 +10,33 @@ import (
 
 func readChmod(c *program.Call, r *program.Report) {
 	if p := (program.Flags{}).Parse(c.Args[1:]); len(p.Operands) > 0 && !p.Has("--reference") {
-		setMode(r, p.Operands[0])
+		setMode(c, r, p.Operands[0], p.Operands[1:]...)
 	}
 }
 
 func readMkdir(c *program.Call, r *program.Report) {
-	if o, ok := (program.Flags{Value: "-m --mode", Abbreviated: true}).Parse(c.Args[1:]).Last("-m --mode"); ok {
-		setMode(r, o.Value)
+	p := program.Flags{Value: "-m --mode", Abbreviated: true}.Parse(c.Args[1:])
+	if o, ok := p.Last("-m --mode"); ok {
+		setMode(c, r, o.Value, p.Operands...)
 	}
 }
 
-func setMode(r *program.Report, mode word) {
-	r.Add(fact.Chmod{Mode: mode.String(), OpenToAll: isOpenToAll(string(mode))})
+// setMode states a change of mode. With no names, the files could be anywhere.
+func setMode(c *program.Call, r *program.Report, mode word, names ...word) {
+	scratch := len(names) > 0 && !c.Remote
+	for _, name := range names {
+		scratch = scratch && c.Site.IsScratch(program.Resolve(c.Dir, name))
+	}
+	r.Add(fact.Chmod{Mode: mode.String(), OpenToAll: isOpenToAll(string(mode)), Scratch: scratch})
 }
 
 // isOpenToAll reports whether mode gives 777, whatever the mode was before.
+// With the sticky bit it is the mode of a shared directory such as /tmp.
 func isOpenToAll(mode string) bool {
 	if bits, err := strconv.ParseUint(strings.TrimLeft(mode, "+="), 8, 32); err == nil {
-		return bits&0o777 == 0o777
+		return bits&0o1777 == 0o777
 	}
-	granted := 0
+	granted, sticky := 0, false
 	for clause := range strings.SplitSeq(mode, ",") {
 		who, operator := 0, rune(0)
 		for _, letter := range clause {
@@ -40,6 +47,8 @@ func isOpenToAll(mode string) bool {
 				}
 			case operator == 0:
 				who |= classBits(letter)
+			case letter == 't':
+				sticky = operator != '-'
 			case operator == '-':
 				granted &^= who & permissionBits(letter, granted)
 			default:
@@ -47,7 +56,7 @@ func isOpenToAll(mode string) bool {
 			}
 		}
 	}
-	return granted == 0o777
+	return granted == 0o777 && !sticky
 }
 
 func classBits(letter rune) int {

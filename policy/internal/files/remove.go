@@ -1,9 +1,14 @@
 package files
 
 import (
+	"slices"
+
 	"github.com/sandgate/sandgate/policy/internal/fact"
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
+
+// wholeTree is the pattern for every file at any depth.
+const wholeTree = "**"
 
 func remove(c *program.Call, r *program.Report, recursive bool, names ...word) {
 	for _, name := range names {
@@ -15,7 +20,10 @@ func remove(c *program.Call, r *program.Report, recursive bool, names ...word) {
 
 func readRemove(c *program.Call, r *program.Report) {
 	p := program.Flags{Plain: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
-	remove(c, r, p.Has("-r -R --recursive"), p.Operands...)
+	recursive := p.Has("-r -R --recursive")
+	for _, name := range p.Operands {
+		remove(c, r, recursive || base(name) == wholeTree, name)
+	}
 }
 
 // readFind states a recursive removal where find deletes with no test that
@@ -29,13 +37,30 @@ func readFind(c *program.Call, r *program.Report) {
 	for n < len(args) && !args[n].HasPrefix("-") && !program.Listed("( !", args[n]) {
 		n++
 	}
-	if !deletesAll(args[n:]) {
-		return
-	}
+	roots, expression := args[:n], args[n:]
 	if n == 0 {
-		remove(c, r, true, ".")
+		roots = []word{"."}
 	}
-	remove(c, r, true, args[:n]...)
+	if deletesAll(expression) {
+		remove(c, r, true, roots...)
+	} else if c.WantOutput && deletesAll(append(slices.Clone(expression), "-delete")) {
+		listVital(c, r, roots, slices.Contains(expression, "-print0"))
+	}
+}
+
+// listVital gives a listing of all of a vital directory as a pattern, so that
+// "find / | xargs rm" shows what it removes. Other listings stay unknown.
+func listVital(c *program.Call, r *program.Report, roots []word, null bool) {
+	for _, root := range roots {
+		if f := Describe(c.Site, c.Dir, root); f.Vital {
+			end := word("\n")
+			if null {
+				end = "\x00"
+			}
+			r.Output = program.Resolve(word(f.Path), wholeTree) + end
+			return
+		}
+	}
 }
 
 // deletesAll reports whether a deletion comes before any test in a find expression.

@@ -121,7 +121,10 @@ func (g *command) subcommand(name string) {
 		g.fetchInto(g.parseFetch())
 	case "branch":
 		g.branch()
-	case "checkout", "switch", "worktree":
+	case "worktree":
+		g.report.Links = len(g.args) > 0 && g.args[0].Could("add") && !g.inScratch()
+		g.resetOnSwitch()
+	case "checkout", "switch":
 		g.resetOnSwitch()
 	case "update-ref":
 		g.updateRef()
@@ -182,7 +185,7 @@ func (g *command) takeGlobalOptions() bool {
 
 // inScratch reports whether the repository lies in the sandbox's own $TMPDIR.
 func (g *command) inScratch() bool {
-	return g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
+	return !g.call.Linked && g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
 }
 
 // localScratch reports whether merges and local refs are free of the rules. Tools
@@ -197,8 +200,7 @@ func (g *command) localScratch() bool {
 }
 
 func (g *command) isScratch(name word) bool {
-	site, full := g.call.Site, program.Resolve(g.dir, name)
-	return !g.call.Remote && full.Within(site.TempDir) && !full.Within(site.Workspace)
+	return !g.call.Remote && g.call.Site.IsScratch(program.Resolve(g.dir, name))
 }
 
 // underGit reports whether git itself started this command, as a step of its own.

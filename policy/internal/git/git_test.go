@@ -138,6 +138,12 @@ func TestCommandsThatGitRuns(t *testing.T) {
 func TestScratchRepositories(t *testing.T) {
 	policytest.Expect(t, "merge-locked", `
 		allow cd "$TMPDIR/a" && git merge topic && git push ../b.git main
+		allow d=$(mktemp -d); cd $d; git init; git branch -M main; git worktree add w; git merge topic
+		allow cd "$(mktemp -dt case.XXXXXX)" && git merge topic
+		forbid_git_merge cd "$(mktemp -d case.XXXXXX)" && git merge topic
+		forbid_git_merge cd "$(mktemp -d -p .)" && git merge topic
+		forbid_git_merge TMPDIR=$PWD; cd "$(mktemp -d)" && git merge topic
+		forbid_git_merge d=$(mktemp -d); git worktree add $d main; cd $d; git merge topic
 		forbid_git_push cd "$TMPDIR/a" && git push origin main
 		forbid_git_push cd "$TMPDIR/a" && git push /workspace main
 		forbid_git_merge cd "$TMPDIR" && git -C /workspace merge topic

@@ -21,6 +21,9 @@ type Site struct {
 	SpawnCheck bool
 }
 
+// IsScratch reports whether the clean path p lies in the sandbox's own $TMPDIR.
+func (s *Site) IsScratch(p Word) bool { return p.Within(s.TempDir) && !p.Within(s.Workspace) }
+
 // A Call is one command about to run. Readers do not change it.
 type Call struct {
 	Site *Site
@@ -40,6 +43,8 @@ type Call struct {
 	Parent *Call
 	// Remote is set for a command that runs on another machine.
 	Remote bool
+	// Linked is set once an earlier command has reported [Report.Links].
+	Linked bool
 	// WantOutput is set when something reads [Report.Output].
 	WantOutput bool
 	// Ancestors is set, in place of Parent, for a process that the kernel is
@@ -52,6 +57,9 @@ func (c *Call) Real() bool { return c.Ancestors != nil }
 
 // Shells lists the programs that are shells.
 const Shells = "sh bash rbash dash ash hush zsh ksh ksh93 mksh yash posh fish csh tcsh"
+
+// Loaders lists the dynamic loaders, which run a program with no exec.
+const Loaders = "ld.so ld-linux.so.2 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 ld-musl-x86_64.so.1 ld-musl-aarch64.so.1"
 
 // Name is the program without its directory.
 func (c *Call) Name() Word {
@@ -81,6 +89,9 @@ type Report struct {
 	// Subcommand, ReadOnly and Opaque go into the command's [fact.Spawn].
 	Subcommand       string
 	ReadOnly, Opaque bool
+	// Links is set if the command adds a work tree to a repository that is not
+	// scratch. Git in $TMPDIR may then be moving that repository's branches.
+	Links bool
 	// Output is what the command prints, apart from what its Runs print.
 	Output Word
 }

@@ -71,6 +71,7 @@ func (r *reader) external(args []word) {
 	r.report(program.Join(args, " ").String(), found.Facts...)
 	r.print(found.Output)
 	r.copies(call)
+	r.linked = r.linked || found.Links
 	if call.WantOutput && args[0] == "echo" && slices.ContainsFunc(args, func(w word) bool { return w.Has(`\`) }) {
 		r.echoedEscapes++
 	}
@@ -89,7 +90,7 @@ func (r *reader) newCall(args []word) *program.Call {
 		written = r.written
 	}
 	return &program.Call{
-		Written: written, Dash: r.frame.dash,
+		Written: written, Linked: r.linked, Dash: r.frame.dash,
 		Site: r.site, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
 	}

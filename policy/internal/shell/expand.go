@@ -185,9 +185,12 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 		switch part := part.(type) {
 		case *syntax.Lit:
 			text := part.Value
-			if i == 0 && (text == "~" && len(parts) == 1 || strings.HasPrefix(text, "~/")) {
-				b.add(b.r.scalar("HOME"))
-				text = text[1:]
+			if i == 0 && strings.HasPrefix(text, "~") {
+				user, _, slash := strings.Cut(text[1:], "/")
+				if home, ok := b.r.homeOf(user); ok && (slash || len(parts) == 1) {
+					b.add(home)
+					text = text[1+len(user):]
+				}
 			}
 			if text != "" {
 				b.add(manyWords(unescape(text, "")))

@@ -67,6 +67,7 @@ type reader struct {
 	byName    map[string][]*function
 	pipes     map[word]word
 	files     map[word]*capture
+	linked    bool // a command has reported Links
 	aliases   map[word][]word
 	// volatile are the variables that can change without an assignment to their name.
 	volatile        map[string]bool

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // A state is what is certain about a shell at one point. Its maps are copied
@@ -66,6 +69,22 @@ func (r *reader) lookup(name string) []word {
 	return []word{spread}
 }
 
+// homeOf returns what ~user expands to. A named user's home is taken to be in
+// the usual place.
+func (r *reader) homeOf(user string) (word, bool) {
+	switch {
+	case user == "":
+		return r.scalar("HOME"), true
+	case user == "+":
+		return r.scalar("PWD"), true
+	case user == "root":
+		return "/root", true
+	case syntax.ValidName(strings.NewReplacer("-", "_", ".", "_").Replace(user)) && user[0] != '-':
+		return word("/home/" + user), true
+	}
+	return "", false
+}
+
 // scalar returns $name.
 func (r *reader) scalar(name string) word { return element(r.lookup(name), 0) }
 
@@ -82,7 +101,7 @@ func element(values []word, i int) word {
 func (r *reader) set(name string, value word) {
 	r.hook(name, value)
 	_, all := r.state.vars[allExport]
-	if _, exported := r.state.env[name]; exported || all || name == "PATH" {
+	if _, exported := r.state.env[name]; exported || all || name == "PATH" || name == "TMPDIR" {
 		r.export(name, value)
 	} else {
 		r.setArray(name, []word{value})

@@ -24,6 +24,7 @@ func registerOutput(t *program.Table) {
 	add(": true false test [ cd eval shift sleep return break continue exit", func(*program.Call) word { return "" })
 	add("pwd", func(c *program.Call) word { return c.Dir + "\n" })
 	add("tee", func(c *program.Call) word { return c.Stdin })
+	add("mktemp", tempDirectory)
 	add("echo", echo)
 	add("printf", printf)
 	add("cat", cat)
@@ -34,6 +35,30 @@ func registerOutput(t *program.Table) {
 	add("tr", filter(translate))
 	add("head", filter(someLines(false)))
 	add("tail", filter(someLines(true)))
+}
+
+// tempDirectory gives the template in place of the name that "mktemp -d" makes
+// of it, where that is in the sandbox's own $TMPDIR.
+func tempDirectory(c *program.Call) word {
+	p := program.Flags{Value: "-p --suffix", Plain: "--directory --tmpdir", Abbreviated: true}.Parse(c.Args[1:])
+	temp, set := c.Env["TMPDIR"]
+	if !set {
+		temp = word(c.Site.TempDir)
+	}
+	dir, template := temp, word("tmp.XXXXXXXXXX")
+	if len(p.Operands) > 0 {
+		if template = p.Operands[0]; !p.Has("-t -p --tmpdir") {
+			dir = c.Dir
+		}
+	}
+	if o, _ := p.Last("-p --tmpdir"); o.Value != "" {
+		dir = program.Resolve(c.Dir, o.Value)
+	}
+	made := program.Resolve(dir, template)
+	if c.Remote || !p.Has("-d --directory") || !template.Has("XXX") || !c.Site.IsScratch(made) {
+		return program.Unknown
+	}
+	return made + "\n"
 }
 
 // echo decodes escapes if told to, or if it is the echo of dash.

@@ -1,5 +1,11 @@
 package wrap
 
+import (
+	"strings"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
+)
+
 // SSHValueFlags lists the flags of ssh that take a value.
 const SSHValueFlags = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w"
 
@@ -25,6 +31,10 @@ func wrappers() []Wrapper {
 		{Command: "stdbuf", Value: "-i -o -e --input --output --error", transparent: true},
 		{Command: "busybox,toybox", transparent: true},
 		{Command: "nohup,setsid,unbuffer,chronic,ifne,eatmydata,nocache,torsocks,tini,dumb-init,catchsegv,valgrind,linux32,linux64"},
+		{
+			Command: strings.ReplaceAll(program.Loaders, " ", ","), inert: "--list --verify",
+			Value: "--library-path --preload --audit --argv0 --inhibit-rpath --glibc-hwcaps-prepend --glibc-hwcaps-mask",
+		},
 		{Command: "time", Value: "-f -o --format --output"},
 		{Command: "ionice", Value: "-c -n --class --classdata", inert: "-p -P -u"},
 		{Command: "taskset", Operands: 1, inert: "-p --pid"},
