@@ -28,6 +28,7 @@ func TestBadInput(t *testing.T) {
 		}
 		g := s.gateway
 		g.request(t, "agent", "POST", s.route(bash), strings.NewReader(`{"command": "touch ran"`)).refused(t, http.StatusBadRequest, "JSON")
+		g.request(t, "agent", "POST", s.route(bash), strings.NewReader(`[]`)).refused(t, http.StatusBadRequest, "JSON array where it needs an object")
 		g.request(t, "agent", "PUT", s.route("files?path=ran"), strings.NewReader("x")).refused(t, http.StatusBadRequest, "absolute")
 		s.call(t, "sandbox_teleport", input{"command": touch}).refused(t, http.StatusNotFound, "sandbox_teleport")
 		equal(t, "the workspace", s.sh(t, "ls -A"), "")

@@ -72,6 +72,7 @@ func TestRegisterIsCheckedLikeTheConfiguration(t *testing.T) {
 		`{"name":"x","working_dir":"/tmp","local":{}}`:                              "cannot be registered",
 		`{"name":"x","docker":{"container":"c"},"local":null}`:                      "cannot be registered",
 		`{"name":"x","ssh":{"host":"127.0.0.1"}}`:                                   "working_dir",
+		`{"name":"x","docker":{}}`:                                                  "give its container",
 		`{"name":"../x","docker":{"container":"c"}}`:                                "not a valid name",
 		`{"name":"x","docker":{"containr":"c"}}`:                                    "did you mean container",
 		`{"name":"x","docker":{"container":"c"},"clients":["nobody"]}`:              "nobody",

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -35,8 +36,8 @@ func decodeInput[T any](input json.RawMessage) (T, error) {
 		}
 		err = errors.New("text follows the object")
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		name := cmp.Or(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], "the input")
 		return value, fault.New(fault.BadInput, "%s has %.40s where it needs %s", name, "a JSON "+wrong.Value, kindOf(wrong.Type))
 	}
 	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {

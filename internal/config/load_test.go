@@ -171,6 +171,8 @@ func TestProblemsAreNamedWithTheirPlace(t *testing.T) {
 		{oneBox + "  - name: BOX", `c.yaml:4: sandboxes[1].name: duplicate "box": sandboxes[0].name`},
 		{oneBox + "  - name: ../x", "not a valid name"},
 		{oneBox + "  - name: x", "needs one of docker, ssh and local"},
+		{oneBox + "  - {name: x, docker: null}", "sandboxes[1].docker: is empty: give its container"},
+		{oneBox + "  - {name: x, ssh: null}", "sandboxes[1].ssh: is empty: give its host"},
 		{oneBox + "state_dir: $HOME/x", "not expanded"},
 		{oneBox + "listen: {http: localhost}", "HOST:PORT"},
 		{oneBox + "listen: {tls_cert: c}", "needs tls_key"},

@@ -125,10 +125,16 @@ func (s *Sandbox) settleBackend(at place) {
 		kinds = append(kinds, "local")
 		s.settleLocal(at)
 	}
-	if len(kinds) == 0 {
-		at.fail("sandbox %q needs one of docker, ssh and local", s.Name)
-	} else if len(kinds) > 1 {
+	switch {
+	case len(kinds) > 1:
 		at.fail("sandbox %q has %s: keep one", s.Name, strings.Join(kinds, " and "))
+	case len(kinds) == 1:
+	case at.key("docker").isWritten():
+		at.key("docker").fail("is empty: give its container")
+	case at.key("ssh").isWritten():
+		at.key("ssh").fail("is empty: give its host")
+	default:
+		at.fail("sandbox %q needs one of docker, ssh and local", s.Name)
 	}
 }
 
