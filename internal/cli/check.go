@@ -116,6 +116,7 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	}
 	settings.DisableRules = slices.Concat(settings.DisableRules, f.disabled)
 	c.scope.Locked, c.scope.Workspace = !f.unlocked, cmp.Or(c.scope.Workspace, "/workspace")
+	c.scope.TempDir = "/tmp/sandgate/tmp" // It stands for the private one that each sandbox has.
 	if c.scope.Tool == "sandbox_shell" {
 		c.scope.Tool = "sandbox_bash"
 	}

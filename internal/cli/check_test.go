@@ -54,6 +54,8 @@ func TestCheckBatchAnswersEachLineInOrder(t *testing.T) {
 
 func TestCheckFlags(t *testing.T) {
 	expect(t, "check --explain -c git·push;·ls", 1, "Commands found:\n  DENY rule=forbid_git_push command=git push\n  ALLOW rule=permit_work command=ls\n")
+	expect(t, "check -c cd·$(mktemp·-d)·&&·git·init·&&·git·merge·a", 0, "ALLOW")
+	expect(t, "check -c cd·$(mktemp·-d)·&&·git·push·origin·main", 1, "DENY rule=forbid_git_push")
 	expect(t, "check --unlocked -- git push origin topic", 0, "ALLOW")
 	expect(t, "check --unlocked --protected-branch rel/* -- git push origin rel/1", 1, "DENY rule=forbid_git_push_main")
 	expect(t, "check --disable-rule forbid_git_merge -- git merge a", 0, "ALLOW")
