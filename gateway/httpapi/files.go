@@ -45,7 +45,8 @@ func getFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) er
 func download(w http.ResponseWriter, body io.Reader) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	sent, err := io.Copy(w, body)
+	// Hiding w's ReadFrom has the copy use this buffer, which takes a runner's chunks whole.
+	sent, err := io.CopyBuffer(struct{ io.Writer }{w}, body, make([]byte, 64<<10))
 	if err != nil && sent > 0 {
 		// Returning would send that last chunk.
 		panic(http.ErrAbortHandler)

@@ -27,7 +27,9 @@ func (s *Server) loginConfig() *ssh.ServerConfig {
 		// The client picks among these, and each call pays for its pick, so all are cheap.
 		Config: ssh.Config{
 			KeyExchanges: []string{ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519, ssh.KeyExchangeECDHP256},
-			MACs:         ssh.SupportedAlgorithms().MACs,
+			// Not ChaCha20, which OpenSSH would pick, and which Go runs at a fraction of AES's speed on amd64.
+			Ciphers: []string{ssh.CipherAES128GCM, ssh.CipherAES256GCM, ssh.CipherAES128CTR, ssh.CipherAES192CTR, ssh.CipherAES256CTR},
+			MACs:    ssh.SupportedAlgorithms().MACs,
 		},
 		PublicKeyAuthAlgorithms: ssh.SupportedAlgorithms().PublicKeyAuths,
 		ServerVersion:           version,

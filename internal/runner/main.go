@@ -115,6 +115,8 @@ func work() error {
 	if _, err := io.WriteString(os.Stdout, programName+" ready\n"); err != nil {
 		return err
 	}
+	widen(uintptr(syscall.Stdin))
+	widen(uintptr(syscall.Stdout))
 	w := newWorker(spawn.NewCheck(os.NewFile(keeperFD, "keeper")))
 	ended := make(chan error, 2)
 	stop := stopSignals()

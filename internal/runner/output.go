@@ -36,6 +36,8 @@ type output struct {
 	pipe *os.File
 	// relayed is closed when no more will be sent.
 	relayed chan struct{}
+	// wide is set by relay once the command has filled the pipe.
+	wide bool
 }
 
 func newOutput(pipe *os.File) *output { return &output{pipe: pipe, relayed: make(chan struct{})} }
@@ -86,6 +88,10 @@ func (o *output) pass(use func([]byte) error, wait bool) (n int, err error) {
 			case got <= 0:
 				err = io.EOF
 			default:
+				if got == len(buffer) && !o.wide {
+					o.wide = true
+					widen(fd)
+				}
 				if err = use(buffer[:got]); err == nil {
 					n = got
 				}

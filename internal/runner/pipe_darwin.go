@@ -12,3 +12,6 @@ func pipeCloseOnExec(ends []int) error {
 	syscall.CloseOnExec(ends[1])
 	return nil
 }
+
+// widen has nothing to do: macOS grows a busy pipe by itself.
+func widen(uintptr) {}

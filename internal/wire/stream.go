@@ -107,18 +107,40 @@ type inputReader struct {
 	unread []byte
 }
 
-func (r *inputReader) Read(p []byte) (int, error) {
+// fill leaves something unread, or fails.
+func (r *inputReader) fill() error {
 	for len(r.unread) == 0 {
 		if r.last.End {
-			return 0, io.EOF
+			return io.EOF
 		}
 		r.last.Data = r.last.Data[:0]
 		if err := r.stream.Receive(&r.last); err != nil {
-			return 0, errors.New("the gateway stopped sending: " + err.Error())
+			return errors.New("the gateway stopped sending: " + err.Error())
 		}
 		r.unread = r.last.Data
+	}
+	return nil
+}
+
+func (r *inputReader) Read(p []byte) (int, error) {
+	if err := r.fill(); err != nil {
+		return 0, err
 	}
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, nil
+}
+
+// WriteTo spares [io.Copy] a buffer, and halves its writes.
+func (r *inputReader) WriteTo(w io.Writer) (written int64, err error) {
+	for err == nil {
+		if err = r.fill(); err == io.EOF {
+			return written, nil
+		} else if err == nil {
+			var n int
+			n, err = w.Write(r.unread)
+			r.unread, written = r.unread[n:], written+int64(n)
+		}
+	}
+	return written, err
 }
