@@ -3,8 +3,8 @@ package spawn
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -23,8 +23,11 @@ const (
 // A memory reads the arguments of one exec after another. It fetches whole
 // blocks, several to a system call, since the strings mostly lie together.
 type memory struct {
-	// viaProc is set where process_vm_readv is forbidden, as by Docker before 19.03.
+	// viaProc is set where process_vm_readv is forbidden, as by Docker 20.10.
 	viaProc bool
+	// file is the process's memory in /proc, from the first read until the next
+	// open, and otherwise 0. An os.File would cost six more system calls.
+	file int
 
 	pid int
 	// left is how much more the exec may hold.
@@ -34,7 +37,12 @@ type memory struct {
 	data   [maxBlocks * blockSize]byte
 }
 
-func (m *memory) open(pid int) { m.pid, m.left, m.blocks = pid, maxExec, m.blocks[:0] }
+func (m *memory) open(pid int) {
+	if m.file != 0 {
+		_ = unix.Close(m.file)
+	}
+	m.file, m.pid, m.left, m.blocks = 0, pid, maxExec, m.blocks[:0]
+}
 
 // cached returns the bytes from address to the end of its block, or nil.
 func (m *memory) cached(address uint64) []byte {
@@ -71,13 +79,16 @@ func (m *memory) read(into []byte, blocks []unix.RemoteIovec) (int, error) {
 		local.SetLen(len(into))
 		return unix.ProcessVMReadv(m.pid, []unix.Iovec{local}, blocks, 0)
 	}
-	file, err := os.Open(proc.Path(m.pid, "mem"))
-	if err != nil {
-		return 0, err
+	for m.file == 0 {
+		file, err := unix.Open(proc.Path(m.pid, "mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err == nil {
+			m.file = file
+		} else if !errors.Is(err, unix.EINTR) {
+			return 0, err
+		}
 	}
-	defer file.Close()
 	for i, block := range blocks {
-		if _, err := file.ReadAt(into[i*blockSize:][:blockSize], int64(block.Base)); err != nil {
+		if n, _ := unix.Pread(m.file, into[i*blockSize:][:blockSize], int64(block.Base)); n != blockSize {
 			return i * blockSize, unix.EFAULT
 		}
 	}
