@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-yamux/v5"
 
@@ -49,12 +50,17 @@ func (w *worker) serve(gateway io.ReadWriteCloser) error {
 		return err
 	}
 	w.session = session
+	idle := time.AfterFunc(idleAfter, shrink)
+	defer idle.Stop()
 	for {
 		raw, err := session.AcceptStream()
 		if err != nil {
 			return nil //nolint:nilerr // The end of the stream is the order to stop.
 		}
-		go w.answer(wire.NewStream(raw, wire.Unbounded))
+		go func() {
+			w.answer(wire.NewStream(raw, wire.Unbounded))
+			idle.Reset(idleAfter)
+		}()
 	}
 }
 
