@@ -80,7 +80,7 @@ func againstDirect(b *testing.B, direct func(), names []string, others ...func()
 	for _, work := range others {
 		rivals = append(rivals, rival{1, work})
 	}
-	ms := inTurns(b, 3, rivals...)
+	ms := inTurns(b, 1, rivals...)
 	b.ReportMetric(gigabyte/1e3/ms[0], "direct-MB/s")
 	for i, name := range names {
 		b.ReportMetric(ms[0]/ms[i+1], name+"/direct")
@@ -95,6 +95,7 @@ func BenchmarkOutput(b *testing.B) {
 		by := func(w way) func() { return func() { drains(b, w.python(b, script)) } }
 		againstDirect(b, by(w.direct), []string{"docker-door", "ssh-door", "http-door"},
 			by(w.dockerDoor), by(w.sshDoor), func() { s.drainsStream(b, script) })
+		b.ReportMetric(megabytesIn(b, s.gateway.cmd.Process.Pid, "status", "VmHWM"), "gateway-peak-MB")
 	})
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,17 +36,21 @@ func (c sdk) callsTrue(t testing.TB) func() {
 }
 
 // BenchmarkWarmCall compares sandbox_bash over HTTP with the Strands SDK going
-// directly to the same sandbox, and with a bash that is in no sandbox.
+// directly to the same sandbox, and with a bash that is in no sandbox. inside-ms
+// is what that bash takes in the sandbox, under the spawn check, with no call to make.
 func BenchmarkWarmCall(b *testing.B) {
 	onBoth(b, func(b *testing.B, s *sandbox, w ways) {
 		bare := func() {
 			_, err := w.direct.command(b, "/bin/bash", "-c", "/bin/true").Output()
 			noError(b, err)
 		}
-		ms := inTurns(b, 20, rival{1, w.direct.sdk(b).callsTrue(b)}, rival{50, s.callsTrue(b)}, rival{50, bare})
+		const calls = 50
+		inside := s.repeatable(b, "sandbox_bash", input{"command": strings.Repeat("bash -c /bin/true\n", calls)})
+		ms := inTurns(b, 15, rival{1, w.direct.sdk(b).callsTrue(b)}, rival{calls, s.callsTrue(b)}, rival{calls, bare}, rival{1, inside})
 		b.ReportMetric(ms[0], "stock-ms")
 		b.ReportMetric(ms[1], "gateway-ms")
 		b.ReportMetric(ms[2], "bare-ms")
+		b.ReportMetric(ms[3]/calls, "inside-ms")
 		b.ReportMetric(ms[0]/ms[1], "times-faster")
 		b.ReportMetric(ms[1]/ms[2], "times-bare")
 	})

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -35,12 +34,12 @@ func runnerMegabytes(t testing.TB) (size float64) {
 	return size
 }
 
-// BenchmarkCrowd has 200 callers run commands for as long as a gigabyte of
-// output takes at each door. Any call that fails fails the benchmark.
+// BenchmarkCrowd has 200 callers run commands while a gigabyte of output is
+// streamed, and another is cut down to a tool result. Any call that fails fails the benchmark.
 func BenchmarkCrowd(b *testing.B) {
-	onBoth(b, func(b *testing.B, s *sandbox, w ways) {
+	onBoth(b, func(b *testing.B, s *sandbox, _ ways) {
 		script, mcp := s.printsGigabyte(b), s.mcpOverHTTP(b)
-		b.ReportMetric(runnerMegabytes(b), "runner-before-MB")
+		before := runnerMegabytes(b)
 		callers := make([]func(), 200)
 		for i := range callers {
 			callers[i] = s.callsTrue(b)
@@ -48,23 +47,18 @@ func BenchmarkCrowd(b *testing.B) {
 		var crowd tally
 		for b.Loop() {
 			var output sync.WaitGroup
-			output.Go(func() { drains(b, w.dockerDoor.python(b, script)) })
-			output.Go(func() { drains(b, w.sshDoor.python(b, script)) })
 			output.Go(func() { s.drainsStream(b, script) })
-			output.Go(func() { contains(b, "the result", mcp.call(b, "sandbox_bash", input{"command": script}, false), "coverage") })
-			var ended atomic.Bool
-			go func() {
-				output.Wait()
-				ended.Store(true)
-			}()
-			for !ended.Load() {
-				crowd.add(time.Second, callers)
-			}
+			output.Go(func() {
+				contains(b, "the result", mcp.call(b, "sandbox_bash", input{"command": script}, false), "coverage")
+			})
+			crowd.add(5*time.Second, callers)
+			output.Wait()
 		}
-		time.Sleep(5 * time.Second)
+		time.Sleep(4 * time.Second) // The runner gives memory back once it is idle.
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(crowd.calls.Load()), "calls")
 		b.ReportMetric(megabytesIn(b, s.gateway.cmd.Process.Pid, "status", "VmHWM"), "gateway-peak-MB")
+		b.ReportMetric(before, "runner-before-MB")
 		b.ReportMetric(runnerMegabytes(b), "runner-after-MB")
 	})
 }
@@ -96,7 +90,7 @@ func BenchmarkManySandboxes(b *testing.B) {
 	}
 	few, toFew := fleet(10)
 	many, toMany := fleet(100)
-	ms := inTurns(b, 20, toFew, toMany)
+	ms := inTurns(b, 10, toFew, toMany)
 	b.ReportMetric(ms[0], "10-ms")
 	b.ReportMetric(ms[1], "100-ms")
 	b.ReportMetric(megabytesIn(b, few.cmd.Process.Pid, "status", "VmRSS"), "10-MB")

@@ -56,7 +56,7 @@ func inTurns(b *testing.B, turns int, rivals ...rival) (medians []float64) {
 func sideBySide(b *testing.B, gateway, direct func()) {
 	gateway()
 	direct()
-	ms := inTurns(b, 20, rival{1, direct}, rival{10, gateway})
+	ms := inTurns(b, 12, rival{1, direct}, rival{10, gateway})
 	b.ReportMetric(ms[0], "direct-ms")
 	b.ReportMetric(ms[1], "gateway-ms")
 	b.ReportMetric(ms[0]/ms[1], "times-faster")
