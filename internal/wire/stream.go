@@ -134,7 +134,7 @@ func (r *inputReader) Read(p []byte) (int, error) {
 // WriteTo spares [io.Copy] a buffer, and halves its writes.
 func (r *inputReader) WriteTo(w io.Writer) (written int64, err error) {
 	for err == nil {
-		if err = r.fill(); err == io.EOF {
+		if err = r.fill(); errors.Is(err, io.EOF) {
 			return written, nil
 		} else if err == nil {
 			var n int
