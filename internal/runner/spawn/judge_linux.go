@@ -36,6 +36,7 @@ type attempt struct {
 
 // judge answers an exec, or else has the worker do so.
 func (s *supervisor) judge(n *notification) {
+	defer s.memory.open(0) // This closes its file.
 	e := n.exec()
 	tag := tagOf(e.pid)
 	if tag == workerTag {
