@@ -25,7 +25,6 @@ type RefUpdate struct{ Ref, Old, New string }
 // show on the wire, so none counts as forced.
 func (s *Set) Push(sc Scope, p Push) Verdict {
 	site, scope := s.site(sc), sc.facts()
-	whole := "push to " + p.Repository
 	facts := make([]fact.Fact, len(p.Updates))
 	for i, u := range p.Updates {
 		branch, isBranch := strings.CutPrefix(u.Ref, "refs/heads/")
@@ -45,5 +44,5 @@ func (s *Set) Push(sc Scope, p Push) Verdict {
 			return verdict(d, "push of "+p.Updates[i].Ref+" to "+p.Repository)
 		}
 	}
-	return verdict(d, whole)
+	return verdict(d, "push to "+p.Repository)
 }

@@ -3,7 +3,6 @@
 package forge
 
 import (
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -166,34 +165,6 @@ func readAPI(c *program.Call, r *program.Report) {
 	request, _ := facts[len(facts)-1].(fact.ForgeRequest)
 	// An unknown word could be a method or a field.
 	r.ReadOnly = !request.Writes && len(p.Operands) == 2 && !program.Join(c.Args, "").Has(program.Spread)
-}
-
-// add sets a field whose name may be nested, as in input[branch][name].
-func (f fields) add(name, value word) {
-	keys := strings.FieldsFunc(string(name), func(c rune) bool { return c == '[' || c == ']' })
-	if len(keys) == 0 || len(keys) > maxFieldDepth {
-		return
-	}
-	for _, key := range keys[:len(keys)-1] {
-		child, ok := f[key].(fields)
-		if !ok {
-			child = fields{}
-			f[key] = child
-		}
-		f = child
-	}
-	list, _ := f[keys[len(keys)-1]].([]word)
-	f[keys[len(keys)-1]] = append(list, value)
-}
-
-const maxFieldDepth = 32
-
-func (f fields) encode() word {
-	text, err := json.Marshal(f)
-	if err != nil {
-		return program.Unknown
-	}
-	return word(text)
 }
 
 func withQuery(address, query word) word {

@@ -58,7 +58,7 @@ func (g *command) mayProtect(prefix, suffix string) bool {
 // the name is not known and could be protected.
 func (g *command) target(name word) fact.Ref {
 	if !name.Known() {
-		parts := strings.Split(strings.ReplaceAll(string(name), string(program.Spread), string(program.Unknown)), string(program.Unknown))
+		parts := strings.Split(string(program.OneWord(name)), string(program.Unknown))
 		prefix, suffix := parts[0], parts[len(parts)-1]
 		if len(parts) == 1 || g.mayProtect(prefix, suffix) || g.mayProtect("refs/"+prefix, suffix) || g.mayProtect("refs/heads/"+prefix, suffix) {
 			g.report.AddUnknown(g.call)

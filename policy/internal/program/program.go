@@ -4,6 +4,7 @@
 package program
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -133,9 +134,7 @@ func (c *Call) Script(text Word) Run {
 // Setenv sets a variable for this run alone.
 func (r *Run) Setenv(name string, value Word) {
 	env := make(map[string]Word, len(r.Env)+1)
-	for k, v := range r.Env {
-		env[k] = v
-	}
+	maps.Copy(env, r.Env)
 	env[name] = value
 	r.Env = env
 }

@@ -84,6 +84,11 @@ func (w Word) Quoted() Word {
 	return Word("'" + strings.ReplaceAll(string(w), "'", `'\''`) + "'")
 }
 
+// OneWord returns w as it is once it can no longer be split.
+func OneWord(w Word) Word {
+	return Word(strings.ReplaceAll(string(w), string(Spread), string(Unknown)))
+}
+
 // Join puts sep between words.
 func Join(words []Word, sep string) Word {
 	if len(words) == 1 {

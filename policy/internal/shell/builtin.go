@@ -93,7 +93,7 @@ func (r *reader) printTo(args []word) {
 	call := r.newCall(append([]word{"printf", "--"}, p.Operands...))
 	call.WantOutput = true
 	if text := r.programs.Read(call).Output; r.spend(len(text)) {
-		r.set(string(target.Value), oneWord(text))
+		r.set(string(target.Value), program.OneWord(text))
 	}
 }
 
@@ -121,7 +121,7 @@ func withoutDashes(args []word) []word {
 func (r *reader) changeDir(args []word) {
 	target := r.scalar("HOME")
 	if p := (program.Flags{Leading: true}).Parse(args); len(p.Operands) > 0 {
-		target = oneWord(p.Operands[0])
+		target = program.OneWord(p.Operands[0])
 	}
 	if target == "-" {
 		target = r.scalar("OLDPWD")
@@ -176,7 +176,7 @@ func (r *reader) declareWords(builtin word, args []word) {
 			continue
 		}
 		if assigned {
-			r.set(name, oneWord(value))
+			r.set(name, program.OneWord(value))
 		}
 		if builtin == "export" || p.Has("-x") {
 			r.export(name, r.scalar(name))

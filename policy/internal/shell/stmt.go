@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
 func (r *reader) stmts(list []*syntax.Stmt) {
@@ -210,12 +212,12 @@ func (r *reader) forClause(clause *syntax.ForClause) {
 	for _, item := range items {
 		pass := func() {
 			mark := len(r.jumps)
-			r.set(loop.Name.Value, oneWord(item))
+			r.set(loop.Name.Value, program.OneWord(item))
 			r.stmts(clause.Do)
 			r.joinJumps(mark)
 		}
 		if item.Has(spread) || item.IsGlob() || clause.Select {
-			r.set(loop.Name.Value, oneWord(item))
+			r.set(loop.Name.Value, program.OneWord(item))
 			r.repeat(pass)
 		} else {
 			pass()

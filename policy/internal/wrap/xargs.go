@@ -27,7 +27,7 @@ func readXargs(c *program.Call, r *program.Report) {
 	}
 	if o, ok := p.Last("-I -i --replace"); ok {
 		for _, line := range xargsItems(c, p, true) {
-			start(replace(p.Operands, cmp.Or(o.Value, "{}"), word(strings.ReplaceAll(string(line), string(program.Spread), string(program.Unknown)))))
+			start(replace(p.Operands, cmp.Or(o.Value, "{}"), program.OneWord(line)))
 		}
 		return
 	}
