@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/sandgate/sandgate/internal/audit"
 )
@@ -80,33 +78,6 @@ func word(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
-}
-
-// visible spells out control, bidirectional and other characters that do not print.
-func visible(text string) string {
-	return escapeUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
-}
-
-// visibleJSON is visible for JSON, whose meaning it keeps.
-func visibleJSON(data []byte) string {
-	return escapeUnprintable(strings.TrimSpace(string(data)), func(r rune) (escaped string) {
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	})
-}
-
-func escapeUnprintable(text string, escape func(rune) string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(escape(r))
-		}
-	}
-	return b.String()
 }
 
 func describeReport(r audit.Report) string {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -95,14 +94,4 @@ func describeProtections(p *gateway.Protections) string {
 		active = append(active, "isolation: "+printable(p.Isolation))
 	}
 	return cmp.Or(strings.Join(active, ", "), "none")
-}
-
-// printable keeps text that came from a sandbox from driving the operator's terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }

@@ -75,18 +75,25 @@ func sandboxRoute(sandbox, rest string) string {
 }
 
 func (c *Client) call(ctx context.Context, method, route string, body io.Reader, reply any) error {
-	response, err := c.send(ctx, method, route, http.Header{}, body)
+	response, err := c.expect(ctx, method, route, http.Header{}, body, http.StatusOK)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return c.failure(response, readFailure(response))
-	}
 	if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
 		return fmt.Errorf("read the reply of the gateway at %s: %w", c.url, err)
 	}
 	return nil
+}
+
+// expect is send, but a response with any other status is closed and becomes the error.
+func (c *Client) expect(ctx context.Context, method, route string, header http.Header, body io.Reader, status int) (*http.Response, error) {
+	response, err := c.send(ctx, method, route, header, body)
+	if err != nil || response.StatusCode == status {
+		return response, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return nil, c.failure(response, readFailure(response))
 }
 
 // errNotSent marks a failure after which a retry cannot run anything twice.

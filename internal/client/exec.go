@@ -32,14 +32,11 @@ func (c *Client) Exec(ctx context.Context, sandbox string, command Command, stdo
 	if err != nil {
 		return 0, err
 	}
-	response, err := c.send(ctx, http.MethodPost, sandboxRoute(sandbox, "sandbox_bash"), http.Header{"Accept": {"application/x-ndjson"}}, body)
+	response, err := c.expect(ctx, http.MethodPost, sandboxRoute(sandbox, "sandbox_bash"), http.Header{"Accept": {"application/x-ndjson"}}, body, http.StatusOK)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return 0, c.failure(response, readFailure(response))
-	}
 	for decoder := json.NewDecoder(response.Body); ; {
 		var line streamLine
 		if err := decoder.Decode(&line); err != nil {

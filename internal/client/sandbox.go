@@ -20,14 +20,11 @@ func (c *Client) CreateSandbox(ctx context.Context, name, template string, progr
 	if err != nil {
 		return gateway.Status{}, err
 	}
-	response, err := c.send(ctx, http.MethodPost, "/v1/sandboxes", http.Header{"Accept": {"application/x-ndjson"}}, bytes.NewReader(body))
+	response, err := c.expect(ctx, http.MethodPost, "/v1/sandboxes", http.Header{"Accept": {"application/x-ndjson"}}, bytes.NewReader(body), http.StatusOK)
 	if err != nil {
 		return gateway.Status{}, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return gateway.Status{}, c.failure(response, readFailure(response))
-	}
 	for lines := json.NewDecoder(response.Body); ; {
 		var line struct {
 			Type, Message, Error string
@@ -59,13 +56,10 @@ func (c *Client) StartSandbox(ctx context.Context, name string) error {
 
 // RemoveSandbox removes a sandbox that was made or registered.
 func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
-	response, err := c.send(ctx, http.MethodDelete, "/v1/sandboxes/"+url.PathEscape(name), http.Header{}, nil)
+	response, err := c.expect(ctx, http.MethodDelete, "/v1/sandboxes/"+url.PathEscape(name), http.Header{}, nil, http.StatusNoContent)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusNoContent {
-		return c.failure(response, readFailure(response))
-	}
 	return nil
 }

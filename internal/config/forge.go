@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net"
 	"net/url"
 	"path"
 	"slices"
@@ -96,7 +95,7 @@ func settleForgeURL(at place, address *string) {
 		at.fail("must be an address such as https://github.com")
 	case u.User != nil:
 		at.fail("cannot hold a user or a token: use username, and token_env or token_file")
-	case u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
+	case u.Scheme == "http" && !isLoopback(u.Hostname()):
 		at.fail("%s would send the token in the clear: use https (http is for loopback only)", *address)
 	default:
 		u.Host = strings.ToLower(u.Host)

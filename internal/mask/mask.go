@@ -11,8 +11,8 @@ import (
 const (
 	// Mark stands where a secret was.
 	Mark = "***"
-	// Shortest is the length below which a value is too common to hide.
-	Shortest = 4
+	// shortestValue is the length below which a value is too common to hide.
+	shortestValue = 4
 	// most bounds a Set. Past it, the oldest value goes.
 	most = 1024
 )
@@ -38,7 +38,7 @@ func (s *Set) Add(values ...string) {
 		for line := range strings.Lines(value) {
 			add(line, shortestLine)
 		}
-		add(value, Shortest)
+		add(value, shortestValue)
 	}
 }
 

@@ -95,7 +95,7 @@ func (w *Workspaces) List(ctx context.Context) ([]Workspace, error) {
 // findContainer returns nil if there is none, or if it is a stranger's.
 func (w *Workspaces) findContainer(ctx context.Context, name string) (*container.InspectResponse, error) {
 	if !validName.MatchString(name) {
-		return nil, ErrNotFound
+		return nil, errNotFound
 	}
 	found, err := w.client.ContainerInspect(ctx, w.ContainerName(name))
 	if err != nil || found.ContainerJSONBase == nil || found.State == nil || found.Config == nil || !w.owns(found.Name, found.Config.Labels) {
@@ -114,7 +114,7 @@ func (w *Workspaces) findVolume(ctx context.Context, name string) (map[string]st
 		return nil, err
 	}
 	if !w.owns(found.Name, found.Labels) {
-		return nil, ErrNotFound
+		return nil, errNotFound
 	}
 	return found.Labels, checkFormat(found.Labels)
 }

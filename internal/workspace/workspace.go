@@ -22,8 +22,8 @@ import (
 var (
 	// ErrExists means that the engine already has a volume or a container under the workspace's name.
 	ErrExists = errors.New("the name is taken on the Docker engine")
-	// ErrNotFound means that the workspace's volume has gone.
-	ErrNotFound = errors.New("the workspace's volume is not on the Docker engine")
+	// errNotFound means that the workspace's volume has gone.
+	errNotFound = errors.New("the workspace's volume is not on the Docker engine")
 )
 
 // patience bounds a step that is seen through although its caller has left.
@@ -133,7 +133,7 @@ func (w *Workspaces) Remove(ctx context.Context, name string) error {
 		err = w.removeContainer(ctx, found.ID)
 	}
 	if err == nil {
-		if _, err = w.findVolume(ctx, name); errors.Is(err, ErrNotFound) {
+		if _, err = w.findVolume(ctx, name); errors.Is(err, errNotFound) {
 			return nil
 		}
 	}

@@ -130,7 +130,7 @@ func testLife(t *testing.T, engine *rig.Docker) {
 	must(t, b.Remove(ctx, "a"))
 	b.wantNothing()
 	_, err = b.Start(ctx, "a")
-	equal(t, errors.Is(err, ErrNotFound), true)
+	equal(t, errors.Is(err, errNotFound), true)
 }
 
 func testUsers(t *testing.T, engine *rig.Docker) {
@@ -164,7 +164,7 @@ func testStrangers(t *testing.T, engine *rig.Docker) {
 			equal(t, errors.Is(err, ErrExists), true)
 		}
 		_, err := b.Start(ctx, name)
-		equal(t, errors.Is(err, ErrNotFound), true)
+		equal(t, errors.Is(err, errNotFound), true)
 		must(t, b.Stop(ctx, name))
 		must(t, b.Remove(ctx, name))
 	}
