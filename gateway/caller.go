@@ -67,8 +67,20 @@ func (g *Gateway) ByToken(token string, door Door) (*Caller, error) {
 	return &Caller{gateway: g, client: client, door: door}, nil
 }
 
+// ByName identifies a client whose door has already proved who it is, as a
+// socket that only this client can open does.
+func (g *Gateway) ByName(name string, door Door) (*Caller, error) {
+	if client, ok := g.roster.Load().byName[name]; ok {
+		return &Caller{gateway: g, client: client, door: door}, nil
+	}
+	return nil, fault.New(fault.Unauthorized, "client %s is not in the configuration", name)
+}
+
 // Name returns the client's name.
 func (c *Caller) Name() string { return c.client.Name }
+
+// IsOperator reports whether the caller is an operator.
+func (c *Caller) IsOperator() bool { return c.client.Operator }
 
 // rank is the place of s in the caller's list, or -1 if it may not reach s. Those
 // that it added or was given come after the rest, and an operator reaches all.

@@ -76,6 +76,16 @@ func (c *command) envList() (entries []string) {
 	return entries
 }
 
+// envMap reads entries of the form NAME=VALUE. Of two with one name, the later counts.
+func envMap(entries []string) map[string]string {
+	env := map[string]string{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
 func (c *command) check() error {
 	// A shell drops a NUL, and so would run other words than the policy read.
 	if strings.ContainsRune(c.text(), 0) {

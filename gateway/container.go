@@ -18,15 +18,6 @@ import (
 // lookupPatience bounds the wait for an engine that may know a name.
 const lookupPatience = 5 * time.Second
 
-// ByName identifies a client whose door has already proved who it is, as a
-// socket that only this client can open does.
-func (g *Gateway) ByName(name string, door Door) (*Caller, error) {
-	if client, ok := g.roster.Load().byName[name]; ok {
-		return &Caller{gateway: g, client: client, door: door}, nil
-	}
-	return nil, fault.New(fault.Unauthorized, "client %s is not in the configuration", name)
-}
-
 // A Container is a sandbox as a Docker client sees it.
 type Container struct {
 	Status

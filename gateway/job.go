@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	exitLost = 125
 	// jobLinger is how long a read that has output waits for more, or for the job's end.
 	jobLinger = time.Second
 	// stopPatience bounds the wait for a runner, which needs 5 s at worst, to end a job.
@@ -62,7 +61,7 @@ func (a *Access) startJob(ctx context.Context, cmd command, run func(context.Con
 	go func() {
 		defer cancel(nil)
 		if j.exit, j.failure = run(jobCtx, cmd); j.failure != nil {
-			j.exit = Exit{Code: exitLost}
+			j.exit = Exit{Code: exitFailed}
 			_ = lines.line("sandgate: the job was lost: " + fault.From(j.failure).Message)
 		}
 		_, _ = stdout.Flush(), stderr.Flush() // A jobWriter never fails.

@@ -91,9 +91,6 @@ func (c *Caller) Admit(ctx context.Context) (call context.Context, done func(), 
 	}, nil
 }
 
-// IsOperator reports whether the caller may change locks.
-func (c *Caller) IsOperator() bool { return c.client.Operator }
-
 // runAdmitted is run for the doors that leave the limits to the gateway.
 func (a *Access) runAdmitted(ctx context.Context, tool string, cmd command) (Exit, error) {
 	ctx, done, err := a.caller.Admit(ctx)

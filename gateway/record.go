@@ -92,7 +92,7 @@ func newID() string { return strings.ToLower(rand.Text()[:16]) }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
-// verdictOf is the word for v under the sandbox's mode.
+// verdictOf is the record's word for a decision under the sandbox's mode.
 func (s *sandbox) verdictOf(allowed bool) string {
 	switch {
 	case allowed:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"strings"
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/policy"
@@ -56,11 +55,7 @@ func (c *command) readStdin(ctx context.Context) error {
 }
 
 func (c *call) judge(cmd *command) policy.Verdict {
-	env := map[string]string{}
-	for _, entry := range c.sandbox.settings.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
+	env := envMap(c.sandbox.settings.Env)
 	for _, name := range cmd.unset {
 		delete(env, name)
 	}

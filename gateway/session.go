@@ -174,11 +174,7 @@ func (c *command) startFrom(state wire.ShellState) {
 	if c.cwd == "" && state.Dir != "" {
 		c.cwd, c.cwdInherited = state.Dir, true
 	}
-	env := map[string]string{}
-	for _, entry := range state.Set {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
+	env := envMap(state.Set)
 	maps.Copy(env, c.env)
 	c.env, c.unset = env, state.Unset
 }

@@ -101,7 +101,7 @@ func (s *sandbox) noteUsage(usage workspace.Usage, known bool) {
 	m.usage = usage
 }
 
-// sizeWarning tells an agent that its workspace is too large, or is empty.
+// sizeWarning returns the line that tells an agent that its workspace is too large, or "".
 // Commands go on running, since they are how space is freed.
 func (s *sandbox) sizeWarning() string {
 	if s.made == nil {

@@ -108,3 +108,24 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, remedy string
 	}
 	return nil, fault.New(fault.TooLarge, "the request body is over the limit of %d bytes: %s", limit, remedy)
 }
+
+// decodeStrictly refuses unknown fields: a misspelt "for" would unlock for good.
+func decodeStrictly(body []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("text follows the object")
+	}
+	return nil
+}
+
+// orEmpty keeps a list from being encoded as null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
