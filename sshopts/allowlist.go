@@ -3,7 +3,6 @@ package sshopts
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -132,8 +131,3 @@ func checkList(value string) error {
 
 // checkHostName also accepts %h, which stands for the destination's host.
 func checkHostName(value string) error { return checkHost(strings.ReplaceAll(value, "%h", "h")) }
-
-func isAddress(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
-}

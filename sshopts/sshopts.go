@@ -4,7 +4,6 @@
 package sshopts
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -89,48 +88,4 @@ func Check(options []string, allowUnsafe bool) ([]Option, error) {
 		parsed = append(parsed, option)
 	}
 	return parsed, nil
-}
-
-// CheckDestination accepts "host" or "user@host", where host is a name, an
-// address or an ssh_config alias. It refuses a host or user that ssh could
-// take for a flag, or that holds characters with a meaning to a shell.
-func CheckDestination(dest string) error {
-	host := dest
-	if at := strings.LastIndexByte(dest, '@'); at >= 0 {
-		host = dest[at+1:]
-		if err := checkUser(dest[:at]); err != nil {
-			return fmt.Errorf("SSH destination %q: %w", dest, err)
-		}
-	}
-	if err := checkHost(host); err != nil {
-		return fmt.Errorf("SSH destination %q: %w", dest, err)
-	}
-	return nil
-}
-
-func checkUser(user string) error { return checkWord("user", user, "._-+@") }
-
-func checkHost(host string) error {
-	if strings.Contains(host, ":") {
-		if !isAddress(host) {
-			return errors.New("the host holds a colon but is not a bare IPv6 address; a port has a setting of its own")
-		}
-		return checkWord("host", host, "._-:%")
-	}
-	return checkWord("host", host, "._-+")
-}
-
-func checkWord(kind, word, punctuation string) error {
-	if word == "" {
-		return fmt.Errorf("the %s is empty", kind)
-	}
-	if word[0] == '-' {
-		return fmt.Errorf(`the %s starts with "-"`, kind)
-	}
-	for _, r := range word {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(punctuation, r) {
-			return fmt.Errorf("the %s holds the character %q", kind, r)
-		}
-	}
-	return nil
 }

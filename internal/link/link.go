@@ -36,7 +36,7 @@ const (
 	Stopped    State = "stopped"
 )
 
-// Config says how to reach one sandbox. Only RunnerPath is optional.
+// Config says how to reach one sandbox. RunnerPath may be empty.
 type Config struct {
 	Sandbox    string
 	Backend    backends.Backend

@@ -2,14 +2,9 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -19,13 +14,6 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
-)
-
-const (
-	// maxArgument is below the kernel's cap on one argument, 128 KiB.
-	maxArgument = 100 << 10
-	// closePatience is how long a runner that is stopping waits for an edit.
-	closePatience = time.Second
 )
 
 // A command is one call's process, with all that it starts.
@@ -51,7 +39,7 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
 	}
 	defer w.check.End(tag)
-	c := &command{marker: s.marker + strconv.FormatUint(uint64(tag), 10), cancelled: make(chan struct{})}
+	c := &command{marker: s.markerOf(tag), cancelled: make(chan struct{})}
 	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
 	p, err := s.program(run, c.marker)
 	defer p.remove()
@@ -91,73 +79,6 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 		result.Shell = s.reportState(stream, p.state)
 	}
 	return result, nil
-}
-
-// A program is a command in the form that the kernel takes.
-type program struct {
-	path, dir string
-	argv, env []string
-	// script and state are files to remove afterwards, or empty.
-	script, state string
-}
-
-func (p program) remove() {
-	for _, file := range []string{p.script, p.state} {
-		if file != "" {
-			_ = os.Remove(file)
-		}
-	}
-}
-
-func (s *site) program(run *wire.Run, marker string) (p program, err error) {
-	p = program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
-	env := s.env.with()
-	for _, name := range run.Unset {
-		delete(env, name)
-	}
-	env.set(run.Env...)
-	env[markerVariable], env["PWD"] = marker, p.dir
-	p.env = env.list()
-	switch {
-	case len(run.Argv) > 0:
-		var found bool
-		if p.path, found = lookPath(run.Argv[0], env["PATH"], p.dir); !found {
-			return p, cmp.Or(checkDir("cwd", p.dir), error(fault.New(fault.NotFound, "%s: no such program in the sandbox (PATH is %s)", run.Argv[0], env["PATH"])))
-		}
-		p.argv = run.Argv
-		if run.ShellCode {
-			p.argv, p.script, err = s.shellArgv(run.Argv[:1], run.Argv[2], marker)
-		}
-		// The gateway judged it by its name. Behind a shell, the spawn check sees its file too.
-		if name := filepath.Base(p.path); s.info.SpawnCheck && run.Argv[0] != "sh" && name != filepath.Base(resolved(p.path)) {
-			p.path, p.argv = s.shell, slices.Concat(s.shellArgs, []string{"-c", `exec "$@"`, "sh"}, p.argv)
-		}
-	case run.Save:
-		if p.state, err = s.stateFile(marker); err == nil {
-			p.argv, p.script, err = s.shellArgv(s.shellArgs, saving(run.Script, p.state), marker)
-		}
-	default:
-		p.argv, p.script, err = s.shellArgv(s.shellArgs, run.Script, marker)
-	}
-	return p, err
-}
-
-// shellArgv has shell run script, from a file if it is too long for an argument.
-func (s *site) shellArgv(shell []string, script, marker string) (argv []string, file string, err error) {
-	if len(script) <= maxArgument {
-		if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
-			script = " " + script // The shell would take it for options.
-		}
-		return append(slices.Clip(shell), "-c", script), "", nil
-	}
-	if s.dir == "" {
-		return nil, "", fault.New(fault.TooLarge, "a script of more than %d KiB needs a writable temp directory, and the sandbox has none", maxArgument>>10)
-	}
-	file = s.dir + "/" + marker + ".sh"
-	if err := os.WriteFile(file, []byte(script), 0o600); err != nil {
-		return nil, file, fault.New(fault.Unreachable, "nothing ran: the script could not be saved: %v", err)
-	}
-	return append(slices.Clip(shell), file), file, nil
 }
 
 // start gives the command a session of its own, which leaves it no terminal to prompt on.
@@ -270,17 +191,4 @@ func (c *command) end() {
 	})
 	// This is all that works where /proc is hidden.
 	_ = syscall.Kill(-c.pid, syscall.SIGKILL)
-}
-
-// waitAtMost runs f, but does not wait for it longer than patience.
-func waitAtMost(patience time.Duration, f func()) {
-	done := make(chan struct{})
-	go func() {
-		f()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(patience):
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/libp2p/go-yamux/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"
 )
@@ -88,8 +89,7 @@ func (s *site) spareHome() string { return filepath.Join(s.dir, "home") }
 // ensureHome replaces a home that build caches could not be written to. Docker
 // gives / to a user who has no account.
 func (s *site) ensureHome() {
-	const write = 2
-	if home := s.env["HOME"]; home != "/" && syscall.Access(home, write) == nil {
+	if home := s.env["HOME"]; home != "/" && syscall.Access(home, unix.W_OK) == nil {
 		return
 	}
 	if os.MkdirAll(s.spareHome(), 0o700) == nil {

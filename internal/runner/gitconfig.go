@@ -61,8 +61,3 @@ func (s *site) safeDirectories() []string {
 	}
 	return []string{workspace, workspace + "/*"}
 }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -103,10 +105,9 @@ func (p *probe) configFiles(name string) []string {
 
 // sockets goes by permissions and connects to none, since that can start a service.
 func (p *probe) sockets() {
-	const write = 2
 	look := func(kind wire.ExposureKind, paths []string) {
 		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil && info.Mode().Type() == os.ModeSocket && syscall.Access(path, write) == nil {
+			if info, err := os.Stat(path); err == nil && info.Mode().Type() == os.ModeSocket && syscall.Access(path, unix.W_OK) == nil {
 				p.note(kind, resolved(path))
 			}
 		}

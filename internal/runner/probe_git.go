@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -141,7 +140,7 @@ func (w *worker) askGit(s *site, stream uint32, args []string) (string, error) {
 	}
 	defer output.Close()
 	pid, exit, err := w.children.Start(git, append([]string{"git"}, args...), &syscall.ProcAttr{
-		Dir: "/", Env: s.env.with(markerVariable + "=" + s.marker + strconv.FormatUint(uint64(tag), 10)).list(),
+		Dir: "/", Env: s.env.with(markerVariable + "=" + s.markerOf(tag)).list(),
 		Files: []uintptr{null.Fd(), stdout.Fd(), null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	_ = stdout.Close()

@@ -2,9 +2,7 @@ package runner
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -12,13 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/libp2p/go-yamux/v5"
 
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/runner/spawn"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -84,6 +82,9 @@ func (s *site) identify() {
 	}
 }
 
+// markerOf returns the value of markerVariable for the command with tag.
+func (s *site) markerOf(tag spawn.Tag) string { return s.marker + strconv.FormatUint(uint64(tag), 10) }
+
 func (s *site) warn(format string, args ...any) {
 	s.info.Warnings = append(s.info.Warnings, fmt.Sprintf(format, args...))
 }
@@ -95,82 +96,6 @@ func (s *site) writable() []string {
 		roots = append(roots, s.info.TempDir)
 	}
 	return roots
-}
-
-// checkDir explains why a command could not start in dir.
-func checkDir(setting, dir string) error {
-	const search = 1
-	info, err := os.Stat(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fault.New(fault.BadInput, "%s %s does not exist in the sandbox", setting, dir)
-	case err == nil && !info.IsDir():
-		return fault.New(fault.BadInput, "%s %s is not a directory", setting, dir)
-	case err == nil:
-		err = syscall.Access(dir, search)
-	}
-	if err != nil {
-		return fault.New(fault.BadInput, "%s %s cannot be entered: %v", setting, dir, err)
-	}
-	return nil
-}
-
-// makeDir prefers a name that the next runner will find, so that temporary
-// files outlast a lost link.
-func (s *site) makeDir() (reused bool) {
-	for _, parent := range []string{os.Getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm", os.Getenv("HOME")} {
-		parent, err := filepath.EvalSymlinks(parent)
-		if err != nil || !filepath.IsAbs(parent) || strings.HasPrefix(parent+"/", s.setup.WorkingDir+"/") {
-			continue
-		}
-		dir := filepath.Join(parent, "sandgate-"+s.setup.ID)
-		if reused = isPrivate(dir); !reused && os.Mkdir(dir, 0o700) != nil {
-			if dir, err = os.MkdirTemp(parent, "sandgate-"); err != nil {
-				continue
-			}
-		}
-		if tmp := filepath.Join(dir, "tmp"); os.MkdirAll(tmp, 0o700) == nil {
-			s.dir, s.info.TempDir = dir, tmp
-			return reused
-		}
-	}
-	s.warn("no directory outside the workspace is writable, so commands have no private TMPDIR and git has no defaults: mount a tmpfs at /tmp")
-	return false
-}
-
-func isPrivate(dir string) bool {
-	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && isOwn(info)
-}
-
-func isOwn(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
-
-// restoreDir makes the runner's directory again if a command or a cleaner has removed it.
-func (s *site) restoreDir() {
-	if s.dir == "" || syscall.Access(s.info.TempDir, 0) == nil {
-		return
-	}
-	if os.Mkdir(s.dir, 0o700) != nil && !isPrivate(s.dir) {
-		return
-	}
-	_ = os.Mkdir(s.info.TempDir, 0o700)
-	_ = os.Mkdir(s.spareHome(), 0o700)
-	_ = s.writeGitConfig()
-	_ = s.writeGHConfig()
-}
-
-func (s *site) removeDir() {
-	if s.dir == "" || os.RemoveAll(s.dir) == nil {
-		return
-	}
-	// Go's module cache, for one, is read-only.
-	_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(s.dir)
 }
 
 func (s *site) findShell() error {
@@ -185,26 +110,4 @@ func (s *site) findShell() error {
 		}
 	}
 	return fault.New(fault.Unreachable, "the shell %s is not in the sandbox: install it, or name another with the shell setting", choices[0][0])
-}
-
-// lookPath finds a program as a shell in dir would.
-func lookPath(name, searchPath, dir string) (string, bool) {
-	const execute = 1
-	places := filepath.SplitList(searchPath)
-	if strings.Contains(name, "/") {
-		places = []string{""}
-	}
-	for _, place := range places {
-		path := name
-		if place != "" {
-			path = place + "/" + name
-		}
-		if !filepath.IsAbs(path) {
-			path = dir + "/" + path
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && syscall.Access(path, execute) == nil {
-			return path, true
-		}
-	}
-	return "", false
 }

@@ -49,14 +49,6 @@ func (s *site) keepAptReadable() {
 	}
 }
 
-// resolved names a directory as the kernel does when it tells where a process is.
-func resolved(dir string) string {
-	if target, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
-		return target
-	}
-	return dir
-}
-
 // reportDenials returns when the gateway has gone.
 func (w *worker) reportDenials(stream *wire.Stream) error {
 	for {

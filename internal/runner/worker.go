@@ -17,6 +17,9 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
+// closePatience is how long a runner that is stopping waits for an edit.
+const closePatience = time.Second
+
 // A worker answers the gateway's requests.
 type worker struct {
 	children *proc.Children
@@ -140,5 +143,18 @@ func (w *worker) close() {
 	})
 	if w.leaving.Load() {
 		s.removeDir()
+	}
+}
+
+// waitAtMost runs f, but does not wait for it longer than patience.
+func waitAtMost(patience time.Duration, f func()) {
+	done := make(chan struct{})
+	go func() {
+		f()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
 	}
 }

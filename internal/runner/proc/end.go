@@ -6,16 +6,6 @@ import (
 	"time"
 )
 
-// A Process is one row of the system's process table.
-type Process struct {
-	PID, Parent, Group int
-	// Session is 0 where the system does not tell.
-	Session int
-	// started tells the process from a later one with the same id.
-	started uint64
-	zombie  bool
-}
-
 type identity struct {
 	pid     int
 	started uint64

@@ -2,6 +2,16 @@ package proc
 
 import "bytes"
 
+// A Process is one row of the system's process table.
+type Process struct {
+	PID, Parent, Group int
+	// Session is 0 where the system does not tell.
+	Session int
+	// started tells the process from a later one with the same id.
+	started uint64
+	zombie  bool
+}
+
 // Getenv returns the value that the variable had when p started its program.
 // It is empty if p may not be read.
 func (p Process) Getenv(name string) string {

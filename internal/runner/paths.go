@@ -1,0 +1,67 @@
+package runner
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/fault"
+)
+
+// checkDir explains why a command could not start in dir.
+func checkDir(setting, dir string) error {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.New(fault.BadInput, "%s %s does not exist in the sandbox", setting, dir)
+	case err == nil && !info.IsDir():
+		return fault.New(fault.BadInput, "%s %s is not a directory", setting, dir)
+	case err == nil:
+		err = syscall.Access(dir, unix.X_OK)
+	}
+	if err != nil {
+		return fault.New(fault.BadInput, "%s %s cannot be entered: %v", setting, dir, err)
+	}
+	return nil
+}
+
+// lookPath finds a program as a shell in dir would.
+func lookPath(name, searchPath, dir string) (string, bool) {
+	places := filepath.SplitList(searchPath)
+	if strings.Contains(name, "/") {
+		places = []string{""}
+	}
+	for _, place := range places {
+		path := name
+		if place != "" {
+			path = place + "/" + name
+		}
+		if !filepath.IsAbs(path) {
+			path = dir + "/" + path
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && syscall.Access(path, unix.X_OK) == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func isOwn(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// resolved names a directory as the kernel does when it tells where a process is.
+func resolved(dir string) string {
+	if target, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
+		return target
+	}
+	return dir
+}
