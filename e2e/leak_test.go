@@ -83,8 +83,14 @@ func (s *sandbox) usage(t testing.TB) (u usage) {
 		}
 		*value, _ = strconv.Atoi(string(found[1]))
 	}
-	_, err := fmt.Sscan(engine(t).CLI(t, "exec", s.container, "sh", "-c",
-		`set -- /proc/[0-9]*; echo $#; set -- /proc/[0-9]*/fd/*; echo $#; find /tmp | wc -l`), &u.processes, &u.sandboxDescriptors, &u.files)
+	// Go opens its poller's two descriptors once, at a time of its own choosing, so they do not count.
+	const count = `set -- /proc/[0-9]*; echo $#
+		set -- /proc/[0-9]*/fd/*
+		for fd; do
+			case $fd:$(readlink "$fd") in /proc/$$/* | *eventpoll* | *eventfd*) ;; *) echo ;; esac
+		done | wc -l
+		find /tmp | wc -l`
+	_, err := fmt.Sscan(engine(t).CLI(t, "exec", s.container, "sh", "-c", count), &u.processes, &u.sandboxDescriptors, &u.files)
 	noError(t, err)
 	return u
 }
