@@ -191,7 +191,7 @@ func childrenOf(t testing.TB, pid int) (children []int) {
 	t.Helper()
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	if len(files) == 0 {
-		t.Skip("this system's /proc does not list children")
+		rig.Lacks(t, "this system's /proc does not list children")
 	}
 	for _, file := range files {
 		text, _ := os.ReadFile(file) // A thread may have ended.

@@ -121,7 +121,7 @@ func TestOversizeWorkspaceIsReported(t *testing.T) {
 	g := serveClocked(t, onDemand(t, rig.Busybox, "size_limit: 1m"))
 	s := g.createSmall(t, "task")
 	if s.bash(t, "head -c 2097152 /dev/zero >big").ExitCode != 0 {
-		t.Skip("this engine enforces the limit")
+		rig.Lacks(t, "the write failed, and this test needs an engine that does not enforce the size limit")
 	}
 	g.clock.Advance(time.Minute)
 	eventually(t, "status reports it", func() bool { return strings.Contains(g.cli(t, "status"), "task: over its size limit: 2MiB of 1MiB") })

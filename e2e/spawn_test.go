@@ -286,7 +286,7 @@ int main(int argc, char **argv) {
 	s.sh(t, "gcc -no-pie -o old old.c")
 	r := s.bash(t, "./old /bin/echo ran")
 	if r.ExitCode == 128+int(syscall.SIGSEGV) {
-		t.Skip("this kernel serves no 32-bit calls")
+		rig.Lacks(t, "this kernel serves no 32-bit calls")
 	}
 	equal(t, "the output", r.Output, "ran\n")
 	s.script(t, "push.sh", `./old "$(command -v git)" push origin main`)

@@ -18,7 +18,7 @@ const spawnCheckRequired = "spawn_check: require"
 func needSpawnCheck(t *testing.T) {
 	t.Helper()
 	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has the spawn check")
+		rig.Lacks(t, "only Linux has the spawn check")
 	}
 }
 

@@ -37,6 +37,12 @@ func Need(t testing.TB, parts ...Part) {
 	}
 }
 
+// Lacks is [Need] for a part that the test has found to be missing.
+func Lacks(t testing.TB, why string) {
+	t.Helper()
+	Need(t, func() error { return errors.New(why) })
+}
+
 // noteSkip adds a line to the file from which scripts/go-test sums up the skips.
 func noteSkip(t testing.TB, cause error) {
 	path := os.Getenv("SANDGATE_TEST_SKIPS")

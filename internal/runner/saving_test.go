@@ -8,14 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/sandgate/sandgate/internal/rig"
 )
 
 func inEachShell(t *testing.T, test func(*testing.T, []string)) {
 	for _, shell := range [][]string{{"bash"}, {"bash", "--posix"}, {"dash"}, {"busybox", "sh"}} {
 		t.Run(fmt.Sprint(shell), func(t *testing.T) {
-			if _, err := exec.LookPath(shell[0]); err != nil {
-				t.Skip(err)
-			}
+			rig.Need(t, rig.Program(shell[0], shell[0]))
 			test(t, shell)
 		})
 	}
