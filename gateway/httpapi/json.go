@@ -16,10 +16,7 @@ import (
 // methodNotAllowed is the one failure that only this door has.
 const methodNotAllowed fault.Code = "method_not_allowed"
 
-const (
-	exitFailed = 125
-	exitDenied = 126
-)
+const exitFailed = 125
 
 func statusOf(code fault.Code) int {
 	switch code {
@@ -58,15 +55,7 @@ func explain(ctx context.Context, err error) *fault.Error {
 }
 
 func writeError(w http.ResponseWriter, failure *fault.Error) {
-	reply := struct {
-		Error    string     `json:"error"`
-		Code     fault.Code `json:"code"`
-		Rule     string     `json:"rule,omitempty"`
-		ExitCode int        `json:"exit_code,omitempty"`
-	}{Error: failure.Message, Code: failure.Code, Rule: failure.Rule}
-	if failure.Code == fault.Denied {
-		reply.ExitCode = exitDenied
-	}
+	reply := failure.Reply()
 	if failure.Code == fault.Unauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sandgate"`)
 	}

@@ -135,17 +135,7 @@ func (e *exchange) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
 // failed makes a tool result rather than a protocol error, which many clients
 // would keep from the model.
 func failed(failure *fault.Error) *mcp.CallToolResult {
-	const exitDenied = 126
-	details := struct {
-		Error    string     `json:"error"`
-		Code     fault.Code `json:"code"`
-		Rule     string     `json:"rule,omitempty"`
-		ExitCode int        `json:"exit_code,omitempty"`
-	}{Error: failure.Message, Code: failure.Code, Rule: failure.Rule}
-	if failure.Code == fault.Denied {
-		details.ExitCode = exitDenied
-	}
-	return &mcp.CallToolResult{Content: text(failure.Message), StructuredContent: details, IsError: true}
+	return &mcp.CallToolResult{Content: text(failure.Message), StructuredContent: failure.Reply(), IsError: true}
 }
 
 func text(s string) []mcp.Content { return []mcp.Content{&mcp.TextContent{Text: s}} }

@@ -38,6 +38,24 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// A Reply is an Error as JSON, at the HTTP and MCP doors.
+type Reply struct {
+	Error    string `json:"error"`
+	Code     Code   `json:"code"`
+	Rule     string `json:"rule,omitempty"`
+	ExitCode int    `json:"exit_code,omitempty"`
+}
+
+// Reply gives a denial the exit code that it has at every door.
+func (e *Error) Reply() Reply {
+	const exitDenied = 126
+	reply := Reply{Error: e.Message, Code: e.Code, Rule: e.Rule}
+	if e.Code == Denied {
+		reply.ExitCode = exitDenied
+	}
+	return reply
+}
+
 // New returns an Error whose message is formatted as by fmt.Sprintf.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
