@@ -218,7 +218,7 @@ func unusable(r *roster, name string, saved state.Sandbox, cause error) (config.
 	if _, isForClients := errors.AsType[*fault.Error](cause); !isForClients {
 		cause = errors.New("its settings cannot be used: the gateway's log says why")
 	}
-	return config.Sandbox{Name: name, WorkingDir: saved.WorkingDir, Lock: config.Locked, Policy: r.Policy}, origin{added: true, saved: saved, unusable: cause}
+	return config.Sandbox{Name: name, WorkingDir: saved.WorkingDir, Common: config.Common{Lock: config.Locked, Policy: r.Policy}}, origin{added: true, saved: saved, unusable: cause}
 }
 
 func (g *Gateway) openUnusable(r *roster, name string, saved state.Sandbox, cause error) (*sandbox, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,15 +13,8 @@ import (
 	"github.com/sandgate/sandgate/internal/link"
 	"github.com/sandgate/sandgate/internal/quote"
 	"github.com/sandgate/sandgate/internal/strands"
+	"github.com/sandgate/sandgate/internal/valid"
 	"github.com/sandgate/sandgate/internal/wire"
-)
-
-// The exit codes that are the gateway's own.
-const (
-	exitTimedOut = 124
-	exitFailed   = 125
-	exitDenied   = 126
-	exitNotFound = 127
 )
 
 // An Exit is how a command ended.
@@ -59,8 +51,6 @@ type command struct {
 	stdout, stderr io.Writer
 }
 
-var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // text is the command as shell code.
 func (c *command) text() string {
 	if len(c.argv) > 0 {
@@ -95,7 +85,7 @@ func (c *command) check() error {
 		return fault.New(fault.BadInput, "cwd must be an absolute path, not %.200q", c.cwd)
 	}
 	for name, value := range c.env {
-		if !envName.MatchString(name) {
+		if !valid.EnvName(name) {
 			return fault.New(fault.BadInput, "env: %.80q is not a variable name: use letters, digits and _, and no digit first", name)
 		}
 		if strings.ContainsRune(value, 0) {
@@ -156,7 +146,7 @@ func (c *call) execute(ctx context.Context, cmd *command) (Exit, error) {
 		return Exit{Code: exit.Code}, err
 	}
 	err = stderr.line(fmt.Sprintf("sandgate: timed out after %v; %s", run.Timeout, remedy))
-	return Exit{Code: exitTimedOut, TimedOut: true}, err
+	return Exit{Code: fault.ExitTimedOut, TimedOut: true}, err
 }
 
 // A lineEnder lets the gateway add a line of its own to a command's output.

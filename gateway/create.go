@@ -8,15 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/provision"
+	"github.com/sandgate/sandgate/gateway/internal/provision/docker"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/state"
-	"github.com/sandgate/sandgate/internal/workspace"
 )
 
 const (
-	// labelOwner lets a workspace be given back when its record was never saved.
-	labelOwner = "owner"
 	// adoptPause is the wait before an engine that was down at start-up is asked again.
 	adoptPause = time.Minute
 )
@@ -40,10 +39,10 @@ func (c *Caller) Create(ctx context.Context, name, template string, progress fun
 		var openErr error
 		var opening sync.WaitGroup
 		opening.Go(func() { s, openErr = g.openMade(r, name, g.newRecord(t, c.Name(), false)) })
-		_, err = workspaces.Create(ctx, name, map[string]string{labelOwner: c.Name()}, progress)
+		err = workspaces.Create(ctx, name, c.Name(), progress)
 		opening.Wait()
 		switch {
-		case errors.Is(err, workspace.ErrExists):
+		case errors.Is(err, provision.ErrExists):
 			err = nameTaken(name)
 		case err != nil:
 			err = fault.New(fault.Unreachable, "%v", err)
@@ -63,7 +62,7 @@ func (c *Caller) Create(ctx context.Context, name, template string, progress fun
 	})
 }
 
-func (g *Gateway) undoCreate(ctx context.Context, workspaces *workspace.Workspaces, name string) {
+func (g *Gateway) undoCreate(ctx context.Context, workspaces provision.Provisioner, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changePatience)
 	defer cancel()
 	if err := errors.Join(workspaces.Remove(ctx, name), g.dir.RemoveSandbox(name)); err != nil {
@@ -102,12 +101,12 @@ func (g *Gateway) newRecord(t config.Template, owner string, running bool) state
 	return state.Sandbox{Owner: owner, Created: now, LastUsed: now, Template: t.Name, Engine: t.Host, WorkingDir: t.WorkingDir, Stopped: !running}
 }
 
-func (g *Gateway) workspaces(t config.Template) (*workspace.Workspaces, error) {
+func (g *Gateway) workspaces(t config.Template) (provision.Provisioner, error) {
 	id, err := g.dir.ID()
 	if err != nil {
 		return nil, err
 	}
-	return workspace.New(t, id)
+	return docker.New(t, id)
 }
 
 // templateOf returns a sandbox's template, with the engine and directory that it was made with.
@@ -130,7 +129,7 @@ func (g *Gateway) openMade(r *roster, name string, saved state.Sandbox) (*sandbo
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.newSandbox(r, t.Sandbox(name, m.plan.Load().workspaces.ContainerName(name)), origin{added: true, saved: saved}, m)
+	s, err := g.newSandbox(r, m.plan.Load().workspaces.Settings(name), origin{added: true, saved: saved}, m)
 	if err != nil {
 		return nil, errors.Join(err, m.plan.Load().workspaces.Close())
 	}
@@ -171,14 +170,14 @@ func (g *Gateway) adoptOnce(r *roster, t config.Template) error {
 	found, err := workspaces.List(ctx)
 	for _, w := range found {
 		// As an operator, since no cap should cost a client its workspace.
-		owner := &Caller{gateway: g, client: config.Client{Name: w.Labels[labelOwner], Operator: true}}
+		owner := &Caller{gateway: g, client: config.Client{Name: w.Owner, Operator: true}}
 		_, failure := owner.add(w.Name, func() (*sandbox, error) {
 			// It may have been removed before the name was held.
 			still, err := workspaces.List(ctx)
 			if err != nil {
 				return nil, err
 			}
-			if owner.Name() == "" || !slices.ContainsFunc(still, func(other workspace.Workspace) bool { return other.Name == w.Name }) {
+			if owner.Name() == "" || !slices.ContainsFunc(still, func(other provision.Instance) bool { return other.Name == w.Name }) {
 				return nil, nameTaken(w.Name)
 			}
 			saved := g.newRecord(t, owner.Name(), w.Running)

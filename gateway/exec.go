@@ -49,14 +49,14 @@ func (a *Access) Exec(ctx context.Context, p Process) int {
 		return exit.Code
 	}
 	f := fault.From(err)
-	code, text := exitFailed, "sandgate: "+f.Message
+	code, text := fault.ExitFailed, "sandgate: "+f.Message
 	switch {
 	case f.Code == fault.Denied:
-		code, text = exitDenied, f.Message
+		code, text = fault.ExitDenied, f.Message
 	case f.Code == fault.Forbidden:
-		code = exitDenied
+		code = fault.ExitDenied
 	case f.Code == fault.NotFound && len(p.Argv) > 0:
-		code = exitNotFound
+		code = fault.ExitNotFound
 	}
 	_ = stderr.line(text) // A caller that cannot be told has gone.
 	return code

@@ -76,6 +76,6 @@ func (m *made) describe(status *Status) {
 	defer m.mu.Unlock()
 	status.LastUsed = m.lastUsed
 	if u := m.usage; u.Limit > 0 {
-		status.Size = &Size{Bytes: u.Bytes, Limit: u.Limit, Enforced: u.Enforced, Over: u.Over()}
+		status.Size = &u
 	}
 }

@@ -61,7 +61,7 @@ func (a *Access) startJob(ctx context.Context, cmd command, run func(context.Con
 	go func() {
 		defer cancel(nil)
 		if j.exit, j.failure = run(jobCtx, cmd); j.failure != nil {
-			j.exit = Exit{Code: exitFailed}
+			j.exit = Exit{Code: fault.ExitFailed}
 			_ = lines.line("sandgate: the job was lost: " + fault.From(j.failure).Message)
 		}
 		_, _ = stdout.Flush(), stderr.Flush() // A jobWriter never fails.

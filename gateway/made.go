@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/state"
-	"github.com/sandgate/sandgate/internal/workspace"
 )
 
 // changePatience bounds a stop or a removal.
@@ -30,16 +30,16 @@ type made struct {
 	gone chan struct{}
 
 	mu       sync.Mutex
-	busy     int             // guarded by mu; the uses under way
-	lastUsed time.Time       // guarded by mu
-	usage    workspace.Usage // guarded by mu
-	measured bool            // guarded by mu; set if no use began or ended since usage was asked for
+	busy     int       // guarded by mu; the uses under way
+	lastUsed time.Time // guarded by mu
+	usage    Size      // guarded by mu
+	measured bool      // guarded by mu; set if no use began or ended since usage was asked for
 }
 
 // A plan is what a sandbox has from its template. A reload replaces it.
 type plan struct {
 	template   config.Template
-	workspaces *workspace.Workspaces
+	workspaces provision.Provisioner
 }
 
 func (g *Gateway) newMade(name string, t config.Template, saved state.Sandbox) (*made, error) {
@@ -96,8 +96,7 @@ func (m *made) wake(ctx context.Context) error {
 		if err := m.save(false); err != nil {
 			return err
 		}
-		_, err := m.plan.Load().workspaces.Start(ctx, m.name)
-		return err
+		return m.plan.Load().workspaces.Start(ctx, m.name)
 	})
 }
 

@@ -178,9 +178,9 @@ func (t *trail) exited(exit Exit, err error) {
 	case err == nil:
 		t.entry.TimedOut = exit.TimedOut
 	case fault.From(err).Code == fault.Denied:
-		exit.Code = exitDenied
+		exit.Code = fault.ExitDenied
 	default:
-		exit.Code = exitFailed
+		exit.Code = fault.ExitFailed
 	}
 	t.entry.ExitCode = &exit.Code
 	t.end(err)

@@ -164,7 +164,7 @@ func (g *Gateway) reviseMade(r *roster, s *sandbox) (revision, error) {
 	if m == nil {
 		m = fresh
 	}
-	v, err := g.revise(r, s, t.Sandbox(name, p.workspaces.ContainerName(name)), origin{added: true, saved: saved}, m)
+	v, err := g.revise(r, s, p.workspaces.Settings(name), origin{added: true, saved: saved}, m)
 	v.plan = p
 	return v, err
 }

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/docker/go-units"
-
-	"github.com/sandgate/sandgate/internal/workspace"
+	"github.com/sandgate/sandgate/gateway/internal/provision"
 )
 
 const (
@@ -17,17 +15,7 @@ const (
 )
 
 // Size is how much a workspace with a size limit held when it was last measured.
-type Size struct {
-	Bytes int64 `json:"bytes"`
-	Limit int64 `json:"limit"`
-	// Enforced is set where the engine fails a write past the limit.
-	Enforced bool `json:"enforced"`
-	Over     bool `json:"over"`
-}
-
-func (s Size) String() string {
-	return units.BytesSize(float64(s.Bytes)) + " of " + units.BytesSize(float64(s.Limit))
-}
+type Size = provision.Size
 
 func (g *Gateway) measureSoon() {
 	select {
@@ -75,7 +63,7 @@ func (g *Gateway) measure() {
 	}
 	for from, sandboxes := range due {
 		ctx, cancel := context.WithTimeout(g.ctx, changePatience)
-		usage, err := sandboxes[0].made.plan.Load().workspaces.Usage(ctx)
+		usage, err := sandboxes[0].made.plan.Load().workspaces.Sizes(ctx)
 		cancel()
 		if err != nil && g.ctx.Err() == nil {
 			g.log.Warn("cannot measure workspaces", "template", from.template, "error", err)
@@ -87,7 +75,7 @@ func (g *Gateway) measure() {
 	}
 }
 
-func (s *sandbox) noteUsage(usage workspace.Usage, known bool) {
+func (s *sandbox) noteUsage(usage Size, known bool) {
 	m := s.made
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -95,7 +83,7 @@ func (s *sandbox) noteUsage(usage workspace.Usage, known bool) {
 		m.measured = false
 		return
 	}
-	if usage.Over() && !m.usage.Over() {
+	if usage.Over && !m.usage.Over {
 		s.log.Warn("the workspace is over its size limit", "bytes", usage.Bytes, "limit", usage.Limit)
 	}
 	m.usage = usage

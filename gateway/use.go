@@ -19,7 +19,7 @@ func (m *made) count(change int) {
 	defer m.mu.Unlock()
 	m.busy += change
 	m.lastUsed, m.measured = m.gateway.clock.Now().UTC(), false
-	if change < 0 && m.usage.Over() {
+	if change < 0 && m.usage.Over {
 		m.gateway.measureSoon() // The call may have freed space.
 	}
 }

@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/tail"
 )
 
 // readyLine is printed by the login shell, to show that ssh got through.
@@ -27,7 +26,7 @@ const readyLine = "sandgate-shell-ready"
 type process struct {
 	stdin, stdout *os.File
 	output        *bufio.Reader // of stdout
-	stderr        *tail
+	stderr        *tail.Buffer
 	kill          context.CancelFunc
 	exited        chan struct{}
 	exitCode      int // set before exited is closed
@@ -100,8 +99,9 @@ func startProcess(program string, args []string, stderr io.Writer) (*process, er
 	life, kill := context.WithCancel(context.Background())
 	p := &process{
 		stdin: stdin, stdout: stdout, output: bufio.NewReader(stdout),
-		stderr: &tail{next: stderr}, kill: kill, exited: make(chan struct{}),
+		stderr: &tail.Buffer{Size: 2048}, kill: kill, exited: make(chan struct{}),
 	}
+	p.stderr.Forward(stderr)
 	cmd := sshCommand(life, program, args)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
 	if err := cmd.Start(); err != nil {
@@ -162,27 +162,4 @@ func (p *process) Close() error {
 	p.kill()
 	<-p.exited
 	return nil
-}
-
-// A tail passes on what is written to it, and keeps the end for an error message.
-type tail struct {
-	next io.Writer
-	mu   sync.Mutex
-	end  []byte // guarded by mu
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 2048
-	t.mu.Lock()
-	t.end = append(t.end, p...)
-	t.end = t.end[max(0, len(t.end)-keep):]
-	t.mu.Unlock()
-	_, _ = t.next.Write(p) // ssh must not stall because a log is full
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(bytes.Join(bytes.Fields(t.end), []byte(" ")))
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-const exitFailed = 125
-
 type execRequest = container.ExecOptions
 
 // A detached command would have no caller whose leaving ends it, and none to hear of a denial.
@@ -94,7 +92,7 @@ func (s *Server) startExec(w http.ResponseWriter, r *http.Request, caller *gatew
 	}
 	stream, err := takeOver(w, r, how.Tty)
 	if err != nil {
-		s.execs.finish(e.id, exitFailed)
+		s.execs.finish(e.id, fault.ExitFailed)
 		return err
 	}
 	// A client asks for the exit code as soon as the output ends, and reads a
@@ -139,7 +137,7 @@ func (e exec) run(ctx context.Context, caller *gateway.Caller, p gateway.Process
 	access, err := caller.Sandbox(e.sandbox)
 	if err = errors.Join(err, e.failure); err != nil {
 		_, _ = fmt.Fprintf(p.Stderr, "sandgate: %v\n", err)
-		return exitFailed
+		return fault.ExitFailed
 	}
 	return access.Exec(ctx, p)
 }

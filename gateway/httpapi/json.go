@@ -16,8 +16,6 @@ import (
 // methodNotAllowed is the one failure that only this door has.
 const methodNotAllowed fault.Code = "method_not_allowed"
 
-const exitFailed = 125
-
 func statusOf(code fault.Code) int {
 	switch code {
 	case fault.BadInput:

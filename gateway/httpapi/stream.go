@@ -42,7 +42,7 @@ func streamTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access,
 			return err
 		}
 		failure := explain(r.Context(), err)
-		result = resultLine{Type: "result", ExitCode: exitFailed, Error: failure.Message, Code: failure.Code}
+		result = resultLine{Type: "result", ExitCode: fault.ExitFailed, Error: failure.Message, Code: failure.Code}
 	}
 	_ = reply.write(result)
 	return nil

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/fault"
 )
 
 const (
-	exitFailed     = 125
 	exitBrokenPipe = 128 + 13
 	maxEnvBytes    = 1 << 20
 	// maxSignals is how many may wait for a command that is yet to start.
@@ -53,7 +53,7 @@ func (s *Server) serveSession(conn *ssh.ServerConn, offer ssh.NewChannel) {
 		}
 		if err != nil {
 			n.say(err.Error())
-			n.exit(exitFailed)
+			n.exit(fault.ExitFailed)
 			return
 		}
 		n.exit(n.run(ctx, access, script))

@@ -2,8 +2,9 @@ package audit
 
 import (
 	"errors"
-	"os"
 	"time"
+
+	"github.com/sandgate/sandgate/internal/state"
 )
 
 // Sync returns once every line so far is on the disk. It holds up no Write.
@@ -26,7 +27,7 @@ func (w *Writer) Sync() error {
 		err = errors.Join(err, file.Sync())
 	}
 	if len(retired) > 0 || w.synced == (link{}) {
-		err = errors.Join(err, syncDir(w.dir))
+		err = errors.Join(err, state.SyncDir(w.dir))
 	}
 	if err != nil {
 		return err
@@ -35,14 +36,6 @@ func (w *Writer) Sync() error {
 	// After the lines, so that no crash leaves the head ahead of them. One that lags only proves less.
 	_ = saveHead(w.dir, last)
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (w *Writer) keepSynced() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/internal/tail"
 )
 
 const (
@@ -19,6 +20,10 @@ const (
 	maxBanner = 1 << 20
 	// maxLine bounds a report, which may hold a path.
 	maxLine = 8 << 10
+	// tailSize is how much of the shell's last output an error quotes.
+	tailSize = 1 << 10
+	// stderrLag is how far standard error may trail the end of standard output.
+	stderrLag = 100 * time.Millisecond
 )
 
 // A shell is sh in a sandbox. Its scripts report in lines of "MARK WORD DETAIL",
@@ -26,7 +31,7 @@ const (
 type shell struct {
 	backends.Stream
 	out      *bufio.Reader
-	stderr   *stderrTail
+	stderr   *tail.Buffer
 	mark     string
 	replaced bool // it has been told to become the uploaded runner
 
@@ -35,10 +40,10 @@ type shell struct {
 }
 
 func openShell(ctx context.Context, b backends.Backend) (*shell, error) {
-	stderr := new(stderrTail)
+	stderr := &tail.Buffer{Size: tailSize}
 	stream, err := b.Open(ctx, stderr)
 	if err != nil {
-		return nil, stderr.explain(err)
+		return nil, withStderr(err, stderr)
 	}
 	return &shell{
 		Stream: stream,
@@ -88,7 +93,7 @@ func (sh *shell) nextReport() (string, error) {
 		}
 		c, err := sh.out.ReadByte()
 		if err != nil {
-			if last := lastWords(skipped); last != "" { // such as nologin's refusal
+			if last := bytes.TrimSpace(skipped[max(0, len(skipped)-tailSize):]); len(last) > 0 { // such as nologin's refusal
 				return "", fmt.Errorf("the sandbox's shell ended (%w) after printing %q", err, last)
 			}
 			return "", fmt.Errorf("the sandbox's shell ended (%w)", err)
@@ -110,7 +115,7 @@ func (sh *shell) handOver(stderr io.Writer) (backends.Stream, error) {
 	if !sh.detach() {
 		return nil, sh.fail(sh.ctx.Err())
 	}
-	sh.stderr.redirect(stderr)
+	sh.stderr.Forward(stderr)
 	return sh, nil
 }
 
@@ -127,5 +132,13 @@ func (sh *shell) fail(err error) error {
 		time.Sleep(stderrLag)
 	}
 	sh.close()
-	return sh.stderr.explain(err)
+	return withStderr(err, sh.stderr)
+}
+
+// withStderr adds the end of a shell's standard error to err, quoted because the sandbox wrote it.
+func withStderr(err error, stderr *tail.Buffer) error {
+	if last := stderr.String(); last != "" {
+		return fmt.Errorf("%w; stderr: %q", err, last)
+	}
+	return err
 }

@@ -59,10 +59,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	_, _ = fmt.Fprintln(stderr, text)
 	switch {
 	case cmd.Name() == "exec" && fault.From(err).Code == fault.Denied:
-		return 126
+		return fault.ExitDenied
 	case cmd.Name() == "exec":
 		// Lower codes are the command's own.
-		return 125
+		return fault.ExitFailed
 	case cmd.Name() == "check" || misused:
 		return 2
 	default:

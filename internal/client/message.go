@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // A message holds the few fields of an MCP message that the bridge acts on.
@@ -71,7 +73,7 @@ func (m message) header(negotiated string) http.Header {
 	}
 	header.Set("Mcp-Method", m.Method)
 	if name := m.Params.Name; name != "" {
-		if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		if !valid.Token(name) {
 			name = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(name)) + "?="
 		}
 		header.Set("Mcp-Name", name)

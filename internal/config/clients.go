@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // A Client is an agent or an operator. One with neither TokenEnv nor TokenFile
@@ -63,7 +65,7 @@ func (c *Client) checkSandboxes(at place, known []string, onDemand bool) {
 		at.warn("client %q lists no sandboxes, so it can reach none", c.Name)
 	}
 	for i, name := range c.Sandboxes {
-		if onDemand && namePattern.MatchString(name) && !slices.Contains(known, name) {
+		if onDemand && valid.Name(name) && !slices.Contains(known, name) {
 			at.item(i).warn("no sandbox in the configuration is named %q, so client %q will reach whichever is made under that name", name, c.Name)
 			known = append(slices.Clip(known), name)
 		}

@@ -5,16 +5,27 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // A Sandbox is one place where commands run. Exactly one of Docker, SSH and
 // Local is set.
 type Sandbox struct {
-	Name       string   `mapstructure:"name"`
-	WorkingDir string   `mapstructure:"working_dir"`
-	Lock       string   `mapstructure:"lock"`
-	Env        []string `mapstructure:"env"`
-	PassEnv    []string `mapstructure:"pass_env"`
+	Name       string `mapstructure:"name"`
+	WorkingDir string `mapstructure:"working_dir"`
+	Common     `mapstructure:",squash"`
+
+	Docker *Docker `mapstructure:"docker"`
+	SSH    *SSH    `mapstructure:"ssh"`
+	Local  *Local  `mapstructure:"local"`
+}
+
+// Common holds the keys that a Sandbox and a Template both have.
+type Common struct {
+	Lock    string   `mapstructure:"lock"`
+	Env     []string `mapstructure:"env"`
+	PassEnv []string `mapstructure:"pass_env"`
 	// SecretEnv names the variables whose values are masked.
 	SecretEnv  []string `mapstructure:"secret_env"`
 	Writable   []string `mapstructure:"writable"`
@@ -31,19 +42,15 @@ type Sandbox struct {
 	// Policy is complete once loaded: keys that the sandbox's own block leaves
 	// out come from the top-level one.
 	Policy Policy `mapstructure:"policy"`
-
-	Docker *Docker `mapstructure:"docker"`
-	SSH    *SSH    `mapstructure:"ssh"`
-	Local  *Local  `mapstructure:"local"`
 }
 
-// The values of Sandbox.Lock.
+// The values of Common.Lock.
 const (
 	Locked   = "locked"
 	Unlocked = "unlocked"
 )
 
-// The values of Sandbox.SpawnCheck.
+// The values of Common.SpawnCheck.
 const (
 	SpawnCheckAuto    = "auto"
 	SpawnCheckRequire = "require"
@@ -153,7 +160,7 @@ func (s *Sandbox) checkEnv(at place) {
 	names := claims{}
 	for i, entry := range s.Env {
 		name, _, ok := strings.Cut(entry, "=")
-		if at := at.key("env").item(i); !ok || !isEnvName(name) {
+		if at := at.key("env").item(i); !ok || !valid.EnvName(name) {
 			at.fail("%.40q does not start NAME=VALUE, with a name of letters, digits and _", name)
 		} else {
 			names.claim(at, name)
@@ -165,7 +172,7 @@ func (s *Sandbox) checkEnv(at place) {
 
 func checkEnvNames(at place, entries []string) {
 	for i, entry := range entries {
-		if name, _, _ := strings.Cut(entry, "="); !isEnvName(entry) {
+		if name, _, _ := strings.Cut(entry, "="); !valid.EnvName(entry) {
 			at.item(i).fail("the entry for %.40q must be a bare variable name; values go in env", name)
 		}
 	}

@@ -80,7 +80,7 @@ func unalias(node *yaml.Node) *yaml.Node {
 func keysOf(t reflect.Type) (names []string, fields map[string]reflect.StructField) {
 	fields = map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
-		if name := field.Tag.Get("mapstructure"); name != "" && name != "-" {
+		if name := field.Tag.Get("mapstructure"); name != "" && name != "-" && !field.Anonymous {
 			names, fields[name] = append(names, name), field
 		}
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,19 +31,7 @@ type Template struct {
 	StopAfter   time.Duration `mapstructure:"stop_after"`
 	RemoveAfter time.Duration `mapstructure:"remove_after"`
 
-	// The rest are as in a Sandbox.
-	Lock       string        `mapstructure:"lock"`
-	Env        []string      `mapstructure:"env"`
-	PassEnv    []string      `mapstructure:"pass_env"`
-	SecretEnv  []string      `mapstructure:"secret_env"`
-	Writable   []string      `mapstructure:"writable"`
-	SpawnCheck string        `mapstructure:"spawn_check"`
-	AllowHosts []string      `mapstructure:"allow_hosts"`
-	Shell      string        `mapstructure:"shell"`
-	RunnerPath string        `mapstructure:"runner_path"`
-	MaxTimeout time.Duration `mapstructure:"max_timeout"`
-	Git        GitIdentity   `mapstructure:"git"`
-	Policy     Policy        `mapstructure:"policy"`
+	Common `mapstructure:",squash"`
 }
 
 // NoNetwork is the value of Template.Network that leaves only a loopback.
@@ -61,13 +48,7 @@ func (s Size) Bytes() int64 {
 
 // Sandbox describes the sandbox of this name that runs in a container made from t.
 func (t Template) Sandbox(name, container string) Sandbox {
-	return Sandbox{
-		Name: name, WorkingDir: t.WorkingDir, Lock: t.Lock,
-		Env: slices.Clone(t.Env), PassEnv: slices.Clone(t.PassEnv), SecretEnv: slices.Clone(t.SecretEnv),
-		Writable: slices.Clone(t.Writable), SpawnCheck: t.SpawnCheck, AllowHosts: slices.Clone(t.AllowHosts),
-		Shell: t.Shell, RunnerPath: t.RunnerPath, MaxTimeout: t.MaxTimeout, Git: t.Git, Policy: t.Policy,
-		Docker: &Docker{Container: container, User: t.User, Host: t.Host},
-	}
+	return Sandbox{Name: name, WorkingDir: t.WorkingDir, Common: t.Common, Docker: &Docker{Container: container, User: t.User, Host: t.Host}}
 }
 
 func (c *Config) templateNames() (names []string) {
@@ -95,8 +76,7 @@ func (t *Template) settle(at place, parent Policy) {
 	s := t.Sandbox(t.Name, "")
 	s.Docker.checkUserAndHost(at)
 	s.settleCommon(at, parent)
-	t.WorkingDir, t.RunnerPath, t.Writable = s.WorkingDir, s.RunnerPath, s.Writable
-	t.Lock, t.SpawnCheck, t.Policy = s.Lock, s.SpawnCheck, s.Policy
+	t.WorkingDir, t.Common = s.WorkingDir, s.Common
 	if t.WorkingDir == "/" {
 		at.key("working_dir").fail("cannot be /, since the workspace's volume is mounted there")
 	}

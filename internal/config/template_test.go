@@ -13,7 +13,7 @@ func TestTemplateDefaults(t *testing.T) {
 	equal(t, got, Template{
 		Name: "go", Image: "golang:1.26", WorkingDir: "/workspace", Network: NoNetwork,
 		Memory: "4g", CPUs: 2, Processes: 2048, StopAfter: 15 * time.Minute, RemoveAfter: 14 * 24 * time.Hour,
-		Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy(),
+		Common: Common{Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy()},
 	})
 }
 
@@ -34,8 +34,8 @@ func TestTemplateKeys(t *testing.T) {
 	equal(t, got.Mounts, []Mount{{Directory: filepath.Join(dir, "skills"), Target: "/skills"}})
 	rules := defaultPolicy()
 	rules.Locked = []string{"read-only"}
-	equal(t, got.Sandbox("task", "id"), Sandbox{Name: "task", WorkingDir: "/mnt/work", Lock: Unlocked, Env: []string{"A=b"},
-		SpawnCheck: SpawnCheckAuto, Policy: rules, Docker: &Docker{Container: "id", User: "1000"}})
+	equal(t, got.Sandbox("task", "id"), Sandbox{Name: "task", WorkingDir: "/mnt/work", Docker: &Docker{Container: "id", User: "1000"},
+		Common: Common{Lock: Unlocked, Env: []string{"A=b"}, SpawnCheck: SpawnCheckAuto, Policy: rules}})
 }
 
 func TestTemplateMistakes(t *testing.T) {

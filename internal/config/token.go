@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // readToken reads a token from the variable or, if none is named, the file.
@@ -20,7 +22,7 @@ func readToken(owner, variable, file, remedy string) (string, error) {
 	if token == "" {
 		return "", fmt.Errorf("%s: %s is unset or empty: %s", owner, source, remedy)
 	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !valid.Token(token) {
 		return "", fmt.Errorf("%s: %s must hold one token of printable ASCII, with no spaces", owner, source)
 	}
 	return token, nil
@@ -35,7 +37,7 @@ func settleToken(at place, variable string, file *string, tokens claims) {
 	case *file != "":
 		tokens.claim(at.key("token_file"), *file)
 	case variable == "":
-	case !isEnvName(variable):
+	case !valid.EnvName(variable):
 		// The value is not repeated: it may be the token itself.
 		at.key("token_env").fail("must be the name of a variable, such as AGENT_TOKEN")
 	default:

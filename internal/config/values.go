@@ -8,21 +8,15 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/mattn/go-shellwords"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // maxFileBytes bounds a configuration, policy or token file.
 const maxFileBytes = 8 << 20
-
-var (
-	namePattern    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
-	envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-)
-
-func isEnvName(s string) bool { return envNamePattern.MatchString(s) }
 
 // claims records where each value that must be unique was first used.
 type claims map[string]place
@@ -41,8 +35,8 @@ func (c claims) claimName(at place, name string) {
 	switch {
 	case name == "":
 		at.fail("is required")
-	case !namePattern.MatchString(name):
-		at.fail("%q is not a valid name: use up to 128 letters, digits, '.', '_' and '-', starting with a letter or digit", name)
+	case !valid.Name(name):
+		at.fail("%q is not a valid name: %s", name, valid.NameRule)
 	default:
 		c.claim(at, strings.ToLower(name))
 	}

@@ -28,6 +28,14 @@ const (
 	Internal    Code = "internal"
 )
 
+// The exit codes that the gateway gives in place of a command's own, as timeout(1) does.
+const (
+	ExitTimedOut = 124
+	ExitFailed   = 125 // the gateway or the sandbox failed, or the input was bad
+	ExitDenied   = 126
+	ExitNotFound = 127
+)
+
 // An Error says what failed, on what, and what to do next.
 type Error struct {
 	Code    Code
@@ -48,10 +56,9 @@ type Reply struct {
 
 // Reply gives a denial the exit code that it has at every door.
 func (e *Error) Reply() Reply {
-	const exitDenied = 126
 	reply := Reply{Error: e.Message, Code: e.Code, Rule: e.Rule}
 	if e.Code == Denied {
-		reply.ExitCode = exitDenied
+		reply.ExitCode = ExitDenied
 	}
 	return reply
 }

@@ -2,12 +2,11 @@ package link
 
 import (
 	"context"
-	"strings"
-	"sync"
 
 	"github.com/libp2p/go-yamux/v5"
 
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/tail"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -24,7 +23,7 @@ type Runner struct {
 
 	sandbox string
 	session *yamux.Session
-	stderr  tail
+	stderr  tail.Buffer
 	// rules and unlocked are what its spawn check was last told; guarded by Link.telling.
 	rules    *wire.SpawnCheck
 	unlocked bool
@@ -106,25 +105,4 @@ func (r *Runner) lastWords() string {
 		return " (" + text + ")"
 	}
 	return ""
-}
-
-// A tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 400
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p[max(0, len(p)-keep):]...)
-	t.text = t.text[max(0, len(t.text)-keep):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.Join(strings.Fields(strings.ToValidUTF8(string(t.text), "")), " ")
 }

@@ -3,6 +3,8 @@ package runner
 import (
 	"strconv"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 // readExports reads what export -p prints in bash, dash and busybox. A shell
@@ -13,7 +15,7 @@ func readExports(text string) environment {
 		var word string
 		word, text = cutWord(text)
 		name, value, assigns := strings.Cut(word, "=")
-		if assigns && variableName.MatchString(name) {
+		if assigns && valid.EnvName(name) {
 			env[name] = value
 		} else if strings.HasPrefix(word, "-") && strings.ContainsAny(word, "aA") {
 			// Programs do not inherit an array.

@@ -6,24 +6,22 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/valid"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // maxSaved bounds what a shell saves, which includes the sandbox's own variables.
 const maxSaved = 4 << 20
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // lasts reports whether a session keeps a variable. The others belong to one
 // shell, or could stop the next from running its script.
 func lasts(name string) bool {
-	return variableName.MatchString(name) &&
+	return valid.EnvName(name) &&
 		!slices.Contains([]string{markerVariable, "PWD", "SHLVL", "_", "SHELLOPTS", "BASHOPTS", "BASH_ENV"}, name)
 }
 

@@ -17,7 +17,7 @@ func (d *Dir) write(name string, data []byte) error {
 	path := d.Path(name)
 	parent := filepath.Dir(path)
 	if err := os.Mkdir(parent, 0o700); err == nil {
-		if err := syncDir(d.path); err != nil {
+		if err := SyncDir(d.path); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrExist) {
@@ -35,7 +35,7 @@ func (d *Dir) write(name string, data []byte) error {
 		_ = os.Remove(tmp.Name())
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
 // empty makes name an empty file, durably, which a full disk seldom prevents.
@@ -44,7 +44,7 @@ func (d *Dir) empty(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close(), syncDir(filepath.Dir(f.Name())))
+	return errors.Join(f.Sync(), f.Close(), SyncDir(filepath.Dir(f.Name())))
 }
 
 // remove deletes name durably. A missing file is not an error.
@@ -56,10 +56,11 @@ func (d *Dir) remove(name string) error {
 	if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(d.Path(name)))
+	return SyncDir(filepath.Dir(d.Path(name)))
 }
 
-func syncDir(path string) error {
+// SyncDir flushes a directory to disk, so that a file created, renamed or removed in it stays so after a crash.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/valid"
 )
 
 const (
@@ -50,7 +52,7 @@ func ReadToken(dir, client string) (string, error) {
 	}
 	token := strings.TrimSpace(string(data))
 	secret, ok := strings.CutPrefix(token, tokenPrefix)
-	if !ok || len(secret) < tokenChars || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !ok || len(secret) < tokenChars || !valid.Token(secret) {
 		return "", fmt.Errorf("%s is damaged or from a newer sandgate: delete it and restart sandgate serve for a new token", path)
 	}
 	return token, nil

@@ -1,4 +1,4 @@
-package workspace
+package docker
 
 import (
 	"context"
@@ -29,24 +29,24 @@ func (e pullEvent) String() string {
 	return line
 }
 
-func (w *Workspaces) pull(ctx context.Context, progress func(string)) error {
+func (p *Provisioner) pull(ctx context.Context, progress func(string)) error {
 	if progress == nil {
 		progress = func(string) {}
 	}
-	progress("pulling " + w.template.Image)
-	events, err := w.client.ImagePull(ctx, w.template.Image, image.PullOptions{})
+	progress("pulling " + p.template.Image)
+	events, err := p.client.ImagePull(ctx, p.template.Image, image.PullOptions{})
 	if err == nil {
 		defer func() { _ = events.Close() }()
-		err = follow(events, progress)
+		err = reportPull(events, progress)
 	}
 	if err != nil {
-		return fmt.Errorf("pull %s (if it needs a login, run `docker pull %[1]s` first): %w", w.template.Image, err)
+		return fmt.Errorf("pull %s (if it needs a login, run `docker pull %[1]s` first): %w", p.template.Image, err)
 	}
 	return nil
 }
 
-// follow reports each step of each layer, and counts of bytes once a second.
-func follow(events io.Reader, progress func(string)) error {
+// reportPull passes a pull's events to progress: each change in a layer's status, and otherwise one a second.
+func reportPull(events io.Reader, progress func(string)) error {
 	steps := map[string]string{} // by layer
 	var last time.Time
 	for decoder := json.NewDecoder(events); ; {

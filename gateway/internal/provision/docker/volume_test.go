@@ -1,4 +1,4 @@
-package workspace
+package docker
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/volume"
 
+	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/internal/config"
 )
 
@@ -35,8 +36,8 @@ func TestEngineWithQuotas(t *testing.T) {
 	t.Setenv("DOCKER_TLS_VERIFY", "")
 	w, err := New(config.Template{Host: "tcp://" + engine.Listener.Addr().String(), SizeLimit: "4m"}, "id")
 	must(t, err)
-	must(t, w.createVolume(t.Context(), "a", w.label("a", nil)))
-	usage, err := w.Usage(t.Context())
+	must(t, w.createVolume(t.Context(), "a", w.newLabels("a", "agent")))
+	usage, err := w.Sizes(t.Context())
 	must(t, err)
-	equal(t, usage, map[string]Usage{"a": {Bytes: 5, Limit: 4 << 20, Enforced: true}})
+	equal(t, usage, map[string]provision.Size{"a": {Bytes: 5, Limit: 4 << 20, Enforced: true}})
 }

@@ -1,4 +1,4 @@
-package workspace
+package docker
 
 import (
 	"context"
@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/rig"
 )
 
 // A bench is a test's own gateway on an engine.
 type bench struct {
-	*Workspaces
+	*Provisioner
 	t      *testing.T
 	engine *rig.Docker
 }
@@ -35,9 +36,13 @@ func newBench(t *testing.T, engine *rig.Docker, adjust func(*config.Template)) b
 
 func (b bench) create(name string) string {
 	b.t.Helper()
-	id, err := b.Create(b.t.Context(), name, map[string]string{"owner": "agent"}, nil)
-	must(b.t, err)
-	return id
+	must(b.t, b.Create(b.t.Context(), name, "agent", nil))
+	return b.id(name)
+}
+
+func (b bench) id(name string) string {
+	b.t.Helper()
+	return b.engine.CLI(b.t, "inspect", "--type", "container", "-f", "{{.Id}}", b.Settings(name).Docker.Container)
 }
 
 func (b bench) sh(id, script string) string {
@@ -45,7 +50,7 @@ func (b bench) sh(id, script string) string {
 	return b.engine.CLI(b.t, "exec", id, "sh", "-c", script)
 }
 
-func (b bench) wantList(want ...Workspace) {
+func (b bench) wantList(want ...provision.Instance) {
 	b.t.Helper()
 	got, err := b.List(b.t.Context())
 	must(b.t, err)
@@ -55,7 +60,7 @@ func (b bench) wantList(want ...Workspace) {
 // wantNothing checks that the engine has no container or volume of this gateway's.
 func (b bench) wantNothing() {
 	b.t.Helper()
-	ours := "label=" + labelGateway + "=" + b.gateway
+	ours := "label=" + labelGateway + "=" + b.gatewayID
 	equal(b.t, b.engine.CLI(b.t, "ps", "-aqf", ours)+b.engine.CLI(b.t, "volume", "ls", "-qf", ours), "")
 }
 
@@ -94,42 +99,42 @@ func TestOnAnEngine(t *testing.T) {
 
 func testLife(t *testing.T, engine *rig.Docker) {
 	b, ctx := newBench(t, engine, func(c *config.Template) { c.User, c.SizeLimit = "1000:1000", "1m" }), t.Context()
-	id, labels := b.create("a"), map[string]string{"owner": "agent"}
+	id := b.create("a")
+	// Sandboxes outlive an upgrade, so the label keeps its name.
+	equal(t, engine.CLI(t, "inspect", "-f", `{{index .Config.Labels "sandgate.label.owner"}}`, id), "agent")
 	b.sh(id, "dd if=/dev/zero of=big bs=1M count=2 && trap '' TERM && kill $(pidof sh)")
-	_, err := b.Create(ctx, "a", nil, nil)
-	equal(t, errors.Is(err, ErrExists), true)
-	b.wantList(Workspace{"a", labels, id, true})
+	err := b.Create(ctx, "a", "agent", nil)
+	equal(t, errors.Is(err, provision.ErrExists), true)
+	b.wantList(provision.Instance{Name: "a", Owner: "agent", Running: true})
 
 	must(t, b.Stop(ctx, "a"))
 	must(t, b.Stop(ctx, "a"))
-	b.wantList(Workspace{"a", labels, id, false})
-	usage, err := b.Usage(ctx)
+	b.wantList(provision.Instance{Name: "a", Owner: "agent"})
+	usage, err := b.Sizes(ctx)
 	must(t, err)
-	equal(t, usage, map[string]Usage{"a": {Bytes: 2 << 20, Limit: 1 << 20}})
-	equal(t, usage["a"].Over(), true)
+	equal(t, usage, map[string]provision.Size{"a": {Bytes: 2 << 20, Limit: 1 << 20, Over: true}})
 	for range 2 {
-		again, err := b.Start(ctx, "a")
-		must(t, err)
-		equal(t, again, id)
+		must(t, b.Start(ctx, "a"))
+		equal(t, b.id("a"), id)
 	}
 
 	engine.CLI(t, "rm", "-f", id)
-	b.wantList(Workspace{"a", labels, "", false})
-	id, err = b.Start(ctx, "a")
-	must(t, err)
+	b.wantList(provision.Instance{Name: "a", Owner: "agent"})
+	must(t, b.Start(ctx, "a"))
+	id = b.id("a")
 	equal(t, b.sh(id, "touch more && echo *"), "big more")
-	b.wantList(Workspace{"a", labels, id, true})
+	b.wantList(provision.Instance{Name: "a", Owner: "agent", Running: true})
 
 	b.sh(id, "chmod 500 .")
 	must(t, b.Stop(ctx, "a"))
-	_, err = b.Start(ctx, "a")
+	err = b.Start(ctx, "a")
 	must(t, err)
 	b.sh(id, "touch writable-again")
 
 	must(t, b.Remove(ctx, "a"))
 	must(t, b.Remove(ctx, "a"))
 	b.wantNothing()
-	_, err = b.Start(ctx, "a")
+	err = b.Start(ctx, "a")
 	equal(t, errors.Is(err, errNotFound), true)
 }
 
@@ -143,7 +148,7 @@ func testUsers(t *testing.T, engine *rig.Docker) {
 	} {
 		b := newBench(t, engine, func(t *config.Template) { t.Image, t.User, t.WorkingDir = "with-user", c.user, c.dir })
 		if c.want == "" {
-			_, err := b.Create(t.Context(), "a", nil, nil)
+			err := b.Create(t.Context(), "a", "agent", nil)
 			wantError(t, err, "no such user")
 			b.wantNothing()
 			continue
@@ -156,21 +161,21 @@ func testStrangers(t *testing.T, engine *rig.Docker) {
 	b, ctx := newBench(t, engine, nil), t.Context()
 	other := newBench(t, engine, nil)
 	theirs := other.create("a")
-	engine.CLI(t, "volume", "create", b.ContainerName("volume"))
-	stranger := engine.Run(t, rig.Busybox, "--name", b.ContainerName("container"))
+	engine.CLI(t, "volume", "create", b.containerName("volume"))
+	stranger := engine.Run(t, rig.Busybox, "--name", b.containerName("container"))
 	for _, name := range []string{"volume", "container", "a"} {
 		if name != "a" {
-			_, err := b.Create(ctx, name, nil, nil)
-			equal(t, errors.Is(err, ErrExists), true)
+			err := b.Create(ctx, name, "agent", nil)
+			equal(t, errors.Is(err, provision.ErrExists), true)
 		}
-		_, err := b.Start(ctx, name)
+		err := b.Start(ctx, name)
 		equal(t, errors.Is(err, errNotFound), true)
 		must(t, b.Stop(ctx, name))
 		must(t, b.Remove(ctx, name))
 	}
 	b.wantList()
 	b.wantNothing()
-	engine.CLI(t, "volume", "inspect", b.ContainerName("volume"))
+	engine.CLI(t, "volume", "inspect", b.containerName("volume"))
 	equal(t, engine.CLI(t, "inspect", "-f", "{{.State.Running}}", stranger, theirs), "true\ntrue")
 }
 
@@ -186,16 +191,16 @@ func testFailures(t *testing.T, engine *rig.Docker) {
 		"cannot reach the Docker engine":    func(c *config.Template) { c.Host = "unix://" + rig.Dir(t) + "/none.sock" },
 	} {
 		b := newBench(t, engine, adjust)
-		_, err := b.Create(t.Context(), "a", nil, nil)
+		err := b.Create(t.Context(), "a", "agent", nil)
 		wantError(t, err, want)
 		b.wantNothing()
 	}
 	b := newBench(t, engine, nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := b.Create(ctx, "a", nil, nil)
+	err := b.Create(ctx, "a", "agent", nil)
 	equal(t, errors.Is(err, context.Canceled), true)
-	_, err = b.Create(t.Context(), "../a", nil, nil)
+	err = b.Create(t.Context(), "../a", "agent", nil)
 	wantError(t, err, "not a valid name")
 	b.wantNothing()
 }
@@ -203,14 +208,14 @@ func testFailures(t *testing.T, engine *rig.Docker) {
 func testPull(t *testing.T, engine *rig.Docker) {
 	image := engine.Publish(t)
 	b := newBench(t, engine, func(c *config.Template) { c.Image = image + ":absent" })
-	_, err := b.Create(t.Context(), "a", nil, nil)
+	err := b.Create(t.Context(), "a", "agent", nil)
 	wantError(t, err, "pull "+image+":absent")
 	b.wantNothing()
 
 	b = newBench(t, engine, func(c *config.Template) { c.Image = image })
 	var lines string
-	id, err := b.Create(t.Context(), "a", nil, func(line string) { lines += line + "\n" })
-	must(t, err)
+	must(t, b.Create(t.Context(), "a", "agent", func(line string) { lines += line + "\n" }))
+	id := b.id("a")
 	if !strings.HasPrefix(lines, "pulling "+image) || !strings.Contains(lines, "Pull complete") {
 		t.Errorf("the progress was:\n%s", lines)
 	}
