@@ -122,8 +122,10 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	case r.Leave:
 		w.leaving.Store(true)
 		return wire.Event{}, nil
-	default:
+	case r.Edit != nil || r.Read != "" || r.Write != "" || r.Remove != "":
 		return w.file(s, stream, r)
+	default:
+		return wire.Event{}, fault.New(fault.BadInput, "the runner does not know this kind of request, and did nothing: if runner_path is set, mount the runner of this release")
 	}
 }
 
