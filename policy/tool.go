@@ -1,6 +1,43 @@
 package policy
 
-import "github.com/sandgate/sandgate/policy/internal/fact"
+import (
+	"cmp"
+
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/files"
+	"github.com/sandgate/sandgate/policy/internal/program"
+	"github.com/sandgate/sandgate/policy/internal/rules"
+)
+
+// A FileOp is what a tool does to a file.
+type FileOp string
+
+// The file operations.
+const (
+	FileRead   FileOp = "read"
+	FileWrite  FileOp = "write"
+	FileDelete FileOp = "delete"
+)
+
+// File judges an operation on path, which is taken to be in the workspace if it
+// is relative. Symbolic links are the caller's to resolve.
+func (s *Set) File(sc Scope, op FileOp, path string) Verdict {
+	site := s.site(sc)
+	file := files.Describe(site, cmp.Or(program.Word(site.Workspace), program.Unknown), program.Word(path))
+	var f fact.Fact
+	switch op {
+	case FileRead:
+		f = fact.FileRead{File: file}
+	case FileWrite:
+		f = fact.FileWrite{File: file}
+	case FileDelete:
+		// The path may be a directory.
+		f = fact.FileDelete{File: file, Recursive: true}
+	default:
+		return Verdict{Rule: rules.DefaultDeny, Reason: "There is no file operation called " + string(op) + ".", Command: path}
+	}
+	return verdict(s.rules.Decide(sc.facts(), fact.ToolCall{}, f), string(op)+" "+file.Path)
+}
 
 // Tool judges a call that runs no command and touches no file. It is allowed
 // unless a rule forbids tool:call.

@@ -3,6 +3,7 @@ package sshopts
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -68,12 +69,7 @@ var unlisted = []string{
 }
 
 func canonical(name string) string {
-	for known := range allowed {
-		if strings.EqualFold(known, name) {
-			return known
-		}
-	}
-	for _, known := range slices.Concat(runsCode, unlisted) {
+	for _, known := range slices.AppendSeq(slices.Concat(runsCode, unlisted), maps.Keys(allowed)) {
 		if strings.EqualFold(known, name) {
 			return known
 		}
@@ -111,22 +107,18 @@ func between(low, high int) func(string) error {
 }
 
 var (
-	timePattern = regexp.MustCompile(`^(none|\d{1,9}|(\d{1,6}[smhdwSMHDW])+\d{0,6})$`)
-	listPattern = regexp.MustCompile(`^[\w@.,:*?!+^ \t-]+$`)
+	checkTime = matching(`^(none|\d{1,9}|(\d{1,6}[smhdwSMHDW])+\d{0,6})$`, "use seconds, or a time such as 1m30s")
+	checkList = matching(`^[\w@.,:*?!+^ \t-]+$`, "use names, numbers and patterns, without quotes or shell characters")
 )
 
-func checkTime(value string) error {
-	if !timePattern.MatchString(value) {
-		return errors.New("use seconds, or a time such as 1m30s")
+func matching(pattern, hint string) func(string) error {
+	re := regexp.MustCompile(pattern)
+	return func(value string) error {
+		if !re.MatchString(value) {
+			return errors.New(hint)
+		}
+		return nil
 	}
-	return nil
-}
-
-func checkList(value string) error {
-	if !listPattern.MatchString(value) {
-		return errors.New("use names, numbers and patterns, without quotes or shell characters")
-	}
-	return nil
 }
 
 // checkHostName also accepts %h, which stands for the destination's host.

@@ -29,7 +29,7 @@ func checkUser(user string) error { return checkWord("user", user, "._-+@") }
 
 func checkHost(host string) error {
 	if strings.Contains(host, ":") {
-		if !isAddress(host) {
+		if _, err := netip.ParseAddr(host); err != nil {
 			return errors.New("the host holds a colon but is not a bare IPv6 address; a port has a setting of its own")
 		}
 		return checkWord("host", host, "._-:%")
@@ -50,9 +50,4 @@ func checkWord(kind, word, punctuation string) error {
 		}
 	}
 	return nil
-}
-
-func isAddress(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
 }

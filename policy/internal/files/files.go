@@ -34,11 +34,7 @@ func Describe(site *program.Site, dir, name program.Word) fact.File {
 
 // IsStream reports whether writing to the clean path p changes no file.
 func IsStream(p program.Word) bool {
-	switch p {
-	case "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2":
-		return true
-	}
-	return false
+	return program.Listed("/dev/null /dev/stdout /dev/stderr /dev/tty /dev/fd/1 /dev/fd/2", p)
 }
 
 // isAllowed matches a relative glob at any depth.

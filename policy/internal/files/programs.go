@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
@@ -58,8 +59,7 @@ func (w writer) read(c *program.Call, r *program.Report) {
 	isVerb := func(arg word) bool { return program.Listed(w.verbs, arg) }
 	switch {
 	case w.output != "":
-		o, _ := p.Last(w.output)
-		Write(c, r, o.Value)
+		Write(c, r, p.ValueOr(w.output, ""))
 	case p.Has(w.unless), w.only != "" && !p.Has(w.only):
 	case w.verbs == "" || slices.ContainsFunc(p.Operands, isVerb):
 		Write(c, r, p.Operands...)
@@ -126,13 +126,6 @@ func readKeygen(c *program.Call, r *program.Report) {
 		Write(c, r, o.Value)
 		return
 	}
-	kind := word("ed25519")
-	if o, ok := p.Last("-t"); ok {
-		kind = o.Value
-	}
-	home := word(c.Site.Home)
-	if home == "" {
-		home = program.Unknown
-	}
-	Write(c, r, home+"/.ssh/id_"+kind)
+	home := cmp.Or(word(c.Site.Home), program.Unknown)
+	Write(c, r, home+"/.ssh/id_"+p.ValueOr("-t", "ed25519"))
 }

@@ -51,9 +51,7 @@ func readTransfer(c *program.Call, r *program.Report, args []word) {
 	if p.Has("-G --get") {
 		q.Method = "GET"
 	}
-	if o, ok := p.Last("-X --request"); ok {
-		q.Method = o.Value
-	}
+	q.Method = p.ValueOr("-X --request", q.Method)
 	for _, address := range p.Operands {
 		if p.Has("-O --remote-name --remote-name-all") {
 			saveAs(c, r, dir.Value, address)
@@ -97,9 +95,7 @@ func readWget(c *program.Call, r *program.Report) {
 	} else if o, ok := p.Last("--body-file --post-file"); ok {
 		q.Method, q.Body = "POST", c.Open(o.Value)
 	}
-	if o, ok := p.Last("--method"); ok {
-		q.Method = o.Value
-	}
+	q.Method = p.ValueOr("--method", q.Method)
 	output, named := p.Last("-O --output-document")
 	files.Write(c, r, output.Value)
 	dir, _ := p.Last("-P --directory-prefix")
@@ -116,8 +112,7 @@ func readHTTPie(c *program.Call, r *program.Report) {
 	p := program.Flags{
 		Value: "-a --auth -A --auth-type --bearer -o --output -p --print -s --style --pretty --session --raw --timeout --proxy --verify --cert --cert-key",
 	}.Parse(c.Args[1:])
-	output, _ := p.Last("-o --output")
-	files.Write(c, r, output.Value)
+	files.Write(c, r, p.ValueOr("-o --output", ""))
 	var q Request
 	args := p.Operands
 	if len(args) > 1 && program.Listed("GET HEAD OPTIONS POST PUT PATCH DELETE", strings.ToUpper(string(args[0]))) {

@@ -3,6 +3,7 @@ package forge
 import (
 	"encoding/json"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
@@ -37,10 +38,7 @@ func valuesAt(node any, dotted string) (found []word) {
 		}
 		return []word{program.Unknown}
 	case bool:
-		if !node {
-			return []word{"false"}
-		}
-		return []word{"true"}
+		return []word{word(strconv.FormatBool(node))}
 	}
 	return found
 }

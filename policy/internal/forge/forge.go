@@ -134,9 +134,7 @@ func readAPI(c *program.Call, r *program.Report) {
 	if p.Has(fieldFlags + " --input") {
 		q.Method = "POST"
 	}
-	if o, ok := p.Last("-X --method"); ok {
-		q.Method = word(strings.TrimPrefix(string(o.Value), "="))
-	}
+	q.Method = word(strings.TrimPrefix(string(p.ValueOr("-X --method", q.Method)), "="))
 	route, _ := normalRoute(q.URL)
 	body, query := fields{}, url.Values{}
 	for _, o := range p.Options {

@@ -52,6 +52,10 @@ func (e *effects) move(branches ...word) {
 	if len(branches) == 0 {
 		branches = []word{""}
 	}
+	e.moveEach(branches)
+}
+
+func (e *effects) moveEach(branches []word) {
 	for _, branch := range branches {
 		e.facts = append(e.facts, moveRef(e.site, branch))
 	}
@@ -63,9 +67,7 @@ func (e *effects) moveField(name string, fromQuery bool) {
 	if !fromQuery || len(e.query.values(name)) == 0 || len(e.body.values(name)) > 0 {
 		e.move(e.body.values(name)...)
 	}
-	for _, branch := range e.query.values(name) {
-		e.move(branch)
-	}
+	e.moveEach(e.query.values(name))
 }
 
 func moveRef(site *program.Site, branch word) fact.Fact {

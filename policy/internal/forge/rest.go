@@ -64,9 +64,7 @@ func projectRoutes() []route {
 // commitsFile also moves new_branch, which Gitea commits to and GitHub ignores.
 func commitsFile(e *effects, _ word) {
 	e.moveField("branch", false)
-	for _, branch := range e.body.values("new_branch") {
-		e.move(branch)
-	}
+	e.moveEach(e.body.values("new_branch"))
 }
 
 func changesBranch(e *effects, rest word) {
@@ -75,9 +73,7 @@ func changesBranch(e *effects, rest word) {
 		e.moveField("new_name", false)
 	} else if !rest.Has("/protection") {
 		e.move(rest)
-		for _, name := range e.body.values("name") {
-			e.move(name)
-		}
+		e.moveEach(e.body.values("name"))
 	}
 }
 

@@ -19,9 +19,7 @@ func (g *command) subtree() {
 	case !verb.Known():
 		g.report.AddUnknown(g.call)
 	}
-	for _, branch := range values(p, "-b --branch") {
-		g.move(branch)
-	}
+	g.move(p.Values("-b --branch")...)
 }
 
 // bridge reads git svn and git p4, which publish to another kind of server.

@@ -84,16 +84,12 @@ func (g *command) rebase() {
 	if p.Has("--root") {
 		base, branch = "", base
 	}
-	if onto, ok := p.Last("--onto"); ok {
-		base = onto.Value
-	}
+	base = p.ValueOr("--onto", base)
 	for side := range strings.SplitSeq(string(base), "...") {
 		g.rebaseOnto(word(side))
 	}
 	g.move(branch)
-	for _, script := range values(p, "-x --exec") {
-		g.runNamed(script)
-	}
+	g.runNamed(p.Values("-x --exec")...)
 }
 
 func (g *command) rebaseOnto(revision word) {
@@ -107,11 +103,9 @@ func (g *command) rebaseOnto(revision word) {
 
 func (g *command) replay() {
 	p := program.Flags{Value: "--onto --advance", Abbreviated: true}.Parse(g.args)
-	for _, base := range values(p, "--onto") {
+	for _, base := range p.Values("--onto") {
 		g.rebaseOnto(base)
 		g.moveTips(p.Operands)
 	}
-	for _, branch := range values(p, "--advance") {
-		g.move(branch)
-	}
+	g.move(p.Values("--advance")...)
 }

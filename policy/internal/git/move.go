@@ -12,9 +12,11 @@ import (
 const fetchValueFlags = "-o --depth --deepen --shallow-since --shallow-exclude --refmap --upload-pack --server-option --negotiation-tip --filter"
 
 // move states that the branch is set, renamed or deleted.
-func (g *command) move(branch word) {
-	if branch != "" {
-		g.report.Add(fact.MoveRef{Ref: g.target(branch)})
+func (g *command) move(branches ...word) {
+	for _, branch := range branches {
+		if branch != "" {
+			g.report.Add(fact.MoveRef{Ref: g.target(branch)})
+		}
 	}
 }
 
@@ -29,7 +31,7 @@ func (g *command) fetchInto(p program.Parsed) {
 		return
 	}
 	remote := cmp.Or(operand(p, 0), "origin")
-	refspecs := slices.Concat(after(p, 1), values(p, "--refmap"), g.settings[keyOf("remote", remote, "fetch")])
+	refspecs := slices.Concat(after(p, 1), p.Values("--refmap"), g.settings[keyOf("remote", remote, "fetch")])
 	if p.Has("--stdin") {
 		refspecs = append(refspecs, splitWords(g.call.Stdin)...)
 	}
@@ -58,9 +60,7 @@ func (g *command) branch() {
 	switch {
 	case len(p.Operands) == 0 || wantsHelp(p) || p.Has("-r --remotes") && p.Has("-d -D --delete"):
 	case p.Has("-d -D --delete -m -M --move"):
-		for _, name := range p.Operands {
-			g.move(name)
-		}
+		g.move(p.Operands...)
 	case p.Has("-c -C --copy"):
 		g.move(p.Operands[len(p.Operands)-1])
 	case enabled(p, "-f --force", "--no-force"):
@@ -129,9 +129,7 @@ func (g *command) moveTips(ranges []word) {
 func (g *command) filterBranch() {
 	const scripts = "--setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter --tag-name-filter"
 	p := program.Flags{Value: scripts + " -d --subdirectory-filter --original --state-branch"}.Parse(g.args)
-	for _, script := range values(p, scripts) {
-		g.runNamed(script)
-	}
+	g.runNamed(p.Values(scripts)...)
 	g.moveTips(p.Operands)
 }
 

@@ -19,17 +19,6 @@ func hasUnknownOption(p program.Parsed) bool {
 	return slices.ContainsFunc(p.Options, func(o program.Option) bool { return !word(o.Name).Known() })
 }
 
-// values returns the value of each option given of those in names.
-func values(p program.Parsed, names string) []word {
-	var found []word
-	for _, o := range p.Options {
-		if program.Listed(names, o.Name) {
-			found = append(found, o.Value)
-		}
-	}
-	return found
-}
-
 // operand returns the i-th operand, or nothing.
 func operand(p program.Parsed, i int) word {
 	if i < len(p.Operands) {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,10 +21,7 @@ func (g *command) push() {
 	if wantsHelp(p) {
 		return
 	}
-	repository, refspecs := operand(p, 0), after(p, 1)
-	if o, ok := p.Last("--repo"); ok && repository == "" {
-		repository = o.Value
-	}
+	repository, refspecs := cmp.Or(operand(p, 0), p.ValueOr("--repo", "")), after(p, 1)
 	if repository.Has(program.Spread) || hasUnknownOption(p) {
 		g.report.AddUnknown(g.call)
 	}
@@ -35,12 +33,12 @@ func (g *command) push() {
 	base.Force = enabled(p, "-f --force", "--no-force") || p.Has("--force-with-lease")
 	base.Delete = enabled(p, "-d -D --delete", "--no-delete")
 	prune := enabled(p, "--prune", "--no-prune")
-	for _, refspec := range g.pushRefspecs(p, repository, refspecs) {
+	for _, refspec := range g.pushRefspecs(p, cmp.Or(repository, "origin"), refspecs) {
 		push := g.destination(base, refspec)
 		push.Delete = push.Delete || prune && refspec.Has("*")
 		g.report.Add(push)
 	}
-	if slices.ContainsFunc(append(values(p, "-o --push-option"), g.settings["push.pushoption"]...), AsksToMerge) {
+	if slices.ContainsFunc(append(p.Values("-o --push-option"), g.settings["push.pushoption"]...), AsksToMerge) {
 		g.report.Add(fact.ForgeMerge{})
 	}
 }
@@ -63,9 +61,6 @@ func (g *command) pushTo(repository word) fact.Push {
 
 // pushRefspecs returns all that is pushed, with options and settings written as refspecs.
 func (g *command) pushRefspecs(p program.Parsed, remote word, given []word) []word {
-	if remote == "" {
-		remote = "origin"
-	}
 	var refspecs []word
 	for i := 0; i < len(given); i++ {
 		if given[i] == "tag" && i+1 < len(given) {

@@ -52,14 +52,16 @@ func (g *command) start(run program.Run) {
 const maxRuns = 64
 
 // runNamed is runScript for one of any number of commands that the call names.
-func (g *command) runNamed(script word) {
-	switch {
-	case isFalse(script) || script == "true":
-	case len(g.report.Runs) < maxRuns:
-		g.runScript(script, nil)
-	default:
-		g.report.ReadOnly = false
-		g.report.AddUnknown(g.call)
+func (g *command) runNamed(scripts ...word) {
+	for _, script := range scripts {
+		switch {
+		case isFalse(script) || script == "true":
+		case len(g.report.Runs) < maxRuns:
+			g.runScript(script, nil)
+		default:
+			g.report.ReadOnly = false
+			g.report.AddUnknown(g.call)
+		}
 	}
 }
 
@@ -129,7 +131,7 @@ func (g *command) runOptions(name string) {
 		options = "--upload-pack --exec"
 	case "clone":
 		options = "-u --upload-pack"
-		for _, pair := range values(program.Flags{Value: "-c --config"}.Parse(g.args), "-c --config") {
+		for _, pair := range (program.Flags{Value: "-c --config"}).Parse(g.args).Values("-c --config") {
 			key, value, _ := pair.Cut("=")
 			g.runSetting(strings.ToLower(string(key)), value)
 		}
@@ -137,17 +139,13 @@ func (g *command) runOptions(name string) {
 		options = "-x --extcmd"
 	case "grep":
 		p := program.Flags{Value: "-e -f", Attached: "-O", Plain: "--open-files-in-pager", Abbreviated: true}.Parse(g.args)
-		for _, pager := range values(p, "-O --open-files-in-pager") {
-			g.runNamed(pager)
-		}
+		g.runNamed(p.Values("-O --open-files-in-pager")...)
 		return
 	default:
 		return
 	}
 	p := program.Flags{Value: options, Abbreviated: true}.Parse(g.args)
-	for _, script := range values(p, options) {
-		g.runNamed(script)
-	}
+	g.runNamed(p.Values(options)...)
 	for _, address := range p.Operands {
 		g.runTransport(address)
 	}

@@ -111,6 +111,24 @@ func (p Parsed) Last(names string) (Option, bool) {
 	return Option{}, false
 }
 
+// Values returns the value of every option given of those in the space-separated list.
+func (p Parsed) Values(names string) (values []Word) {
+	for _, o := range p.Options {
+		if Listed(names, o.Name) {
+			values = append(values, o.Value)
+		}
+	}
+	return values
+}
+
+// ValueOr returns the value of the option that [Parsed.Last] finds, or fallback if there is none.
+func (p Parsed) ValueOr(names string, fallback Word) Word {
+	if o, ok := p.Last(names); ok {
+		return o.Value
+	}
+	return fallback
+}
+
 // Listed reports whether name is in the space-separated list.
 func Listed[S ~string](list string, name S) bool {
 	for item := range strings.SplitSeq(list, " ") {

@@ -131,11 +131,17 @@ func (c *Call) Script(text Word) Run {
 	return run
 }
 
-// Setenv sets a variable for this run alone.
-func (r *Run) Setenv(name string, value Word) {
-	env := make(map[string]Word, len(r.Env)+1)
+// Setenv applies NAME=value assignments to this run alone.
+func (r *Run) Setenv(assignments ...Word) {
+	if len(assignments) == 0 {
+		return
+	}
+	env := make(map[string]Word, len(r.Env)+len(assignments))
 	maps.Copy(env, r.Env)
-	env[name] = value
+	for _, assignment := range assignments {
+		name, value, _ := assignment.Cut("=")
+		env[string(name)] = value
+	}
 	r.Env = env
 }
 

@@ -9,12 +9,7 @@ import (
 
 func readSed(c *program.Call, r *program.Report) {
 	p, ok := parse(c, program.Flags{Value: "-e -f -l --expression --file", Attached: "-i", Plain: "--in-place", Abbreviated: true})
-	var scripts []word
-	for _, o := range p.Options {
-		if program.Listed("-e --expression", o.Name) {
-			scripts = append(scripts, o.Value)
-		}
-	}
+	scripts := p.Values("-e --expression")
 	if len(scripts) == 0 && len(p.Operands) > 0 {
 		scripts = p.Operands[:1]
 	}

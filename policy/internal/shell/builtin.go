@@ -162,9 +162,6 @@ func (r *reader) declareWords(builtin word, args []word) {
 			r.locals = append(r.locals, name)
 		}
 		if builtin != "export" && p.Has("-n -i -l -u") { // the value is not what is assigned
-			if r.volatile == nil {
-				r.volatile = map[string]bool{}
-			}
 			r.volatile[name] = true
 			r.subscripts(value)
 			if p.Has("-n") {

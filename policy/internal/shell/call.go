@@ -168,9 +168,6 @@ func (r *reader) declare(clause *syntax.DeclClause) {
 
 // pipe returns a new path that reads as text.
 func (r *reader) pipe(text word) word {
-	if r.pipes == nil {
-		r.pipes = map[word]word{}
-	}
 	name := word("/dev/fd/" + strconv.Itoa(63+len(r.pipes)))
 	r.pipes[name] = text
 	return name

@@ -91,9 +91,6 @@ func (r *reader) trap(args []word) {
 // alias records a meaning of name. Every meaning stays, since whether and when
 // aliases apply differs between shells.
 func (r *reader) alias(name, text word) {
-	if r.aliases == nil {
-		r.aliases = map[word][]word{}
-	}
 	if r.spend(entryWork*len(r.aliases[name])) && !slices.Contains(r.aliases[name], text) {
 		r.aliases[name] = append(r.aliases[name], text)
 	}

@@ -31,9 +31,6 @@ func (r *reader) define(decl *syntax.FuncDecl) {
 	r.spend(entryWork * len(r.byName[name]))
 	i := slices.IndexFunc(r.byName[name], func(f *function) bool { return f.decl == decl })
 	if i < 0 {
-		if r.byName == nil {
-			r.byName = map[string][]*function{}
-		}
 		i = len(r.byName[name])
 		f := &function{decl: decl, id: word(strconv.Itoa(i)), frame: r.frame}
 		r.functions, r.byName[name] = append(r.functions, f), append(r.byName[name], f)

@@ -69,9 +69,6 @@ func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.
 	if !r.spend(len(source)) {
 		return nil, r.err
 	}
-	if r.parser == nil {
-		r.parser = syntax.NewParser()
-	}
 	syntax.Variant(lang)(r.parser)
 	for stmt, stmtErr := range r.parser.StmtsSeq(strings.NewReader(source)) {
 		if err == nil {

@@ -92,7 +92,9 @@ type capture struct {
 // [program.Pending] would be run as shell code.
 func Read(site *program.Site, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
 	r := &reader{
-		site: site, programs: programs, visit: visit,
+		site: site, programs: programs, visit: visit, parser: syntax.NewParser(),
+		byName: map[string][]*function{}, aliases: map[word][]word{}, volatile: map[string]bool{},
+		pipes: map[word]word{}, files: map[word]*capture{},
 		frame: frame{passes: 1},
 		work:  min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
 	}

@@ -10,16 +10,10 @@ import (
 
 // create returns where writes to the file go, or nil if it is not kept.
 func (r *reader) create(name word, appends bool) *capture {
-	if r.frame.remote {
+	if r.frame.remote || name.HasPrefix("/dev/") {
 		return nil
-	}
-	if r.files == nil {
-		r.files = map[word]*capture{}
 	}
 	full := program.Resolve(r.state.dir, name)
-	if name.HasPrefix("/dev/") {
-		return nil
-	}
 	// A write in a branch may not happen, so the text before it stays.
 	if r.files[full] == nil || !appends && !r.frame.conditional {
 		r.files[full] = new(capture)

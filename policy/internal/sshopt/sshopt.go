@@ -19,23 +19,18 @@ func Register(t *program.Table) {
 	t.Add("sftp", readTransfer(files.SCPValueFlags+" -B -b -R -s"))
 	t.Add("ssh-copy-id", readTransfer("-F -o -p -t"))
 	t.Add("sshfs", func(c *program.Call, r *program.Report) {
-		for _, o := range (program.Flags{Value: "-o -p -F"}).Parse(c.Args[1:]).Options {
-			for option := range strings.SplitSeq(string(o.Value), ",") {
-				if o.Name == "-o" {
-					stateOption(c, r, program.Word(option))
-				}
+		for _, list := range (program.Flags{Value: "-o -p -F"}).Parse(c.Args[1:]).Values("-o") {
+			for option := range strings.SplitSeq(string(list), ",") {
+				stateOption(c, r, program.Word(option))
 			}
 		}
 	})
 	t.Add("rsync", func(c *program.Call, r *program.Report) {
-		shell := c.Env["RSYNC_RSH"]
-		if o, ok := (program.Flags{Value: files.RsyncValueFlags}).Parse(c.Args[1:]).Last("-e --rsh"); ok {
-			shell = o.Value
-		}
-		if shell != "" {
+		p := program.Flags{Value: files.RsyncValueFlags}.Parse(c.Args[1:])
+		if shell := p.ValueOr("-e --rsh", c.Env["RSYNC_RSH"]); shell != "" {
 			run := c.Script(shell)
 			run.Stdin = ""
-			run.Setenv("RSYNC_RSH", "")
+			run.Setenv("RSYNC_RSH=")
 			r.Runs = append(r.Runs, run)
 		}
 	})

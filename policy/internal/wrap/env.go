@@ -22,10 +22,8 @@ func readEnv(c *program.Call, r *program.Report) {
 	if p.Has(split) {
 		// The string may hold more options, so env reads it again.
 		args := []word{c.Args[0]}
-		for _, o := range p.Options {
-			if program.Listed(split, o.Name) {
-				args = append(args, splitString(o.Value)...)
-			}
+		for _, text := range p.Values(split) {
+			args = append(args, splitString(text)...)
 		}
 		run.Args = append(args, run.Args...)
 	} else {

@@ -4,7 +4,6 @@ package wrap
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -125,13 +124,7 @@ func (w Wrapper) run(c *program.Call, p program.Parsed) program.Run {
 	if w.remote {
 		run.Remote, run.Dir, run.Env = true, program.Unknown, nil
 	}
-	var settings []word
-	for _, o := range p.Options {
-		if program.Listed(w.env, o.Name) && o.Value.Has("=") {
-			settings = append(settings, o.Value)
-		}
-	}
-	run.Env = withSettings(run.Env, settings)
+	run.Setenv(slices.DeleteFunc(p.Values(w.env), func(value word) bool { return !value.Has("=") })...)
 	return run
 }
 
@@ -141,18 +134,6 @@ func takeAssignments(run *program.Run) {
 	for n < len(run.Args) && run.Args[n].Has("=") {
 		n++
 	}
-	run.Env, run.Args = withSettings(run.Env, run.Args[:n]), run.Args[n:]
-}
-
-func withSettings(env map[string]word, settings []word) map[string]word {
-	if len(settings) == 0 {
-		return env
-	}
-	changed := make(map[string]word, len(env)+len(settings))
-	maps.Copy(changed, env)
-	for _, setting := range settings {
-		name, value, _ := setting.Cut("=")
-		changed[string(name)] = value
-	}
-	return changed
+	run.Setenv(run.Args[:n]...)
+	run.Args = run.Args[n:]
 }

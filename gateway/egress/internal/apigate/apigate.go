@@ -128,16 +128,6 @@ func (g *gate) ask(c *call) error {
 	return c.guard.API(policy.APIRequest{Method: c.method, URL: c.target(), Body: c.body})
 }
 
-// listing returns the first entry that lists the repository, or nil.
-func (g *gate) listing(repository string) *forge.Forge {
-	for _, f := range g.forges {
-		if f.Lists(repository) {
-			return f
-		}
-	}
-	return nil
-}
-
 // A refusal is the gate's own denial.
 type refusal struct{ rule, reason string }
 

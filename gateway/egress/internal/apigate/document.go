@@ -56,7 +56,7 @@ func (d *document) gather(set ast.SelectionSet, defined ast.FragmentDefinitionLi
 		var inner ast.SelectionSet
 		switch s := selection.(type) {
 		case *ast.Field:
-			inner, err = s.SelectionSet, distinctArguments(s.Arguments)
+			inner, err = s.SelectionSet, distinct(s.Arguments, func(a *ast.Argument) string { return a.Name })
 		case *ast.InlineFragment:
 			inner = s.SelectionSet
 		case *ast.FragmentSpread:
@@ -76,10 +76,6 @@ func (d *document) gather(set ast.SelectionSet, defined ast.FragmentDefinitionLi
 		}
 	}
 	return nil
-}
-
-func distinctArguments(arguments ast.ArgumentList) error {
-	return distinct(arguments, func(a *ast.Argument) string { return a.Name })
 }
 
 func distinct[T any](items []T, name func(T) string) error {

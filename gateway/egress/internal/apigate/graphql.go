@@ -105,7 +105,7 @@ func (g *gate) bound(c *call, repository string) error {
 	if !repositoryName.MatchString(repository) {
 		return refuse(ruleRepository, "Which repository is meant cannot be told. Ask for it as repository(owner: …, name: …).")
 	}
-	entry := g.listing(repository)
+	entry := forge.Find(g.forges, repository)
 	if entry == nil {
 		return unlisted(repository)
 	}
@@ -124,7 +124,7 @@ const holderQuery = `query SandgateNode($id: ID!) { node(id: $id) {
 func (g *gate) holder(ctx context.Context, node string) *forge.Forge {
 	if node != "" && len(g.forges) > 1 {
 		for _, f := range g.forges {
-			if entry := g.listing(repositoryOf(ctx, f, node)); entry != nil {
+			if entry := forge.Find(g.forges, repositoryOf(ctx, f, node)); entry != nil {
 				return entry
 			}
 		}

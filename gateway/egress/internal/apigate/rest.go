@@ -63,7 +63,7 @@ func (r route) holdsSecrets() bool {
 // reader returns the entry whose token reads r, or nil if it is read without one.
 func (g *gate) reader(r route) *forge.Forge {
 	if name, _, ok := r.repository(); ok {
-		return g.listing(name)
+		return forge.Find(g.forges, name)
 	}
 	if len(r) == 0 || len(r) == 1 && listed(accountRoutes, r[0]) {
 		return g.forges[0]
@@ -98,7 +98,7 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 			return refuse(ruleWrite, "The field %q is not allowed in %s %s, which takes: %s.", key, c.method, c.route, allowed[i].keys)
 		}
 	}
-	if c.forge = g.listing(name); c.forge == nil {
+	if c.forge = forge.Find(g.forges, name); c.forge == nil {
 		return unlisted(name)
 	}
 	return nil

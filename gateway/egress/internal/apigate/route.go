@@ -104,11 +104,4 @@ func parseQuery(raw string) (url.Values, error) {
 	return query, nil
 }
 
-func listed(list, word string) bool {
-	for entry := range strings.FieldsSeq(list) {
-		if entry == word {
-			return true
-		}
-	}
-	return false
-}
+func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

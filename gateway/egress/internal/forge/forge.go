@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -76,10 +75,15 @@ func newTransport(settings config.Forge) (*http.Transport, error) {
 // files, and so is not for a sandbox to read.
 func (f *Forge) Token() (string, error) { return f.settings.Token() }
 
-// Lists reports whether the token is for repository, such as acme/app, in any letter case.
-func (f *Forge) Lists(repository string) bool {
-	return slices.ContainsFunc(f.settings.Repositories, func(glob string) bool {
-		matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(repository))
-		return matched
-	})
+// Find returns the first of forges whose repositories setting matches repository, such as acme/app,
+// in any letter case. It returns nil if there is none.
+func Find(forges []*Forge, repository string) *Forge {
+	for _, f := range forges {
+		for _, glob := range f.settings.Repositories {
+			if matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(repository)); matched {
+				return f
+			}
+		}
+	}
+	return nil
 }

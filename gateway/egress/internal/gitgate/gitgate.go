@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
@@ -66,8 +65,8 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.fail(x.refuse(ruleProtocol, "%v", err))
 		return
 	}
-	if i := slices.IndexFunc(g.forges, func(f *forge.Forge) bool { return f.Lists(x.repository) }); i >= 0 {
-		x.forge, x.listed = g.forges[i], true
+	if f := forge.Find(g.forges, x.repository); f != nil {
+		x.forge, x.listed = f, true
 	}
 	switch {
 	case x.service == lfs:
