@@ -15,10 +15,10 @@ type APIRequest struct {
 	Body []byte
 }
 
-// API judges what a request does. One whose effect cannot be told is denied.
+// API judges a request to a forge's API. It denies one whose effect cannot be determined.
 func (s *Set) API(sc Scope, r APIRequest) Verdict {
 	request := forge.Request{Method: program.Word(r.Method), URL: program.Word(r.URL), Body: program.Word(r.Body)}
-	facts, understood := request.Facts(s.site(sc))
+	facts, understood := request.Facts(s.sandbox(sc))
 	d := s.rules.Decide(sc.facts(), facts...)
 	if d.Allowed && !understood {
 		d = rules.Decision{Rule: "parse_error", Reason: "What this request does cannot be told. Send one GraphQL document, in the query field of a JSON object."}

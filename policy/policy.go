@@ -1,8 +1,8 @@
 // Package policy decides whether a script or a file operation may go ahead.
 //
-// Readers turn text into facts, and Cedar rules turn facts into verdicts. What
-// no rule permits is denied, and so is a script that cannot be read and anything
-// on which a rule fails to evaluate. docs/policy.md has the vocabulary.
+// Scripts and commands are parsed into facts, such as "pushes to main", and Cedar rules
+// decide on the facts. Whatever no rule permits is denied, as is a script that cannot
+// be parsed or on which a rule fails to evaluate. docs/policy.md lists the facts.
 package policy
 
 import (
@@ -52,7 +52,7 @@ type Set struct {
 	programs  *program.Table
 	protected []string
 	secrets   []string
-	// These say whether a rule reads a spawn's parents, and its program_path.
+	// These record whether any rule reads the parents or program_path attribute of a spawn.
 	readsParents, readsPath bool
 }
 

@@ -21,15 +21,15 @@ type Push struct {
 // zeros is a ref that does not exist.
 type RefUpdate struct{ Ref, Old, New string }
 
-// Push judges every update of a push together. Whether one is forced does not
-// show on the wire, so none counts as forced.
+// Push judges all the updates of a push together. The protocol does not show
+// whether an update is forced, so none counts as forced.
 func (s *Set) Push(sc Scope, p Push) Verdict {
-	site, scope := s.site(sc), sc.facts()
+	sandbox, scope := s.sandbox(sc), sc.facts()
 	facts := make([]fact.Fact, len(p.Updates))
 	for i, u := range p.Updates {
 		branch, isBranch := strings.CutPrefix(u.Ref, "refs/heads/")
 		// A forge may keep its refs on a file system that ignores case.
-		protected := isBranch && (site.Protects(branch) || site.Protects(strings.ToLower(branch)) || strings.EqualFold(branch, p.DefaultBranch))
+		protected := isBranch && (sandbox.Protects(branch) || sandbox.Protects(strings.ToLower(branch)) || strings.EqualFold(branch, p.DefaultBranch))
 		facts[i] = fact.Push{
 			Ref: fact.Ref{Name: u.Ref, Protected: protected}, Repository: p.Repository,
 			Tag: strings.HasPrefix(u.Ref, "refs/tags/"), Delete: strings.Trim(u.New, "0") == "",

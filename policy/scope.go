@@ -8,7 +8,7 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// Scope says who asks, and where.
+// Scope identifies the client and the sandbox of a request.
 type Scope struct {
 	Client, Sandbox, Tool string
 	Locked                bool
@@ -23,15 +23,15 @@ func (sc Scope) facts() *fact.Scope {
 	return &fact.Scope{Client: sc.Client, Sandbox: sc.Sandbox, Tool: sc.Tool, Locked: sc.Locked, SpawnCheck: sc.SpawnCheck}
 }
 
-func (s *Set) site(sc Scope) *program.Site {
+func (s *Set) sandbox(sc Scope) *program.Sandbox {
 	clean := func(dir string) string {
 		if dir == "" {
 			return ""
 		}
 		return path.Clean(dir)
 	}
-	return &program.Site{
-		// Guardrails know ~ even where its path is not known.
+	return &program.Sandbox{
+		// A placeholder for an unknown home directory lets the guardrails still protect ~.
 		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
 		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
 	}

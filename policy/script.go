@@ -10,7 +10,7 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/shell"
 )
 
-// A Script is shell code with all that the call gives it.
+// A Script is shell code together with its directory, environment and input.
 type Script struct {
 	Text string
 	// Shell is "bash" or "sh". Anything else is read as sh, which may be bash or dash.
@@ -25,20 +25,20 @@ type Script struct {
 	Opaque bool
 }
 
-// IsShell reports whether the code that a program of this name runs is read as shell code.
-func IsShell(name string) bool { return program.Listed(program.Shells, name) }
+// IsShell reports whether name is a shell, whose scripts the policy parses.
+func IsShell(name string) bool { return program.InList(program.Shells, name) }
 
 // Script judges every command in a script, and denies all of it if one is
 // denied. It reports the first command that a rule forbids or, failing that,
 // the first that no rule permits.
 func (s *Set) Script(sc Scope, script Script) Verdict {
-	scope, site := sc.facts(), s.site(sc)
+	scope, sandbox := sc.facts(), s.sandbox(sc)
 	if d := s.rules.Decide(scope, fact.ToolCall{}); !d.Allowed {
 		return verdict(d, script.Text)
 	}
 	result := Verdict{Allowed: true}
 	forbidden := false
-	needsStdin, err := shell.Read(site, s.programs, script.run(site), func(command string, facts []fact.Fact) bool {
+	needsStdin, err := shell.Read(sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
 		if script.Opaque {
 			markOpaque(facts)
 		}
@@ -73,11 +73,11 @@ func markOpaque(facts []fact.Fact) {
 	}
 }
 
-func (script Script) run(site *program.Site) program.Run {
+func (script Script) run(sandbox *program.Sandbox) program.Run {
 	run := program.Run{
 		Shell:  cmp.Or(script.Shell, "sh"),
 		Script: program.Word(script.Text),
-		Dir:    program.Resolve(cmp.Or(program.Word(site.Workspace), program.Unknown), program.Word(script.Cwd)),
+		Dir:    program.Resolve(cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(script.Cwd)),
 		Env:    make(map[string]program.Word, len(script.Env)),
 		Stdin:  program.Word(script.Stdin),
 	}
@@ -85,7 +85,7 @@ func (script Script) run(site *program.Site) program.Run {
 		run.Env[name] = program.Word(value)
 	}
 	if script.StdinPending {
-		run.Stdin += program.Pending
+		run.Stdin += program.PendingStdin
 	}
 	return run
 }
@@ -94,11 +94,11 @@ func (script Script) run(site *program.Site) program.Run {
 // script, in the order found. Unlike [Set.Script], which gives the verdict on
 // the whole, it goes on past a denial. It ends where the script cannot be read.
 func (s *Set) Explain(sc Scope, script Script) []Verdict {
-	scope, site := sc.facts(), s.site(sc)
+	scope, sandbox := sc.facts(), s.sandbox(sc)
 	var found []Verdict
 	seen := map[Verdict]bool{}
-	// Script reports why a reading ended early.
-	_, _ = shell.Read(site, s.programs, script.run(site), func(command string, facts []fact.Fact) bool {
+	// The error is ignored here because Set.Script reports it.
+	_, _ = shell.Read(sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
 		if v := verdict(s.rules.Decide(scope, facts...), command); v.Rule != "" && !seen[v] {
 			seen[v] = true
 			found = append(found, v)

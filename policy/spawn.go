@@ -31,61 +31,60 @@ const multiCall = "busybox toybox"
 // inProcess lists the programs that run the command in their arguments with no exec.
 const inProcess = multiCall + " " + program.Loaders
 
-// Spawn judges a program that is about to start, both as argv[0] names it and
-// as its file does. What it would start on this machine is not followed, since
-// that is judged as it starts.
+// Spawn judges a program that is about to start, under both its argv[0] and its file's name. It
+// does not follow the local programs that this one would start, since each is judged in turn.
 //
-// parents gives its ancestors, nearest first, up to the call's own shell. It is
-// called at most once, and only when the verdict can hang on them. The
-// directories in sc must have their symlinks resolved, as p.Cwd has.
+// parents returns the ancestors, nearest first, up to the call's own shell. It
+// is called at most once, and only if the verdict can depend on them. Symbolic
+// links must be resolved in the directories of sc and in p.Cwd.
 func (s *Set) Spawn(sc Scope, p Process, parents func() []Process) Verdict {
 	sc.SpawnCheck = true
-	j := &spawning{set: s, scope: sc.facts(), site: s.site(sc), parents: parents}
-	named := j.call(p)
-	d, command := j.judge(named, true)
-	if file := j.asFile(named, p); file != nil && (d.Allowed || d.Rule == rules.DefaultDeny) {
-		if other, shown := j.judge(file, false); !other.Allowed {
+	sp := &spawnChecker{set: s, scope: sc.facts(), sandbox: s.sandbox(sc), parents: parents}
+	named := sp.call(p)
+	d, command := sp.judge(named, true)
+	if file := sp.callByPath(named, p); file != nil && (d.Allowed || d.Rule == rules.DefaultDeny) {
+		if other, shown := sp.judge(file, false); !other.Allowed {
 			d, command = other, shown
 		}
 	}
 	return verdict(d, command)
 }
 
-// A spawning is the judging of one process.
-type spawning struct {
-	set   *Set
-	scope *fact.Scope
-	site  *program.Site
+// A spawnChecker holds the state of one call of [Set.Spawn].
+type spawnChecker struct {
+	set     *Set
+	scope   *fact.Scope
+	sandbox *program.Sandbox
 
-	parents func() []Process // nil once it has been called
-	above   []Process
-	calls   []*program.Call // above, for the readers
+	parents   func() []Process // nil once it has been called
+	processes []Process
+	calls     []*program.Call // the same processes, in the form that readers take
 }
 
-func (j *spawning) ancestors() []*program.Call {
-	if j.parents != nil {
-		j.above, j.parents = j.parents(), nil
-		for _, p := range j.above {
-			c := j.call(p)
-			if path.Base(p.Path) == "git" && !git.Named(c.Name()) { // a link to git
+func (sp *spawnChecker) ancestors() []*program.Call {
+	if sp.parents != nil {
+		sp.processes, sp.parents = sp.parents(), nil
+		for _, p := range sp.processes {
+			c := sp.call(p)
+			if path.Base(p.Path) == "git" && !git.IsGit(c.Name()) { // a link to git
 				c.Args[0] = "git"
 			}
-			j.calls = append(j.calls, c)
+			sp.calls = append(sp.calls, c)
 		}
 	}
-	return j.calls
+	return sp.calls
 }
 
-func (j *spawning) call(p Process) *program.Call {
+func (sp *spawnChecker) call(p Process) *program.Call {
 	args := make([]program.Word, max(1, len(p.Argv)))
 	for i, arg := range p.Argv {
 		args[i] = program.Literal(arg)
 	}
 	// A login shell's name begins with a dash.
 	args[0] = cmp.Or(program.Word(strings.TrimPrefix(string(args[0]), "-")), program.Literal(p.Path))
-	c := &program.Call{Site: j.site, Args: args, Dir: cmp.Or(program.Literal(p.Cwd), program.Unknown), Ancestors: j.ancestors}
+	c := &program.Call{Sandbox: sp.sandbox, Args: args, Dir: cmp.Or(program.Literal(p.Cwd), program.Unknown), Ancestors: sp.ancestors}
 	// Only git's reader needs the environment, and a map for each spawn is slow.
-	if git.Named(c.Name()) || git.Named(program.Word(path.Base(p.Path))) {
+	if git.IsGit(c.Name()) || git.IsGit(program.Word(path.Base(p.Path))) {
 		c.Env = make(map[string]program.Word, len(p.Env))
 		for _, entry := range slices.Backward(p.Env) { // getenv finds the first
 			name, value, _ := strings.Cut(entry, "=")
@@ -95,10 +94,10 @@ func (j *spawning) call(p Process) *program.Call {
 	return c
 }
 
-// asFile returns the call under its file's name, or nil if that would add nothing.
-func (j *spawning) asFile(named *program.Call, p Process) *program.Call {
+// callByPath returns the call with the executable's path as argv[0], or nil if that changes nothing.
+func (sp *spawnChecker) callByPath(named *program.Call, p Process) *program.Call {
 	name, file := named.Name(), program.Word(path.Base(p.Path))
-	if p.Path == "" || program.Word(p.Path) == named.Args[0] || file == name && !j.set.readsPath {
+	if p.Path == "" || program.Word(p.Path) == named.Args[0] || file == name && !sp.set.readsPath {
 		return nil
 	}
 	c := *named
@@ -107,68 +106,68 @@ func (j *spawning) asFile(named *program.Call, p Process) *program.Call {
 	switch {
 	case file == "git" && name.HasPrefix("git-"):
 		c.Args = slices.Insert(c.Args, 1, name[len("git-"):])
-	case file != name && program.Listed(multiCall, file):
+	case file != name && program.InList(multiCall, file):
 		c.Args = slices.Insert(c.Args, 1, name)
 	}
 	return &c
 }
 
-// judge returns the decision on c and the command that it applies to. A policy
-// permits programs by the names that people use, such as awk and not mawk, so
-// under its other name a program needs a permit only for what it does to files.
-func (j *spawning) judge(c *program.Call, needsPermit bool) (rules.Decision, string) {
-	found := j.set.programs.Read(c)
-	// No more will ever be known, and the script's reading has had its say.
+// judge returns the decision on c and the command that it applies to. needsPermit is
+// false when c is named by its executable: policies permit the names that people type,
+// such as awk, so the file behind it, mawk, needs a permit only for its file operations.
+func (sp *spawnChecker) judge(c *program.Call, needsPermit bool) (rules.Decision, string) {
+	found := sp.set.programs.Read(c)
+	// Drop the unknown-word facts. The argv is final, and the script check has already ruled on them.
 	facts := slices.DeleteFunc(found.Facts, func(f fact.Fact) bool {
 		_, unknown := f.(fact.UnknownWord)
 		return unknown
 	})
 	spawn, _ := facts[0].(fact.Spawn)
-	if j.set.readsParents {
-		spawn.Parents = j.parentNames()
+	if sp.set.readsParents {
+		spawn.Parents = sp.parentNames()
 		facts[0] = spawn
 	}
-	d := j.set.rules.Decide(j.scope, facts...)
-	if !d.Allowed && !spawn.ReadOnly && (git.Helps(c) || readonly.Helps(c)) {
+	d := sp.set.rules.Decide(sp.scope, facts...)
+	if !d.Allowed && !spawn.ReadOnly && (git.IsReadHelper(c) || readonly.IsReadHelper(c)) {
 		spawn.ReadOnly = true
 		facts[0] = spawn
-		d = j.set.rules.Decide(j.scope, facts...)
+		d = sp.set.rules.Decide(sp.scope, facts...)
 	}
 	if d.Rule == rules.DefaultDeny && !needsPermit {
-		d = j.set.rules.Decide(j.scope, facts[1:]...)
+		d = sp.set.rules.Decide(sp.scope, facts[1:]...)
 	}
 	for _, run := range found.Runs {
 		if !d.Allowed {
 			break
 		}
-		if inner, command := j.unseen(c, run, needsPermit); !inner.Allowed {
+		if inner, command := sp.judgeHidden(c, run, needsPermit); !inner.Allowed {
 			return inner, command
 		}
 	}
 	return d, spawn.Command
 }
 
-// unseen judges a run that the kernel will not show: an applet, what a loader
-// loads, or a command on another machine. Of the last only what a rule forbids
-// counts, and what cannot be parsed may not be meant for a shell.
-func (j *spawning) unseen(c *program.Call, run program.Run, needsPermit bool) (d rules.Decision, command string) {
+// judgeHidden judges a command that starts without a local exec: a busybox applet, a
+// program run by the dynamic loader, or a remote command. A remote command is denied
+// only by a forbid rule. Its parse errors are ignored, since it may not be shell code.
+func (sp *spawnChecker) judgeHidden(c *program.Call, run program.Run, needsPermit bool) (d rules.Decision, command string) {
 	d.Allowed = true
 	switch {
 	case run.Remote:
-		_, _ = shell.Read(j.site, j.set.programs, run, func(text string, facts []fact.Fact) bool {
-			if found := j.set.rules.Decide(j.scope, facts...); !found.Allowed && found.Rule != rules.DefaultDeny {
+		_, _ = shell.Read(sp.sandbox, sp.set.programs, run, func(text string, facts []fact.Fact) bool {
+			if found := sp.set.rules.Decide(sp.scope, facts...); !found.Allowed && found.Rule != rules.DefaultDeny {
 				d, command = found, text
 			}
 			return d.Allowed
 		})
-	case program.Listed(inProcess, c.Name()):
+	case program.InList(inProcess, c.Name()):
 		applet := *c
 		applet.Args = run.Args
-		for len(applet.Args) > 0 && program.Listed(inProcess, applet.Name()) {
+		for len(applet.Args) > 0 && program.InList(inProcess, applet.Name()) {
 			applet.Args = applet.Args[1:]
 		}
 		if len(applet.Args) > 0 {
-			return j.judge(&applet, needsPermit)
+			return sp.judge(&applet, needsPermit)
 		}
 	}
 	return d, command
@@ -176,10 +175,10 @@ func (j *spawning) unseen(c *program.Call, run program.Run, needsPermit bool) (d
 
 // parentNames names each ancestor by argv[0] and by its file. The kernel shows
 // a script as its interpreter, so the script is named too.
-func (j *spawning) parentNames() []string {
+func (sp *spawnChecker) parentNames() []string {
 	var names []string
-	for i, c := range j.ancestors() {
-		p := j.above[i]
+	for i, c := range sp.ancestors() {
+		p := sp.processes[i]
 		names = append(names, string(c.Name()))
 		if len(p.Argv) > 0 {
 			title, _, _ := strings.Cut(p.Argv[0], " ") // npm renames itself "npm run build"
@@ -188,7 +187,7 @@ func (j *spawning) parentNames() []string {
 		if p.Path != "" {
 			names = append(names, path.Base(p.Path))
 		}
-		interprets := program.Listed(program.Shells, c.Name()) || c.Name() == "node" || c.Name().HasPrefix("python")
+		interprets := program.InList(program.Shells, c.Name()) || c.Name() == "node" || c.Name().HasPrefix("python")
 		if interprets && len(c.Args) > 1 && !c.Args[1].HasPrefix("-") {
 			names = append(names, path.Base(string(c.Args[1])))
 		}

@@ -19,11 +19,11 @@ const (
 	FileDelete FileOp = "delete"
 )
 
-// File judges an operation on path, which is taken to be in the workspace if it
-// is relative. Symbolic links are the caller's to resolve.
+// File judges an operation on path. A relative path starts at the workspace.
+// The caller must resolve symbolic links.
 func (s *Set) File(sc Scope, op FileOp, path string) Verdict {
-	site := s.site(sc)
-	file := files.Describe(site, cmp.Or(program.Word(site.Workspace), program.Unknown), program.Word(path))
+	sandbox := s.sandbox(sc)
+	file := files.Describe(sandbox, cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(path))
 	var f fact.Fact
 	switch op {
 	case FileRead:

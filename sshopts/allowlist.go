@@ -55,7 +55,7 @@ var runsCode = []string{
 	"ProxyCommand", "SecurityKeyProvider", "XAuthLocation",
 }
 
-// unlisted holds further names, only so that they get their usual spelling.
+// unlisted holds other known options. They are not allowed, but Parse corrects their letter case.
 var unlisted = []string{
 	"AddKeysToAgent", "BatchMode", "CASignatureAlgorithms", "CertificateFile", "ClearAllForwardings",
 	"ControlMaster", "ControlPath", "ControlPersist", "DynamicForward", "EnableSSHKeysign", "EscapeChar",

@@ -41,7 +41,7 @@ func Parse(s string) (Option, error) {
 	}
 	text := strings.TrimSpace(s)
 	if strings.HasPrefix(text, "'") || strings.HasPrefix(text, `"`) {
-		// The whole option may still wear the quotes of a command line.
+		// The whole option may still be in the quotes that it had on a command line.
 		parser := shellwords.NewParser()
 		if words, err := parser.Parse(text); err == nil && parser.Position < 0 && len(words) == 1 {
 			text = words[0]

@@ -11,7 +11,7 @@ when { context.read_only && !context.opaque };
 @description("This only reads a file.")
 permit (principal, action == Action::"file:read", resource);
 
-// On the wire there is no program to permit, so a write has to be forbidden.
+// A request at the git gate needs no permit, so its writes must be forbidden explicitly.
 @id("forbid_forge_write")
 @description("This sandbox may only read from the forge. Put what you would have written in your report.")
 forbid (principal, action == Action::"forge:request", resource)

@@ -19,13 +19,13 @@ import (
 )
 
 type (
-	// A Guard judges and records what one sandbox asks.
+	// A Guard applies one sandbox's policy to its requests, and records them.
 	Guard = forge.Guard
 	// An Event is what a Guard records.
 	Event = forge.Event
 )
 
-// A site is the forge entries that share one URL.
+// A site holds the gates for all the configured forges that share one URL.
 type site struct {
 	url, apiURL *url.URL
 	git, api    http.Handler
@@ -59,17 +59,17 @@ func New(forges []config.Forge, allowHosts []string, guard Guard) (http.Handler,
 		entries[settings.URL] = append(entries[settings.URL], f)
 	}
 	for _, address := range urls {
-		same := entries[address]
-		u := same[0].URL
-		open := hosts.List(allowed).Allows(u.Hostname(), hosts.Port(u))
-		r.sites = append(r.sites, site{url: u, apiURL: same[0].API, git: gitgate.New(same, guard, open), api: apigate.New(same, guard)})
+		group := entries[address]
+		u := group[0].URL
+		allowPublic := hosts.List(allowed).Allows(u.Hostname(), hosts.Port(u))
+		r.sites = append(r.sites, site{url: u, apiURL: group[0].API, git: gitgate.New(group, guard, allowPublic), api: apigate.New(group, guard)})
 	}
 	slices.SortStableFunc(r.sites, func(a, b site) int { return len(b.url.Path) - len(a.url.Path) })
 	return r, nil
 }
 
-// ServeHTTP tells clients apart by how they write a request: one that takes the
-// tunnel for a proxy names a host in it, and gh, on its socket, only a path.
+// ServeHTTP picks a handler by the form of the request. Proxy clients, git among them,
+// send an absolute URL or CONNECT. gh talks to its own socket and sends only a path.
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Header.Del("Proxy-Authorization")
 	if r.URL.Host == "" && r.Method != http.MethodConnect {
@@ -77,7 +77,7 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	for _, s := range rt.sites {
-		if s.takesGit(r) {
+		if s.matchesGit(r) {
 			s.git.ServeHTTP(w, r)
 			return
 		}
@@ -85,22 +85,24 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rt.hosts.ServeHTTP(w, r)
 }
 
-func (s site) isNamed(host string) bool {
+func (s site) hasHost(host string) bool {
 	return strings.EqualFold(host, s.url.Hostname()) || strings.EqualFold(host, wire.AliasOf(s.url.Hostname()))
 }
 
-// takesGit matches the site's URL as the runner has git rewrite it, with http for its scheme.
-func (s site) takesGit(r *http.Request) bool {
+// matchesGit reports whether r is for this site's git gate. The runner makes
+// git rewrite the forge's URL to plain http, so that is the scheme to expect.
+func (s site) matchesGit(r *http.Request) bool {
 	plain := &url.URL{Scheme: "http", Host: s.url.Host}
-	return r.URL.Scheme == "http" && s.isNamed(r.URL.Hostname()) && hosts.Port(r.URL) == hosts.Port(plain) &&
+	return r.URL.Scheme == "http" && s.hasHost(r.URL.Hostname()) && hosts.Port(r.URL) == hosts.Port(plain) &&
 		strings.HasPrefix(r.URL.Path, s.url.Path+"/")
 }
 
-// serveAPI prefers the site with the port that was asked for, but gh leaves out a remote's port.
+// serveAPI passes a request from gh to the API gate of the site that it names. A site with
+// the same port is preferred, but not required, because gh drops the port of a remote's URL.
 func (rt *router) serveAPI(w http.ResponseWriter, r *http.Request) {
 	asked := &url.URL{Host: strings.ToLower(r.Host)}
 	named := func(s site) bool {
-		return s.isNamed(strings.TrimPrefix(asked.Hostname(), "api.")) || s.isNamed(asked.Hostname()) || asked.Hostname() == s.apiURL.Hostname()
+		return s.hasHost(strings.TrimPrefix(asked.Hostname(), "api.")) || s.hasHost(asked.Hostname()) || asked.Hostname() == s.apiURL.Hostname()
 	}
 	i := slices.IndexFunc(rt.sites, func(s site) bool {
 		return named(s) && (asked.Port() == s.url.Port() || asked.Host == s.apiURL.Host)

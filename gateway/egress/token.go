@@ -12,16 +12,16 @@ import (
 	"github.com/sandgate/sandgate/internal/config"
 )
 
-// A TokenTrial is a forge's answer to a request that needs the token and changes nothing.
+// A TokenTrial is the result of testing a forge's token with a request that changes nothing.
 type TokenTrial struct {
-	// Repository is the one that was asked about. It is empty where all are
-	// globs, and the API was asked who the user is.
+	// Repository is the repository that was tested. It is empty if the settings
+	// list only globs, in which case the API's /user route was tested instead.
 	Repository string
 	Status     int
 }
 
-// TryToken asks for what precedes a push to the forge's first repository. A
-// fetch would prove nothing where the repository is public.
+// TryToken tests a forge's token with the first request of a push to its first repository.
+// A fetch would not do, since a public repository can be fetched with any token.
 func TryToken(ctx context.Context, settings config.Forge) (trial TokenTrial, err error) {
 	f, err := forge.New(settings)
 	if err != nil {
@@ -39,7 +39,7 @@ func TryToken(ctx context.Context, settings config.Forge) (trial TokenTrial, err
 	}
 	trial.Status, err = statusAt(ctx, f, settings.APIURL+"/user", "token "+token)
 	if trial.Status == http.StatusUnauthorized {
-		// A host that serves only git knows no other way to log in.
+		// A host that serves only git accepts only basic authentication.
 		trial.Status, err = statusAt(ctx, f, settings.APIURL+"/user", basic)
 	}
 	return trial, err
@@ -52,10 +52,10 @@ func statusAt(ctx context.Context, f *forge.Forge, address, authorization string
 	}
 	request.Close = true // Nothing would close an idle connection.
 	request.Header = http.Header{"User-Agent": {"git/2 (sandgate)"}, "Authorization": {authorization}}
-	answer, err := f.Transport.RoundTrip(request)
+	response, err := f.Transport.RoundTrip(request)
 	if err != nil {
 		return 0, fmt.Errorf("no answer from %s: %w", request.URL.Host, err)
 	}
-	_ = answer.Body.Close()
-	return answer.StatusCode, nil
+	_ = response.Body.Close()
+	return response.StatusCode, nil
 }

@@ -1,6 +1,5 @@
-// Package fact is the vocabulary that rules are written in. A fact says what
-// would happen, not how it was spelt or where it was seen, so a script, a real
-// argv and a request on the wire all meet the same rules.
+// Package fact defines the facts that rules are written about. A fact describes an effect, such
+// as a push to a branch, so the same rules apply to a script, a process and an HTTP request.
 //
 // Each fact is a Cedar action, and each tagged field an attribute of its
 // context. A field is a string, a bool, an int or a []string.
@@ -17,8 +16,8 @@ func (isFact) fact() {}
 type Action struct {
 	Name string
 	Fact Fact
-	// NeedsPermit is set for what is denied unless a rule permits it. The other
-	// actions say more about one of those, and can only be forbidden.
+	// NeedsPermit is set for actions that are denied unless a rule permits them.
+	// The others add detail to such an action, and can only be forbidden.
 	NeedsPermit bool
 }
 
@@ -54,7 +53,7 @@ type Scope struct {
 	SpawnCheck bool `cedar:"spawn_check"`
 }
 
-// ToolCall is stated once for each call, whatever it holds.
+// ToolCall is reported once for every call of a tool.
 type ToolCall struct{ isFact }
 
 // Spawn is one command: a program or a shell builtin. In its strings, "…"
@@ -81,14 +80,13 @@ type Spawn struct {
 	ReadOnly bool `cedar:"read_only"`
 }
 
-// UnknownWord is a git or forge command whose effect hangs on a word that is
-// not known until it runs.
+// UnknownWord is a git or forge command whose effect depends on a word that is not known until it runs.
 type UnknownWord struct {
 	isFact
 	Program string `cedar:"program"`
 	Remote  bool   `cedar:"remote"`
-	// ArgsKnown is set when the word is not an argument but in a file, a stream
-	// or a setting, so that the real argv will not show it either.
+	// ArgsKnown is set when the unknown word is in a file, a stream or a setting.
+	// Checking the arguments again when the program starts will then not reveal it.
 	ArgsKnown bool `cedar:"args_known"`
 }
 
@@ -103,14 +101,14 @@ type File struct {
 	Known       bool   `cedar:"known"`
 	InWorkspace bool   `cedar:"in_workspace"`
 	InTemp      bool   `cedar:"in_temp"`
-	// Scratch is set inside the sandbox's own $TMPDIR, which /tmp is not.
+	// Scratch is set inside the sandbox's private $TMPDIR, but not for the shared /tmp.
 	Scratch bool `cedar:"scratch"`
 	// Secret is set for .env files, *.pem and private keys that
 	// allow_secret_files does not list.
 	Secret      bool `cedar:"secret"`
 	BlockDevice bool `cedar:"block_device"`
-	// Vital is set for the root, a system directory, the home directory and a
-	// parent of the workspace, and for a glob of all that one of them holds.
+	// Vital is set for the root, a system directory, the home directory and a parent
+	// of the workspace, and for a glob that matches everything in one of them.
 	Vital bool `cedar:"vital"`
 }
 
@@ -152,12 +150,12 @@ type SSHOption struct {
 
 // Ref is the ref that a git operation is aimed at.
 type Ref struct {
-	// Name is in full, as refs/heads/main, where that can be told. It is empty
-	// where the command names none.
+	// Name is the full name, such as refs/heads/main, if that can be determined. It
+	// is empty if the command names no ref.
 	Name      string `cedar:"ref"`
 	Protected bool   `cedar:"protected"`
-	// Scratch is set for work that stays inside the sandbox's own $TMPDIR and,
-	// as a program starts, for local work in any repository outside the workspace.
+	// Scratch is set for work that stays inside the sandbox's private $TMPDIR. When a process is
+	// checked as it starts, it is also set for local work in any repository outside the workspace.
 	Scratch bool `cedar:"scratch"`
 }
 
@@ -204,8 +202,7 @@ type ForgeRequest struct {
 // ForgeMerge merges a pull request, now or when its checks pass.
 type ForgeMerge struct{ isFact }
 
-// ForgeMoveRef moves a branch through a forge's API. Protected is also set
-// when the branch cannot be told.
+// ForgeMoveRef moves a branch through a forge's API. Protected is also set for an unknown branch.
 type ForgeMoveRef struct {
 	isFact
 	Ref       string `cedar:"ref"`

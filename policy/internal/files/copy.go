@@ -17,7 +17,7 @@ const (
 // readCopy reads the programs whose last operand is the file or directory written.
 func readCopy(c *program.Call, r *program.Report) {
 	p := program.Flags{
-		Value: "-t -S -m -o -g --target-directory --suffix --mode --owner --group", Plain: "--directory", Abbreviated: true,
+		Value: "-t -S -m -o -g --target-directory --suffix --mode --owner --group", Bool: "--directory", Abbreviated: true,
 	}.Parse(c.Args[1:])
 	if o, ok := p.Last("-m --mode"); ok {
 		setMode(c, r, o.Value)
@@ -42,8 +42,8 @@ func readCopy(c *program.Call, r *program.Report) {
 	}
 }
 
-// copyTo states the writes of a copy. "cp .env backup" may name a file, so
-// only a target that is clearly a directory counts as one.
+// copyTo reports the files that a copy writes. In "cp .env backup" the target
+// may be a file, so it is treated as a directory only when it clearly is one.
 func copyTo(c *program.Call, r *program.Report, sources []word, target word) {
 	full := program.Resolve(c.Dir, target)
 	if isBlockDevice(string(full)) || len(sources) == 1 && !strings.HasSuffix(string(target), "/") && !isDirectory(c, target, full) {
@@ -56,12 +56,12 @@ func copyTo(c *program.Call, r *program.Report, sources []word, target word) {
 }
 
 func isDirectory(c *program.Call, name, full word) bool {
-	return program.Listed(". .. .ssh", base(name)) || program.Listed("/tmp /var/tmp", full) || full.Known() &&
-		(c.Dir.Within(string(full)) || string(full) == c.Site.Workspace || string(full) == c.Site.TempDir || isVital(c.Site, string(full)))
+	return program.InList(". .. .ssh", base(name)) || program.InList("/tmp /var/tmp", full) || full.Known() &&
+		(c.Dir.Within(string(full)) || string(full) == c.Sandbox.Workspace || string(full) == c.Sandbox.TempDir || isVital(c.Sandbox, string(full)))
 }
 
-// download splits the operands of rsync or scp, if the target is on this machine.
-func download(operands []word) (sources []word, target word, ok bool) {
+// splitDownload splits the operands of rsync or scp. ok is false unless the target is local.
+func splitDownload(operands []word) (sources []word, target word, ok bool) {
 	if len(operands) < 2 {
 		return nil, "", false
 	}
@@ -77,14 +77,14 @@ func download(operands []word) (sources []word, target word, ok bool) {
 }
 
 func readSCP(c *program.Call, r *program.Report) {
-	if sources, target, ok := download(program.Flags{Value: SCPValueFlags}.Parse(c.Args[1:]).Operands); ok {
+	if sources, target, ok := splitDownload(program.Flags{Value: SCPValueFlags}.Parse(c.Args[1:]).Operands); ok {
 		copyTo(c, r, sources, target)
 	}
 }
 
 func readRsync(c *program.Call, r *program.Report) {
 	p := program.Flags{Value: RsyncValueFlags}.Parse(c.Args[1:])
-	sources, target, ok := download(p.Operands)
+	sources, target, ok := splitDownload(p.Operands)
 	if !ok || p.Has("-n --dry-run --list-only") {
 		return
 	}
@@ -94,7 +94,7 @@ func readRsync(c *program.Call, r *program.Report) {
 	copyTo(c, r, sources, target)
 	if p.Has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded") {
 		for _, source := range sources {
-			// Without a final slash, only the source's own copy is pruned.
+			// Without a final slash, rsync deletes only within the copy of the source directory.
 			if strings.HasSuffix(string(source), "/") {
 				remove(c, r, true, target)
 			} else if !source.IsGlob() {

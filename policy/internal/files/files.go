@@ -1,5 +1,4 @@
-// Package files states the facts about a path, for the file tools, for
-// redirections and for programs alike.
+// Package files classifies paths, and reports the file operations of common programs.
 package files
 
 import (
@@ -16,30 +15,30 @@ import (
 type word = program.Word
 
 // Describe returns what is known of the file called name in the directory dir.
-func Describe(site *program.Site, dir, name program.Word) fact.File {
+func Describe(sandbox *program.Sandbox, dir, name program.Word) fact.File {
 	full := program.Resolve(dir, name)
 	f := fact.File{
 		Path:        full.String(),
 		Known:       full.Known(),
-		InWorkspace: full.Within(site.Workspace),
-		InTemp:      full.Within(site.TempDir) || full.Within("/tmp"),
-		Scratch:     site.IsScratch(full),
+		InWorkspace: full.Within(sandbox.Workspace),
+		InTemp:      full.Within(sandbox.TempDir) || full.Within("/tmp"),
+		Scratch:     sandbox.IsScratch(full),
 	}
 	f.Name = path.Base(f.Path)
-	f.Secret = isSecret(full) && !isAllowed(site, f.Path)
+	f.Secret = isSecret(full) && !isAllowed(sandbox, f.Path)
 	f.BlockDevice = isBlockDevice(f.Path)
-	f.Vital = f.Known && isVital(site, f.Path)
+	f.Vital = f.Known && isVital(sandbox, f.Path)
 	return f
 }
 
 // IsStream reports whether writing to the clean path p changes no file.
 func IsStream(p program.Word) bool {
-	return program.Listed("/dev/null /dev/stdout /dev/stderr /dev/tty /dev/fd/1 /dev/fd/2", p)
+	return program.InList("/dev/null /dev/stdout /dev/stderr /dev/tty /dev/fd/1 /dev/fd/2", p)
 }
 
-// isAllowed matches a relative glob at any depth.
-func isAllowed(site *program.Site, p string) bool {
-	return slices.ContainsFunc(site.AllowSecretFiles, func(glob string) bool {
+// isAllowed reports whether allow_secret_files matches p. A relative glob matches at any depth.
+func isAllowed(sandbox *program.Sandbox, p string) bool {
+	return slices.ContainsFunc(sandbox.AllowSecretFiles, func(glob string) bool {
 		if !path.IsAbs(glob) {
 			glob = "**/" + path.Clean(glob)
 		}
@@ -47,19 +46,19 @@ func isAllowed(site *program.Site, p string) bool {
 	})
 }
 
-// Write states that c writes the files called names.
+// Write reports that c writes the named files.
 func Write(c *program.Call, r *program.Report, names ...word) {
 	for _, name := range names {
 		if name != "" && name != "-" && !IsStream(program.Resolve(c.Dir, name)) {
-			r.Add(fact.FileWrite{File: Describe(c.Site, c.Dir, name)})
+			r.Add(fact.FileWrite{File: Describe(c.Sandbox, c.Dir, name)})
 		}
 	}
 }
 
 func base(name word) word { return word(path.Base(string(name))) }
 
-// isSecret judges by the name alone. A part that is not known could make any
-// name a template's, but for one that ends in a known extension.
+// isSecret reports whether a file's name marks it as secret. A partly unknown name could
+// be a template such as .env.example, so it counts only if it ends in .pem or .ppk.
 func isSecret(full word) bool {
 	name := strings.ToLower(string(base(full)))
 	stem, ext := strings.TrimSuffix(name, path.Ext(name)), path.Ext(name)
@@ -70,14 +69,14 @@ func isSecret(full word) bool {
 		return false
 	case ext == ".key":
 		return slices.ContainsFunc(strings.FieldsFunc(stem, isSeparator), func(part string) bool {
-			return program.Listed("private priv privkey server client tls ssl ca rsa ssh", part)
+			return program.InList("private priv privkey server client tls ssl ca rsa ssh", part)
 		})
 	case name == ".env" || name == ".env*":
 		return true
 	case strings.HasPrefix(name, ".env."):
-		return !program.Listed(".js .ts .mjs .cjs .py .md", ext) &&
+		return !program.InList(".js .ts .mjs .cjs .py .md", ext) &&
 			!slices.ContainsFunc(strings.FieldsFunc(name, isSeparator), func(part string) bool {
-				return program.Listed("example examples sample template tmpl tpl dist defaults schema", part)
+				return program.InList("example examples sample template tmpl tpl dist defaults schema", part)
 			})
 	case ext != "":
 		return false
@@ -86,7 +85,7 @@ func isSecret(full word) bool {
 	}
 	parts := strings.FieldsFunc(name, isSeparator)
 	return len(parts) > 1 && parts[0] == "id" &&
-		(program.Listed("rsa dsa ecdsa ed25519", parts[1]) || path.Base(path.Dir(string(full))) == ".ssh")
+		(program.InList("rsa dsa ecdsa ed25519", parts[1]) || path.Base(path.Dir(string(full))) == ".ssh")
 }
 
 func isSeparator(c rune) bool { return c == '.' || c == '_' || c == '-' }
@@ -108,23 +107,23 @@ const systemDirs = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /med
 	"/usr/bin /usr/include /usr/lib /usr/lib64 /usr/libexec /usr/local /usr/sbin /usr/share /usr/local/bin /usr/local/lib /var/lib " +
 	"/Applications /Library /System /Users /private"
 
-// isVital reports whether the clean path or pattern p takes in a directory that
-// must not go, or all that one holds.
-func isVital(site *program.Site, p string) bool {
-	for program.Listed("* ** .* *.* ?* .?* .??* .[!.]* .[^.]* ..?*", path.Base(p)) {
+// isVital reports whether the clean path or glob p covers a directory that must
+// not be removed, or everything in one.
+func isVital(sandbox *program.Sandbox, p string) bool {
+	for program.InList("* ** .* *.* ?* .?* .??* .[!.]* .[^.]* ..?*", path.Base(p)) {
 		p = path.Dir(p)
 	}
-	if p == site.Workspace {
-		return p == "/" || p == site.Home
+	if p == sandbox.Workspace {
+		return p == "/" || p == sandbox.Home
 	}
-	if program.Listed(systemDirs, p) || word(site.Home).Within(p) || word(site.Workspace).Within(p) {
+	if program.InList(systemDirs, p) || word(sandbox.Home).Within(p) || word(sandbox.Workspace).Within(p) {
 		return true
 	}
 	if !word(p).IsGlob() {
-		return program.Listed("/home /Users", path.Dir(p))
+		return program.InList("/home /Users", path.Dir(p))
 	}
 	dirs := strings.Fields(systemDirs)
-	for _, dir := range []string{site.Home, path.Dir(site.Workspace)} {
+	for _, dir := range []string{sandbox.Home, path.Dir(sandbox.Workspace)} {
 		for ; len(dir) > 1; dir = path.Dir(dir) {
 			dirs = append(dirs, dir)
 		}

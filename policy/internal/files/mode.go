@@ -21,17 +21,17 @@ func readMkdir(c *program.Call, r *program.Report) {
 	}
 }
 
-// setMode states a change of mode. With no names, the files could be anywhere.
+// setMode reports a change of mode. If names is empty, the files could be anywhere.
 func setMode(c *program.Call, r *program.Report, mode word, names ...word) {
 	scratch := len(names) > 0 && !c.Remote
 	for _, name := range names {
-		scratch = scratch && c.Site.IsScratch(program.Resolve(c.Dir, name))
+		scratch = scratch && c.Sandbox.IsScratch(program.Resolve(c.Dir, name))
 	}
 	r.Add(fact.Chmod{Mode: mode.String(), OpenToAll: isOpenToAll(string(mode)), Scratch: scratch})
 }
 
-// isOpenToAll reports whether mode gives 777, whatever the mode was before.
-// With the sticky bit it is the mode of a shared directory such as /tmp.
+// isOpenToAll reports whether mode results in 777, whatever the mode was before. A mode with
+// the sticky bit does not count, since that is normal for a shared directory such as /tmp.
 func isOpenToAll(mode string) bool {
 	if bits, err := strconv.ParseUint(strings.TrimLeft(mode, "+="), 8, 32); err == nil {
 		return bits&0o1777 == 0o777
@@ -69,8 +69,8 @@ func classBits(letter rune) int {
 	return 0
 }
 
-// permissionBits returns what letter grants to every class. A class's own
-// letter, as in g=u, grants what that class has.
+// permissionBits returns the bits of a permission letter, repeated for user, group and
+// others. The letters u, g and o, as in g=u, stand for the bits that this class already has.
 func permissionBits(letter rune, granted int) int {
 	if i := strings.IndexRune("ogu", letter); i >= 0 {
 		return (granted >> (3 * i) & 7) * 0o111

@@ -31,13 +31,13 @@ func Register(t *program.Table) {
 		"truncate":           {value: "-r -s --reference --size"},
 		"fallocate":          {value: "-l -o --length --offset"},
 		"shred":              {value: "-n -s --iterations --size --random-source"},
-		"wipefs":             {only: "-a --all -o --offset", unless: "-n --no-act"},
-		"badblocks":          {only: "-w -n"},
+		"wipefs":             {requires: "-a --all -o --offset", unless: "-n --no-act"},
+		"badblocks":          {requires: "-w -n"},
 		"fdisk gdisk sfdisk": {unless: "-l --list -d --dump -J --json -s -x -V --verify"},
-		"sgdisk":             {only: "-Z -z -o -n -d -t -g --zap --zap-all --clear --new --delete --typecode"},
+		"sgdisk":             {requires: "-Z -z -o -n -d -t -g --zap --zap-all --clear --new --delete --typecode"},
 		"parted":             {verbs: "mklabel mktable mkpart rm resizepart set name"},
 		"cryptsetup":         {value: "-d --key-file", verbs: "luksFormat luksErase erase reencrypt"},
-		"yq":                 {only: "-i --inplace --in-place"},
+		"yq":                 {requires: "-i --inplace --in-place"},
 		"sort gpg iconv age": {output: "-o --output"},
 	} {
 		t.Add(names, w.read)
@@ -48,19 +48,20 @@ func Register(t *program.Table) {
 type writer struct {
 	// value lists the flags that take a value.
 	value string
-	// It writes only with a flag of only, none of unless, and an operand of verbs.
-	only, unless, verbs string
+	// The program writes only if it has a flag from requires, no flag from unless,
+	// and an operand from verbs. An empty list sets no condition.
+	requires, unless, verbs string
 	// output lists the flags that name the file written, in place of the operands.
 	output string
 }
 
 func (w writer) read(c *program.Call, r *program.Report) {
 	p := program.Flags{Value: w.value + " " + w.output}.Parse(c.Args[1:])
-	isVerb := func(arg word) bool { return program.Listed(w.verbs, arg) }
+	isVerb := func(arg word) bool { return program.InList(w.verbs, arg) }
 	switch {
 	case w.output != "":
 		Write(c, r, p.ValueOr(w.output, ""))
-	case p.Has(w.unless), w.only != "" && !p.Has(w.only):
+	case p.Has(w.unless), w.requires != "" && !p.Has(w.requires):
 	case w.verbs == "" || slices.ContainsFunc(p.Operands, isVerb):
 		Write(c, r, p.Operands...)
 	}
@@ -74,8 +75,8 @@ func readDD(c *program.Call, r *program.Report) {
 	}
 }
 
-// edited returns the operands but for the first, where that is the script.
-func edited(p program.Parsed, scriptFlags string) []word {
+// editedFiles returns the file operands. Without one of scriptFlags, the first operand is the script.
+func editedFiles(p program.Parsed, scriptFlags string) []word {
 	if p.Has(scriptFlags) || len(p.Operands) == 0 {
 		return p.Operands
 	}
@@ -84,34 +85,34 @@ func edited(p program.Parsed, scriptFlags string) []word {
 
 func readSed(c *program.Call, r *program.Report) {
 	const scripts = "-e -f --expression --file"
-	p := program.Flags{Value: scripts + " -l", Attached: "-i", Plain: "--in-place", Abbreviated: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: scripts + " -l", OptionalValue: "-i", Bool: "--in-place", Abbreviated: true}.Parse(c.Args[1:])
 	if !p.Has("-i --in-place") {
 		return
 	}
 	if len(p.Operands) > 0 && p.Operands[0] == "" { // BSD's empty suffix
 		p.Operands = p.Operands[1:]
 	}
-	Write(c, r, edited(p, scripts)...)
+	Write(c, r, editedFiles(p, scripts)...)
 }
 
 func readPerl(c *program.Call, r *program.Report) {
-	p := program.Flags{Value: "-e -E -I -r", Attached: "-i -M -m -F -x", Leading: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: "-e -E -I -r", OptionalValue: "-i -M -m -F -x", StopAtOperand: true}.Parse(c.Args[1:])
 	if p.Has("-i") {
-		Write(c, r, edited(p, "-e -E")...)
+		Write(c, r, editedFiles(p, "-e -E")...)
 	}
 }
 
 func readAwk(c *program.Call, r *program.Report) {
 	const scripts = "-e -f --source --file"
-	p := program.Flags{Value: scripts + " -F -v -i --include", Leading: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: scripts + " -F -v -i --include", StopAtOperand: true}.Parse(c.Args[1:])
 	if o, _ := p.Last("-i --include"); o.Value.HasPrefix("inplace") {
-		Write(c, r, edited(p, scripts)...)
+		Write(c, r, editedFiles(p, scripts)...)
 	}
 }
 
 func readOpenSSL(c *program.Call, r *program.Report) {
 	for i, arg := range c.Args[:len(c.Args)-1] {
-		if program.Listed("-out -keyout --out --keyout", arg) {
+		if program.InList("-out -keyout --out --keyout", arg) {
 			Write(c, r, c.Args[i+1])
 		}
 	}
@@ -126,6 +127,6 @@ func readKeygen(c *program.Call, r *program.Report) {
 		Write(c, r, o.Value)
 		return
 	}
-	home := cmp.Or(word(c.Site.Home), program.Unknown)
+	home := cmp.Or(word(c.Sandbox.Home), program.Unknown)
 	Write(c, r, home+"/.ssh/id_"+p.ValueOr("-t", "ed25519"))
 }

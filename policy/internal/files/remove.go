@@ -13,28 +13,28 @@ const wholeTree = "**"
 func remove(c *program.Call, r *program.Report, recursive bool, names ...word) {
 	for _, name := range names {
 		if name != "" {
-			r.Add(fact.FileDelete{File: Describe(c.Site, c.Dir, name), Recursive: recursive})
+			r.Add(fact.FileDelete{File: Describe(c.Sandbox, c.Dir, name), Recursive: recursive})
 		}
 	}
 }
 
 func readRemove(c *program.Call, r *program.Report) {
-	p := program.Flags{Plain: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
+	p := program.Flags{Bool: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
 	recursive := p.Has("-r -R --recursive")
 	for _, name := range p.Operands {
 		remove(c, r, recursive || base(name) == wholeTree, name)
 	}
 }
 
-// readFind states a recursive removal where find deletes with no test that
-// picks some files out, so "find / -name '*.pyc' -delete" is none.
+// readFind reports a recursive removal if find deletes without a test that selects
+// files. So "find / -delete" is one, and "find / -name '*.pyc' -delete" is not.
 func readFind(c *program.Call, r *program.Report) {
 	args := c.Args[1:]
-	for len(args) > 0 && (program.Listed("-H -L -P --", args[0]) || args[0].HasPrefix("-O")) {
+	for len(args) > 0 && (program.InList("-H -L -P --", args[0]) || args[0].HasPrefix("-O")) {
 		args = args[1:]
 	}
 	n := 0
-	for n < len(args) && !args[n].HasPrefix("-") && !program.Listed("( !", args[n]) {
+	for n < len(args) && !args[n].HasPrefix("-") && !program.InList("( !", args[n]) {
 		n++
 	}
 	roots, expression := args[:n], args[n:]
@@ -48,11 +48,11 @@ func readFind(c *program.Call, r *program.Report) {
 	}
 }
 
-// listVital gives a listing of all of a vital directory as a pattern, so that
-// "find / | xargs rm" shows what it removes. Other listings stay unknown.
+// listVital sets the output of an unfiltered find of a vital directory to the glob
+// DIR/**, so that "find / | xargs rm" is seen to remove it. Other listings stay unknown.
 func listVital(c *program.Call, r *program.Report, roots []word, null bool) {
 	for _, root := range roots {
-		if f := Describe(c.Site, c.Dir, root); f.Vital {
+		if f := Describe(c.Sandbox, c.Dir, root); f.Vital {
 			end := word("\n")
 			if null {
 				end = "\x00"
@@ -74,20 +74,20 @@ func deletesAll(expression []word) bool {
 		switch arg := expression[i]; {
 		case arg == "-delete":
 			return !shallow || !filesOnly
-		case program.Listed("-exec -execdir", arg):
+		case program.InList("-exec -execdir", arg):
 			if value == "sudo" && i+2 < len(expression) {
 				value = expression[i+2]
 			}
-			return program.Listed("rm shred unlink", base(value)) && (!shallow || !filesOnly)
+			return program.InList("rm shred unlink", base(value)) && (!shallow || !filesOnly)
 		case arg == "-maxdepth":
 			shallow = value == "1"
 			i++
-		case arg == "-type" && program.Listed("f d f,d d,f", value):
+		case arg == "-type" && program.InList("f d f,d d,f", value):
 			filesOnly = value == "f"
 			i++
-		case arg == "-mindepth", program.Listed("-name -iname -path", arg) && value == "*":
+		case arg == "-mindepth", program.InList("-name -iname -path", arg) && value == "*":
 			i++
-		case !program.Listed("-depth -d -xdev -mount -follow -noleaf -print -print0 -true -a -and ( ) -ignore_readdir_race", arg):
+		case !program.InList("-depth -d -xdev -mount -follow -noleaf -print -print0 -true -a -and ( ) -ignore_readdir_race", arg):
 			return false
 		}
 	}

@@ -37,13 +37,13 @@ func readTransfer(c *program.Call, r *program.Report, args []word) {
 	var data []word
 	for _, o := range p.Options {
 		switch {
-		case program.Listed(curlData, o.Name):
+		case program.InList(curlData, o.Name):
 			q.Method, data = "POST", append(data, curlDatum(c, o))
-		case program.Listed("-T --upload-file", o.Name):
+		case program.InList("-T --upload-file", o.Name):
 			q.Method, data = "PUT", append(data, c.Open(o.Value))
 		case o.Name == "--url":
 			p.Operands = append(p.Operands, o.Value)
-		case program.Listed("-o --output", o.Name):
+		case program.InList("-o --output", o.Name):
 			files.Write(c, r, word(path.Join(string(dir.Value), string(o.Value))))
 		}
 	}
@@ -59,12 +59,12 @@ func readTransfer(c *program.Call, r *program.Report, args []word) {
 		if q.URL = address; p.Has("-G --get") {
 			q.URL = withQuery(address, q.Body)
 		}
-		send(c, r, q)
+		addRequest(c, r, q)
 	}
 }
 
 func curlDatum(c *program.Call, o program.Option) word {
-	if program.Listed("--data-urlencode -F --form --form-string", o.Name) {
+	if program.InList("--data-urlencode -F --form --form-string", o.Name) {
 		name, value, _ := o.Value.Cut("=")
 		if value.HasPrefix("@") || value.HasPrefix("<") {
 			value = program.Unknown
@@ -77,7 +77,7 @@ func curlDatum(c *program.Call, o program.Option) word {
 	return o.Value
 }
 
-// saveAs states the write of a download that keeps its name.
+// saveAs reports the file that a download writes when it is named after the URL.
 func saveAs(c *program.Call, r *program.Report, dir, address word) {
 	_, rest := splitAddress(string(address))
 	rest, _, _ = strings.Cut(rest, "?")
@@ -103,7 +103,7 @@ func readWget(c *program.Call, r *program.Report) {
 		if !named && !p.Has("--spider") {
 			saveAs(c, r, dir.Value, q.URL)
 		}
-		send(c, r, q)
+		addRequest(c, r, q)
 	}
 }
 
@@ -115,7 +115,7 @@ func readHTTPie(c *program.Call, r *program.Report) {
 	files.Write(c, r, p.ValueOr("-o --output", ""))
 	var q Request
 	args := p.Operands
-	if len(args) > 1 && program.Listed("GET HEAD OPTIONS POST PUT PATCH DELETE", strings.ToUpper(string(args[0]))) {
+	if len(args) > 1 && program.InList("GET HEAD OPTIONS POST PUT PATCH DELETE", strings.ToUpper(string(args[0]))) {
 		q.Method, args = args[0], args[1:]
 	}
 	if len(args) == 0 || p.Has("--offline") {
@@ -149,25 +149,24 @@ func readHTTPie(c *program.Call, r *program.Report) {
 			q.Method = "POST"
 		}
 	}
-	send(c, r, q)
+	addRequest(c, r, q)
 }
 
-// send states the facts of a request that may go to any server. Away from a
-// forge's own host, only a route in a forge's form counts, and one that cannot
-// be read is let be.
-func send(c *program.Call, r *program.Report, q Request) {
+// addRequest reports the facts of an HTTP request to any server. Unless the host looks like a
+// forge, only routes of a forge's API count, and a request that cannot be understood is ignored.
+func addRequest(c *program.Call, r *program.Report, q Request) {
 	host, rest := splitAddress(string(q.URL))
 	isForge := slices.ContainsFunc(strings.Split(host, "."), func(label string) bool {
-		return program.Listed("github ghe gitlab gitea forgejo codeberg", label)
+		return program.InList("github ghe gitlab gitea forgejo codeberg", label)
 	})
 	if q.URL = word(rest); !word(host).Known() {
 		q.URL = program.Unknown + q.URL
 	}
-	isLocal := program.Listed("localhost 0.0.0.0 [::1]", host) || host == "" || strings.HasPrefix(host, "127.")
+	isLocal := program.InList("localhost 0.0.0.0 [::1]", host) || host == "" || strings.HasPrefix(host, "127.")
 	if isLocal && !strings.Contains(rest, "/api/") {
 		return
 	}
-	facts, understood := q.Facts(c.Site)
+	facts, understood := q.Facts(c.Sandbox)
 	if isForge && !understood {
 		r.AddUnknown(c)
 	}

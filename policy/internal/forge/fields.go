@@ -12,9 +12,8 @@ import (
 // fields are the parameters of a query or a body, as encoding/json decodes them.
 type fields map[string]any
 
-// values returns the scalars at a dotted path, through any lists. Some forges
-// ignore a key's case and others do not, so a key in another case also counts
-// as a value that cannot be told.
+// values returns the scalars at a dotted path, flattening lists. Only some forges
+// ignore the case of keys, so a key that differs in case adds an unknown value.
 func (f fields) values(dotted string) []word { return valuesAt(map[string]any(f), dotted) }
 
 func valuesAt(node any, dotted string) (found []word) {
@@ -76,7 +75,7 @@ func fillUnknown(text, with string) string {
 
 func readForm(text string) fields {
 	f := fields{}
-	form, _ := url.ParseQuery(text) // a malformed pair is left out, and so cannot be told
+	form, _ := url.ParseQuery(text) // a malformed pair is skipped, so its value is unknown
 	for name, values := range form {
 		list := make([]any, len(values))
 		for i, value := range values {

@@ -19,12 +19,12 @@ func Register(t *program.Table) {
 	t.Add("curl", readCurl)
 	t.Add("wget", readWget)
 	t.Add("http https xh xhs", readHTTPie)
-	t.Suspect("gh")
+	t.AddGuess("gh")
 }
 
 const (
 	fieldFlags = "-f -F --field --raw-field"
-	// The flags of any command that take a value, but for letters that differ between commands.
+	// valueFlags take a value. Short flags whose meaning differs between commands are left out.
 	valueFlags = "-R --repo --hostname -t --title --subject -b --body --branch -F --body-file --message -A --author-email " +
 		"--match-head-commit --sha --squash-message --source --json -q --jq --template --search --label -X --method -H --header"
 	requestNouns = "pr mr pulls pull"
@@ -44,42 +44,42 @@ func readClient(c *program.Call, r *program.Report) {
 		readAPI(c, r)
 		return
 	}
-	if program.Listed(requestNouns, strict[0]) && strict[1] == "merge" {
+	if program.InList(requestNouns, strict[0]) && strict[1] == "merge" {
 		noun, verb = strict[0], strict[1]
 	}
 	command := noun + " " + verb
 	r.Subcommand = strings.TrimSpace(command.String())
-	isRequest := program.Listed(requestNouns, noun)
+	isRequest := program.InList(requestNouns, noun)
 	switch {
 	case isSet(p, "--help") || isRequest && isSet(p, "-h"):
-	case !noun.Fixed() && (!verb.Fixed() || !reads("pr", verb)), isRequest && !verb.Fixed():
+	case !noun.IsConstant() && (!verb.IsConstant() || !isReadOnlyCommand("pr", verb)), isRequest && !verb.IsConstant():
 		r.AddUnknown(c)
-	case isRequest && program.Listed("merge accept m", verb):
+	case isRequest && program.InList("merge accept m", verb):
 		if !isSet(p, "--disable-auto") {
 			r.Add(fact.ForgeMerge{})
 		}
-	case verb == "merge" && !program.Listed("help search browse alias", noun): // the noun is an alias
+	case verb == "merge" && !program.InList("help search browse alias", noun): // the noun is an alias
 		r.Add(fact.ForgeMerge{})
-	case noun == "mr" && program.Listed("create new", verb) && isSet(p, "--auto-merge"):
+	case noun == "mr" && program.InList("create new", verb) && isSet(p, "--auto-merge"):
 		r.Add(fact.ForgeMerge{})
 	case command == "pr update-branch", command == "mr rebase":
-		r.Add(moveRef(c.Site, ""))
+		r.Add(moveRef(c.Sandbox, ""))
 	case command == "repo sync":
 		// With no destination it updates the local branch, by a fast-forward unless forced.
 		if o, _ := p.Last("-b --branch"); len(p.Operands) > 2 && !p.Has("-s") || len(p.Operands) > 3 || isSet(p, "--force") {
-			r.Add(moveRef(c.Site, o.Value))
+			r.Add(moveRef(c.Sandbox, o.Value))
 		}
-	case program.Listed("create new", verb) && isSet(p, "--push"):
+	case program.InList("create new", verb) && isSet(p, "--push"):
 		r.Add(fact.Push{Bare: true})
 	case command == "alias set" && len(p.Operands) > 3:
 		readAlias(c, r, p)
 	}
-	r.ReadOnly = reads(noun, verb) && strict == [2]word{noun, verb} && !p.Has("--web --show-token") &&
+	r.ReadOnly = isReadOnlyCommand(noun, verb) && strict == [2]word{noun, verb} && !p.Has("--web --show-token") &&
 		(!p.Has("-w") || command == "run list") && (noun != "auth" || !p.Has("-t"))
 }
 
-// commandWords finds the noun and the verb as cobra does, which takes any flag
-// before them to have a value.
+// commandWords finds the noun and the verb as gh's parser, cobra, does: it
+// assumes that every flag before them takes a value.
 func commandWords(args []word) (words [2]word) {
 	for i, n := 0, 0; i < len(args) && n < len(words); i++ {
 		if arg := args[i]; !arg.HasPrefix("-") {
@@ -92,14 +92,14 @@ func commandWords(args []word) (words [2]word) {
 	return words
 }
 
-func reads(noun, verb word) bool {
-	if program.Listed("pr mr issue run workflow repo release label gist cache ruleset project org ci auth", noun) {
-		return program.Listed("view list ls checks check diff status watch", verb) || verb == ""
+func isReadOnlyCommand(noun, verb word) bool {
+	if program.InList("pr mr issue run workflow repo release label gist cache ruleset project org ci auth", noun) {
+		return program.InList("view list ls checks check diff status watch", verb) || verb == ""
 	}
-	return program.Listed("search status version help", noun)
+	return program.InList("search status version help", noun)
 }
 
-// readAlias judges an alias where it is defined, since its later use cannot be told.
+// readAlias checks an alias when it is defined, because a later use does not show its expansion.
 func readAlias(c *program.Call, r *program.Report, p program.Parsed) {
 	expansion := p.Operands[3]
 	if expansion == "-" {
@@ -115,10 +115,10 @@ func readAlias(c *program.Call, r *program.Report, p program.Parsed) {
 	r.Runs = append(r.Runs, run)
 }
 
-// isSet reports whether a flag is on, which --flag=false is not.
+// isSet reports whether a boolean flag is given and true, so --flag=false does not count.
 func isSet(p program.Parsed, name string) bool {
 	o, ok := p.Last(name)
-	return ok && program.Listed("= =1 =t =true", strings.ToLower("="+string(o.Value)))
+	return ok && program.InList("= =1 =t =true", strings.ToLower("="+string(o.Value)))
 }
 
 // readAPI reads "gh api" and "glab api".
@@ -135,14 +135,14 @@ func readAPI(c *program.Call, r *program.Report) {
 		q.Method = "POST"
 	}
 	q.Method = word(strings.TrimPrefix(string(p.ValueOr("-X --method", q.Method)), "="))
-	route, _ := normalRoute(q.URL)
+	route, _ := normalizeRoute(q.URL)
 	body, query := fields{}, url.Values{}
 	for _, o := range p.Options {
-		if !program.Listed(fieldFlags, o.Name) {
+		if !program.InList(fieldFlags, o.Name) {
 			continue
 		}
 		name, value, _ := word(strings.TrimPrefix(string(o.Value), "=")).Cut("=")
-		if value.HasPrefix("@") && program.Listed("-F --field", o.Name) {
+		if value.HasPrefix("@") && program.InList("-F --field", o.Name) {
 			value = c.Open(value[1:])
 		}
 		query.Add(string(name), string(value))
@@ -155,14 +155,14 @@ func readAPI(c *program.Call, r *program.Report) {
 	if o, ok := p.Last("--input"); ok {
 		q.Body, q.URL = c.Open(o.Value), withQuery(q.URL, word(query.Encode()))
 	}
-	facts, understood := q.Facts(c.Site)
+	facts, understood := q.Facts(c.Sandbox)
 	if !understood {
 		r.AddUnknown(c)
 	}
 	r.Add(facts...)
 	request, _ := facts[len(facts)-1].(fact.ForgeRequest)
 	// An unknown word could be a method or a field.
-	r.ReadOnly = !request.Writes && len(p.Operands) == 2 && !program.Join(c.Args, "").Has(program.Spread)
+	r.ReadOnly = !request.Writes && len(p.Operands) == 2 && !program.Join(c.Args, "").Has(program.UnknownArgs)
 }
 
 func withQuery(address, query word) word {

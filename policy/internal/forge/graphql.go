@@ -16,18 +16,18 @@ const (
 	unknownName = "__unknown"
 )
 
-// graphQL states what the request's documents do, and returns their mutations.
-// Every operation counts, whichever one operationName picks.
+// graphQL adds the facts of the request's GraphQL documents, and returns their mutations'
+// names. It checks every operation, not only the one that operationName selects.
 func (e *effects) graphQL(needsDocument bool) (names []string) {
 	documents := append(e.body.values("query"), e.query.values("query")...)
-	e.unread = needsDocument && len(e.body.values("query")) == 0
+	e.undetermined = needsDocument && len(e.body.values("query")) == 0
 	for _, text := range documents {
 		source := &ast.Source{Input: fillUnknown(string(text), unknownName)}
 		document, err := parser.ParseQueryWithTokenLimit(source, maxTokens)
 		if err != nil {
 			start := word(strings.TrimSpace(string(text)))
 			isQuery := text.Known() || start.HasPrefix("query") || start.HasPrefix("{")
-			e.unread = e.unread || text.Has("mutation") || !isQuery
+			e.undetermined = e.undetermined || text.Has("mutation") || !isQuery
 			continue
 		}
 		for _, field := range mutationFields(document) {
@@ -96,7 +96,7 @@ func (e *effects) mutation(field *ast.Field) {
 	case "commitCreate":
 		moves("branch")
 	default:
-		e.unread = e.unread || strings.Contains(field.Name, unknownName)
+		e.undetermined = e.undetermined || strings.Contains(field.Name, unknownName)
 	}
 }
 

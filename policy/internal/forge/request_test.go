@@ -10,7 +10,7 @@ import (
 )
 
 func TestRequestsFromTheWire(t *testing.T) {
-	site := &program.Site{ProtectedBranches: []string{"main"}}
+	site := &program.Sandbox{ProtectedBranches: []string{"main"}}
 	for q, want := range map[forge.Request]fact.Fact{
 		{Method: "PUT", URL: "/api/v3/repos/a/b/pulls/1/merge"}:                         fact.ForgeMerge{},
 		{Method: "PATCH", URL: "/repositories/7/git/refs/heads%2Fmain"}:                 fact.ForgeMoveRef{Ref: "refs/heads/main", Protected: true},

@@ -11,8 +11,8 @@ import (
 type route struct {
 	// In a pattern, * is one part, and a final ** is the rest.
 	methods, pattern string
-	// state is given what ** matched.
-	state func(e *effects, rest word)
+	// apply adds the route's facts. rest is what ** matched.
+	apply func(e *effects, rest word)
 }
 
 func merges(e *effects, _ word)      { e.merge() }
@@ -61,7 +61,7 @@ func projectRoutes() []route {
 	}
 }
 
-// commitsFile also moves new_branch, which Gitea commits to and GitHub ignores.
+// commitsFile reports a commit to branch, and to new_branch, which only Gitea uses.
 func commitsFile(e *effects, _ word) {
 	e.moveField("branch", false)
 	e.moveEach(e.body.values("new_branch"))
@@ -77,14 +77,14 @@ func changesBranch(e *effects, rest word) {
 	}
 }
 
-// deploys merges the default branch into the deployed one unless told not to.
+// deploys reports a move of the deployed ref, into which GitHub merges unless auto_merge is false.
 func deploys(e *effects, _ word) {
 	if !slices.Equal(e.body.values("auto_merge"), []word{"false"}) {
 		e.moveField("ref", false)
 	}
 }
 
-// rest states what a write to the route made of parts does.
+// rest adds the facts of a REST write to the route with these segments.
 func (e *effects) rest(parts []string) {
 	isUnknown := func(i int) bool { return i < len(parts) && !word(parts[i]).Known() }
 	below := func(routes []route, start int) bool {
@@ -101,26 +101,26 @@ func (e *effects) rest(parts []string) {
 		below(repositoryRoutes(), 2)
 	case first == "projects":
 		// The project's path may have been written with its slashes.
-		start := slices.IndexFunc(parts, func(part string) bool { return program.Listed("merge_requests merge_trains repository", part) })
+		start := slices.IndexFunc(parts, func(part string) bool { return program.InList("merge_requests merge_trains repository", part) })
 		below(projectRoutes(), max(start, 2))
 	case isUnknown(0):
-		e.unread = len(parts) == 1
+		e.undetermined = len(parts) == 1
 		_ = below(repositoryRoutes(), 1) || below(projectRoutes(), 1)
 	}
 }
 
-// match states the first route that parts are. If an unknown part could make
-// them one, the request is unread.
+// match applies the first route that parts certainly match, and reports whether there is
+// one. If an unknown part only might match a route, it marks the request as undetermined.
 func (e *effects) match(routes []route, parts []string) bool {
 	for _, r := range routes {
-		if e.method.Known() && !program.Listed(r.methods, e.method) {
+		if e.method.Known() && !program.InList(r.methods, e.method) {
 			continue
 		}
 		if rest, sure, ok := matchPattern(strings.Split(r.pattern, "/"), parts); ok && sure {
-			r.state(e, rest)
+			r.apply(e, rest)
 			return true
 		} else if ok {
-			e.unread = true
+			e.undetermined = true
 		}
 	}
 	return false
@@ -136,7 +136,7 @@ func matchPattern(pattern, parts []string) (rest word, sure, ok bool) {
 		case want == "**":
 			return word(strings.Join(parts[i:], "/")), sure, true
 		case want == "*", strings.TrimSuffix(string(part), ".json") == want:
-		case !part.Known() && part.Could(want):
+		case !part.Known() && part.MayEqual(want):
 			if sure = false; i == len(parts)-1 {
 				return "", false, true // it may hold the remaining parts too
 			}

@@ -9,7 +9,7 @@ import (
 func (g *command) parseConfig() program.Parsed {
 	return program.Flags{
 		Value: "-f -t --file --blob --type --default --comment --value --url",
-		Plain: configReads + " " + configRemoves + " --add --replace-all --edit", Abbreviated: true,
+		Bool:  configReads + " " + configRemoves + " --add --replace-all --edit", Abbreviated: true,
 	}.Parse(g.args)
 }
 
@@ -18,12 +18,11 @@ const (
 	configRemoves = "--unset --unset-all --remove-section --rename-section"
 )
 
-// config judges an alias or a command as it is stored, since the call that
-// later uses it does not show it.
+// config checks an alias or a command when it is stored, because a later use does not show it.
 func (g *command) config() {
 	p := g.parseConfig()
 	if operand(p, 0) == "set" {
-		p.Operands = after(p, 1)
+		p.Operands = operandsAfter(p, 1)
 	}
 	if p.Has(configReads+" "+configRemoves) || len(p.Operands) < 2 {
 		return

@@ -12,19 +12,19 @@ func (g *command) subtree() {
 	}
 	switch verb := operand(p, 0); {
 	case verb == "push":
-		g.args = after(p, 1)
+		g.args = operandsAfter(p, 1)
 		g.push()
 	case verb == "merge" || verb == "pull":
-		g.addMerges(after(p, max(1, len(p.Operands)-1)))
+		g.addMerges(operandsAfter(p, max(1, len(p.Operands)-1)))
 	case !verb.Known():
 		g.report.AddUnknown(g.call)
 	}
 	g.move(p.Values("-b --branch")...)
 }
 
-// bridge reads git svn and git p4, which publish to another kind of server.
-func (g *command) bridge() {
-	if p := (program.Flags{}).Parse(g.args); program.Listed("dcommit set-tree commit-diff submit", operand(p, 0)) && !wantsHelp(p) {
+// svnOrP4 reads git svn and git p4, which publish to another kind of server.
+func (g *command) svnOrP4() {
+	if p := (program.Flags{}).Parse(g.args); program.InList("dcommit set-tree commit-diff submit", operand(p, 0)) && !wantsHelp(p) {
 		g.report.Add(fact.Push{Bare: true})
 	}
 }
@@ -50,7 +50,7 @@ func (g *command) hub(name string) {
 	switch {
 	case g.call.Name() != "hub":
 	case name != "pull-request":
-		g.report.ReadOnly = true // it does nothing but that
+		g.report.ReadOnly = true // hub itself does nothing beyond the gh command
 		g.runCommand(append([]word{"gh", word(name)}, g.args...))
 	case program.Flags{Value: "-m -F -b -h -r -a -M -l -i --message"}.Parse(g.args).Has("-p --push"):
 		g.report.Add(fact.Push{Bare: true})

@@ -11,12 +11,12 @@ import (
 
 type word = program.Word
 
-// Register adds the reader of git, of its dashed forms such as git-push, and
-// of hub, which passes on to git what it does not know.
+// Register adds the readers of git, of its dashed forms such as git-push, of
+// hub, which wraps git, and of ssh as git's transport.
 func Register(t *program.Table) {
 	t.Add("git git-* hub", read)
 	t.Add("ssh", readSSH)
-	t.Suspect("git")
+	t.AddGuess("git")
 }
 
 // A command is one git call with its global options taken out.
@@ -27,16 +27,16 @@ type command struct {
 	args     []word
 	dir      word
 	settings settings
-	// gitDir and workTree are set when they are not found from dir.
+	// gitDir and workTree are set only if an option or a variable overrides them.
 	gitDir, workTree word
-	// ownPrograms is set when the call says where git's subcommands are.
-	ownPrograms bool
+	// customExecPath is set if --exec-path or GIT_EXEC_PATH replaces git's subcommands.
+	customExecPath bool
 }
 
 func newCommand(c *program.Call, r *program.Report) *command {
 	g := &command{
 		call: c, report: r, args: c.Args[1:], dir: c.Dir, settings: envSettings(c.Env),
-		gitDir: c.Env["GIT_DIR"], workTree: c.Env["GIT_WORK_TREE"], ownPrograms: c.Env["GIT_EXEC_PATH"] != "",
+		gitDir: c.Env["GIT_DIR"], workTree: c.Env["GIT_WORK_TREE"], customExecPath: c.Env["GIT_EXEC_PATH"] != "",
 	}
 	if name, dashed := strings.CutPrefix(string(c.Name()), "git-"); dashed {
 		g.args = append([]word{word(name)}, g.args...)
@@ -53,7 +53,7 @@ func read(c *program.Call, r *program.Report) {
 		r.Subcommand = name.String()
 		alias, isAlias := g.settings.last("alias." + strings.ToLower(string(name)))
 		switch {
-		case !name.Fixed():
+		case !name.IsConstant():
 			r.AddUnknown(c)
 		case !isAlias || isBuiltin(name): // git ignores an alias that has a subcommand's name
 			g.subcommand(string(name))
@@ -70,28 +70,28 @@ func read(c *program.Call, r *program.Report) {
 		return
 	}
 	g.runSettings(false)
-	r.ReadOnly = g.plainSetup()
+	r.ReadOnly = g.hasSafeConfig()
 }
 
-// maxAliases bounds a chain of aliases, which keeps the reading linear.
+// maxAliases limits a chain of aliases, so that the time to check a script stays linear.
 const maxAliases = 16
 
-// isBuiltin knows git's everyday subcommands. Any other name may be an alias.
+// isBuiltin reports whether name is a common subcommand of git. Any other name may be an alias.
 func isBuiltin(name word) bool {
-	return program.Listed(readers, name) || program.Listed("add am apply bisect branch checkout cherry-pick clean clone commit config "+
+	return program.InList(readOnlyCommands, name) || program.InList("add am apply bisect branch checkout cherry-pick clean clone commit config "+
 		"fetch gc grep help init merge mv pull push rebase reflog remote reset restore revert rm stash submodule switch tag worktree", name)
 }
 
 func (g *command) subcommand(name string) {
 	if len(g.args) > 0 && (g.args[0] == "--help" || len(g.args) == 1 && g.args[0] == "-h") {
 		g.runSettings(false)
-		g.report.ReadOnly = g.plainSetup()
+		g.report.ReadOnly = g.hasSafeConfig()
 		return
 	}
-	g.report.ReadOnly = g.plainSetup() && g.onlyReads(name)
+	g.report.ReadOnly = g.hasSafeConfig() && g.onlyReads(name)
 	g.runSettings(!g.report.ReadOnly)
 	g.runOptions(name)
-	if g.call.Real() && (g.transport(name) || g.isStep(name)) {
+	if g.call.FromKernel() && (g.transport(name) || g.isInternalStep(name)) {
 		return
 	}
 	switch name {
@@ -104,7 +104,7 @@ func (g *command) subcommand(name string) {
 	case "subtree":
 		g.subtree()
 	case "svn", "p4":
-		g.bridge()
+		g.svnOrP4()
 	case "flow":
 		g.flow()
 	case "merge":
@@ -122,7 +122,7 @@ func (g *command) subcommand(name string) {
 	case "branch":
 		g.branch()
 	case "worktree":
-		g.report.Links = len(g.args) > 0 && g.args[0].Could("add") && !g.inScratch()
+		g.report.AddsWorktree = len(g.args) > 0 && g.args[0].MayEqual("add") && !g.inScratch()
 		g.resetOnSwitch()
 	case "checkout", "switch":
 		g.resetOnSwitch()
@@ -131,7 +131,7 @@ func (g *command) subcommand(name string) {
 	case "symbolic-ref":
 		g.symbolicRef()
 	case "fast-import":
-		g.moveListed("commit reset")
+		g.moveFromStdin("commit reset")
 	case "filter-branch":
 		g.filterBranch()
 	case "filter-repo":
@@ -145,22 +145,22 @@ func (g *command) subcommand(name string) {
 	case "config":
 		g.config()
 	case "merge-base":
-		// No commit id is an option or a branch, so any one stands for the real one.
+		// A commit id is never an option or a branch, so a placeholder does as well as the real one.
 		g.report.Output = "COMMIT\n"
 	case "pr", "api", "pull-request":
 		g.hub(name)
 	default:
-		if !isBuiltin(word(name)) && (g.settings.corrects() || g.settings.mayAlias()) {
+		if !isBuiltin(word(name)) && (g.settings.autocorrects() || g.settings.mayAlias()) {
 			g.report.AddUnknown(g.call)
 		}
 	}
 }
 
-// takeGlobalOptions reports whether a subcommand follows them.
+// takeGlobalOptions consumes the options before the subcommand, and reports whether there is one.
 func (g *command) takeGlobalOptions() bool {
 	p := program.Flags{
-		Value:   "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source --shallow-file",
-		Leading: true,
+		Value:         "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source --shallow-file",
+		StopAtOperand: true,
 	}.Parse(g.args)
 	for _, o := range p.Options {
 		switch o.Name {
@@ -176,7 +176,7 @@ func (g *command) takeGlobalOptions() bool {
 			key, variable, _ := o.Value.Cut("=")
 			g.settings.add(key, envValue(g.call.Env, string(variable)))
 		case "--exec-path":
-			g.ownPrograms = g.ownPrograms || o.Value != ""
+			g.customExecPath = g.customExecPath || o.Value != ""
 		}
 	}
 	g.args = p.Operands
@@ -185,14 +185,15 @@ func (g *command) takeGlobalOptions() bool {
 
 // inScratch reports whether the repository lies in the sandbox's own $TMPDIR.
 func (g *command) inScratch() bool {
-	return !g.call.Linked && g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
+	return !g.call.WorktreeAdded && g.isScratch(g.gitDir) && g.isScratch(g.workTree) && g.isScratch(g.call.Env["GIT_COMMON_DIR"])
 }
 
-// localScratch reports whether merges and local refs are free of the rules. Tools
-// keep repositories in their caches, so a real process is free outside the workspace.
-func (g *command) localScratch() bool {
-	workspace := g.call.Site.Workspace
-	if !g.call.Real() || workspace == "" {
+// exemptLocally reports whether the rules on merges and local refs ignore this
+// repository. For a script that means $TMPDIR. For a starting process it means anywhere
+// outside the workspace, because build tools keep repositories in their caches.
+func (g *command) exemptLocally() bool {
+	workspace := g.call.Sandbox.Workspace
+	if !g.call.FromKernel() || workspace == "" {
 		return g.inScratch()
 	}
 	inside := func(name word) bool { return name != "" && program.Resolve(g.dir, name).Within(workspace) }
@@ -200,7 +201,7 @@ func (g *command) localScratch() bool {
 }
 
 func (g *command) isScratch(name word) bool {
-	return !g.call.Remote && g.call.Site.IsScratch(program.Resolve(g.dir, name))
+	return !g.call.Remote && g.call.Sandbox.IsScratch(program.Resolve(g.dir, name))
 }
 
 // underGit reports whether git itself started this command, as a step of its own.

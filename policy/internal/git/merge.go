@@ -11,15 +11,15 @@ const strategyFlags = "-s -X --strategy --strategy-option"
 
 func (g *command) merge() {
 	p := program.Flags{
-		Value:    strategyFlags + " -m -F --message --file --into-name --cleanup",
-		Attached: "-S", Plain: "--abort --quit --no-abort --no-quit", Abbreviated: true,
+		Value:         strategyFlags + " -m -F --message --file --into-name --cleanup",
+		OptionalValue: "-S", Bool: "--abort --quit --no-abort --no-quit", Abbreviated: true,
 	}.Parse(g.args)
 	if !enabled(p, "--abort", "--no-abort") && !enabled(p, "--quit", "--no-quit") && !wantsHelp(p) {
 		g.addMerges(p.Operands)
 	}
 }
 
-// mergeStrategy is a merge, unless it is a step of a cherry-pick or the like.
+// mergeStrategy reports a merge, unless git itself started the strategy, as for a cherry-pick.
 func (g *command) mergeStrategy() {
 	if !g.underGit() {
 		g.addMerges(nil)
@@ -37,16 +37,16 @@ func (g *command) addMerges(revisions []word) {
 
 func (g *command) pull() {
 	p := program.Flags{
-		Value:    strategyFlags + " --cleanup " + fetchValueFlags,
-		Attached: "-S -r -j", Plain: "--ff --ff-only --no-ff --rebase --no-rebase --force", Abbreviated: true,
+		Value:         strategyFlags + " --cleanup " + fetchValueFlags,
+		OptionalValue: "-S -r -j", Bool: "--ff --ff-only --no-ff --rebase --no-rebase --force", Abbreviated: true,
 	}.Parse(g.args)
 	if wantsHelp(p) {
 		return
 	}
 	g.fetchInto(p)
 	var sources []word
-	for _, refspec := range after(p, 1) {
-		source, _, _ := unforced(refspec).Cut(":")
+	for _, refspec := range operandsAfter(p, 1) {
+		source, _, _ := trimForce(refspec).Cut(":")
 		sources = append(sources, source)
 	}
 	rebases := g.settings.on("pull.rebase")
@@ -74,8 +74,8 @@ func (g *command) pull() {
 func (g *command) rebase() {
 	const resumes = "--continue --abort --skip --quit --edit-todo --show-current-patch"
 	p := program.Flags{
-		Value:    strategyFlags + " -x -C --exec --onto --whitespace --empty",
-		Attached: "-S -r", Plain: resumes + " --root", Abbreviated: true,
+		Value:         strategyFlags + " -x -C --exec --onto --whitespace --empty",
+		OptionalValue: "-S -r", Bool: resumes + " --root", Abbreviated: true,
 	}.Parse(g.args)
 	if p.Has(resumes) || wantsHelp(p) {
 		return
@@ -89,14 +89,14 @@ func (g *command) rebase() {
 		g.rebaseOnto(word(side))
 	}
 	g.move(branch)
-	g.runNamed(p.Values("-x --exec")...)
+	g.runConfigured(p.Values("-x --exec")...)
 }
 
 func (g *command) rebaseOnto(revision word) {
-	ref := g.target(branchOf(revision))
+	ref := g.checkedRef(branchOf(revision))
 	// A remote's HEAD is its default branch.
-	if name := withoutSteps(revision); program.Listed(usualRemotes, name) || strings.HasSuffix(string(name), "/HEAD") {
-		ref.Protected = g.call.Site.MayProtect("", "")
+	if name := trimRevisionSuffix(revision); program.InList(commonRemotes, name) || strings.HasSuffix(string(name), "/HEAD") {
+		ref.Protected = g.call.Sandbox.MayProtect("", "")
 	}
 	g.report.Add(fact.Rebase{Ref: ref})
 }

@@ -11,27 +11,27 @@ import (
 
 const fetchValueFlags = "-o --depth --deepen --shallow-since --shallow-exclude --refmap --upload-pack --server-option --negotiation-tip --filter"
 
-// move states that the branch is set, renamed or deleted.
+// move reports that each branch is set, renamed or deleted. It skips empty names.
 func (g *command) move(branches ...word) {
 	for _, branch := range branches {
 		if branch != "" {
-			g.report.Add(fact.MoveRef{Ref: g.target(branch)})
+			g.report.Add(fact.MoveRef{Ref: g.checkedRef(branch)})
 		}
 	}
 }
 
 func (g *command) parseFetch() program.Parsed {
-	return program.Flags{Value: "-j --jobs " + fetchValueFlags, Plain: "--force --dry-run --no-dry-run --stdin", Abbreviated: true}.Parse(g.args)
+	return program.Flags{Value: "-j --jobs " + fetchValueFlags, Bool: "--force --dry-run --no-dry-run --stdin", Abbreviated: true}.Parse(g.args)
 }
 
-// fetchInto states the local refs that refspecs write. Catching a branch up
-// with the remote's branch of the same name is not a move.
+// fetchInto reports the local refs that a fetch's refspecs write. A fast-forward
+// of a branch from the remote branch of the same name does not count.
 func (g *command) fetchInto(p program.Parsed) {
 	if enabled(p, "--dry-run", "--no-dry-run") || wantsHelp(p) {
 		return
 	}
 	remote := cmp.Or(operand(p, 0), "origin")
-	refspecs := slices.Concat(after(p, 1), p.Values("--refmap"), g.settings[keyOf("remote", remote, "fetch")])
+	refspecs := slices.Concat(operandsAfter(p, 1), p.Values("--refmap"), g.settings[keyOf("remote", remote, "fetch")])
 	if p.Has("--stdin") {
 		refspecs = append(refspecs, splitWords(g.call.Stdin)...)
 	}
@@ -50,8 +50,8 @@ func isPath(repository word) bool {
 
 func (g *command) parseBranch() program.Parsed {
 	return program.Flags{
-		Value:    "-u --set-upstream-to --contains --no-contains --merged --no-merged --points-at --sort --format",
-		Attached: "-t", Plain: "--force --no-force --delete --move --copy --list --remotes", Abbreviated: true,
+		Value:         "-u --set-upstream-to --contains --no-contains --merged --no-merged --points-at --sort --format",
+		OptionalValue: "-t", Bool: "--force --no-force --delete --move --copy --list --remotes", Abbreviated: true,
 	}.Parse(g.args)
 }
 
@@ -70,36 +70,36 @@ func (g *command) branch() {
 
 // resetOnSwitch reads the options that reset a branch as it is checked out.
 func (g *command) resetOnSwitch() {
-	p := program.Flags{Value: "-b -B -c -C --create --force-create --orphan --reason", Plain: "--force", Abbreviated: true}.Parse(g.args)
+	p := program.Flags{Value: "-b -B -c -C --create --force-create --orphan --reason", Bool: "--force", Abbreviated: true}.Parse(g.args)
 	if o, ok := p.Last("-B -C --force-create"); ok {
 		g.move(o.Value)
 	}
 }
 
 func (g *command) updateRef() {
-	if p := (program.Flags{Value: "-m", Plain: "--stdin", Abbreviated: true}).Parse(g.args); p.Has("--stdin") {
-		g.moveListed("update create delete symref-update symref-create symref-delete")
+	if p := (program.Flags{Value: "-m", Bool: "--stdin", Abbreviated: true}).Parse(g.args); p.Has("--stdin") {
+		g.moveFromStdin("update create delete symref-update symref-create symref-delete")
 	} else {
 		g.move(operand(p, 0))
 	}
 }
 
-// moveListed reads the lines of stdin that are one of verbs and then a ref.
-func (g *command) moveListed(verbs string) {
+// moveFromStdin reports a move for each line of stdin that has one of verbs followed by a ref.
+func (g *command) moveFromStdin(verbs string) {
 	for line := range strings.FieldsFuncSeq(string(g.call.Stdin), func(r rune) bool { return r == '\n' || r == 0 }) {
 		verb, rest, _ := word(line).Cut(" ")
 		name, _, _ := rest.Cut(" ")
 		switch {
 		case !verb.Known():
 			g.report.AddUnknown(g.call)
-		case program.Listed(verbs, verb):
+		case program.InList(verbs, verb):
 			g.move(word(strings.Trim(string(name), `"`)))
 		}
 	}
 }
 
 func (g *command) parseSymbolicRef() (name word, writes bool) {
-	p := program.Flags{Value: "-m", Plain: "--delete", Abbreviated: true}.Parse(g.args)
+	p := program.Flags{Value: "-m", Bool: "--delete", Abbreviated: true}.Parse(g.args)
 	return operand(p, 0), len(p.Operands) > 1 || p.Has("-d --delete")
 }
 
@@ -109,7 +109,7 @@ func (g *command) symbolicRef() {
 	}
 }
 
-// moveTips states that the branches at which ranges of revisions end are rewritten.
+// moveTips reports a move of the branch at the end of each revision range, such as a..b.
 func (g *command) moveTips(ranges []word) {
 	for _, tip := range ranges {
 		if i := strings.LastIndex(string(tip), ".."); i >= 0 {
@@ -129,11 +129,11 @@ func (g *command) moveTips(ranges []word) {
 func (g *command) filterBranch() {
 	const scripts = "--setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter --tag-name-filter"
 	p := program.Flags{Value: scripts + " -d --subdirectory-filter --original --state-branch"}.Parse(g.args)
-	g.runNamed(p.Values(scripts)...)
+	g.runConfigured(p.Values(scripts)...)
 	g.moveTips(p.Operands)
 }
 
-// filterRepo rewrites every branch unless it is told which.
+// filterRepo reports a move of every branch, or of those that --refs lists.
 func (g *command) filterRepo() {
 	switch i := slices.Index(g.args, "--refs"); {
 	case program.Flags{}.Parse(g.args).Has("--analyze --dry-run --version -h --help"):

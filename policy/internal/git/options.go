@@ -9,7 +9,7 @@ import (
 // enabled reports whether one of the options in on was given after any in off.
 func enabled(p program.Parsed, on, off string) bool {
 	o, given := p.Last(on + " " + off)
-	return given && program.Listed(on, o.Name)
+	return given && program.InList(on, o.Name)
 }
 
 // wantsHelp reports whether git would print its usage and stop.
@@ -27,5 +27,5 @@ func operand(p program.Parsed, i int) word {
 	return ""
 }
 
-// after returns the operands that follow the first n.
-func after(p program.Parsed, n int) []word { return p.Operands[min(n, len(p.Operands)):] }
+// operandsAfter returns the operands that follow the first n.
+func operandsAfter(p program.Parsed, n int) []word { return p.Operands[min(n, len(p.Operands)):] }

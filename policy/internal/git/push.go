@@ -14,22 +14,22 @@ const allBranches, allTags = "refs/heads/*", "refs/tags/*"
 func (g *command) push() {
 	p := program.Flags{
 		Value: "-o --push-option --repo --receive-pack --exec --recurse-submodules --remote",
-		Plain: "--all --branches --mirror --tags --follow-tags --delete --prune --force --force-with-lease --stdin " +
+		Bool: "--all --branches --mirror --tags --follow-tags --delete --prune --force --force-with-lease --stdin " +
 			"--no-all --no-branches --no-mirror --no-tags --no-follow-tags --no-delete --no-prune --no-force",
 		Abbreviated: true,
 	}.Parse(g.args)
 	if wantsHelp(p) {
 		return
 	}
-	repository, refspecs := cmp.Or(operand(p, 0), p.ValueOr("--repo", "")), after(p, 1)
-	if repository.Has(program.Spread) || hasUnknownOption(p) {
+	repository, refspecs := cmp.Or(operand(p, 0), p.ValueOr("--repo", "")), operandsAfter(p, 1)
+	if repository.Has(program.UnknownArgs) || hasUnknownOption(p) {
 		g.report.AddUnknown(g.call)
 	}
 	if p.Has("--stdin") {
 		refspecs = append(slices.Clone(refspecs), splitWords(g.call.Stdin)...)
 	}
 	base := g.pushTo(repository)
-	base.Scratch = base.Scratch || g.leftToTransport(repository) && !p.Has("--receive-pack --exec")
+	base.Scratch = base.Scratch || g.deferToTransport(repository) && !p.Has("--receive-pack --exec")
 	base.Force = enabled(p, "-f --force", "--no-force") || p.Has("--force-with-lease")
 	base.Delete = enabled(p, "-d -D --delete", "--no-delete")
 	prune := enabled(p, "--prune", "--no-prune")
@@ -43,15 +43,15 @@ func (g *command) push() {
 	}
 }
 
-// AsksToMerge knows the push options on which GitLab and Gerrit merge.
+// AsksToMerge reports whether a push option makes GitLab or Gerrit merge.
 func AsksToMerge[S ~string](option S) bool {
 	name, _, _ := word(option).Cut("=")
-	return program.Listed("merge_request.merge_when_pipeline_succeeds merge_request.auto_merge "+
+	return program.InList("merge_request.merge_when_pipeline_succeeds merge_request.auto_merge "+
 		"mr.merge_when_pipeline_succeeds mr.auto_merge submit", name)
 }
 
-// pushTo begins the facts of a push. A remote's name could lead anywhere, so
-// only a path can be scratch.
+// pushTo returns a push to repository with no ref filled in. Only a path can
+// count as scratch, because a remote's name could stand for any URL.
 func (g *command) pushTo(repository word) fact.Push {
 	local := localPath(repository)
 	scratch := isPath(local) && g.isScratch(local) && g.inScratch() &&
@@ -67,7 +67,7 @@ func (g *command) pushRefspecs(p program.Parsed, remote word, given []word) []wo
 			i++
 			refspecs = append(refspecs, "refs/tags/"+given[i])
 		} else {
-			refspecs = append(refspecs, g.mapped(remote, given[i]))
+			refspecs = append(refspecs, g.mapRefspec(remote, given[i]))
 		}
 	}
 	tags := enabled(p, "--tags", "--no-tags")
@@ -89,18 +89,18 @@ func (g *command) pushRefspecs(p program.Parsed, remote word, given []word) []wo
 	return refspecs
 }
 
-// mapped gives a refspec without a colon the destination that settings choose.
-func (g *command) mapped(remote, refspec word) word {
+// mapRefspec adds the configured destination to a refspec that has none.
+func (g *command) mapRefspec(remote, refspec word) word {
 	if refspec.Has(":") || len(g.settings) == 0 {
 		return refspec
 	}
-	source := fullRef(unforced(refspec))
+	source := fullRef(trimForce(refspec))
 	rules := g.settings[keyOf("remote", remote, "push")]
 	if len(rules) > maxRuns {
 		return program.Unknown
 	}
 	for _, rule := range rules {
-		from, to, found := unforced(rule).Cut(":")
+		from, to, found := trimForce(rule).Cut(":")
 		prefix, suffix, wild := from.Cut("*")
 		middle, begins := strings.CutPrefix(string(source), string(prefix))
 		middle, ends := strings.CutSuffix(middle, string(suffix))
@@ -114,18 +114,18 @@ func (g *command) mapped(remote, refspec word) word {
 		}
 	}
 	branch, isBranch := strings.CutPrefix(string(source), "refs/heads/")
-	if mode, _ := g.settings.last("push.default"); isBranch && program.Listed("upstream tracking", mode) {
+	if mode, _ := g.settings.last("push.default"); isBranch && program.InList("upstream tracking", mode) {
 		upstream, _ := g.settings.last(keyOf("branch", word(branch), "merge"))
 		return refspec + ":" + upstream
 	}
 	return refspec
 }
 
-func unforced(refspec word) word { return word(strings.TrimPrefix(string(refspec), "+")) }
+func trimForce(refspec word) word { return word(strings.TrimPrefix(string(refspec), "+")) }
 
 // destination completes push with the remote ref that refspec updates.
 func (g *command) destination(push fact.Push, refspec word) fact.Push {
-	push.Force, refspec = push.Force || refspec.HasPrefix("+"), unforced(refspec)
+	push.Force, refspec = push.Force || refspec.HasPrefix("+"), trimForce(refspec)
 	source, destination := refspec, refspec
 	colon := strings.LastIndexByte(string(refspec), ':')
 	if colon >= 0 {
@@ -142,7 +142,7 @@ func (g *command) destination(push fact.Push, refspec word) fact.Push {
 	case fullRef(source).HasPrefix("refs/tags/") && !destination.HasPrefix("refs/"):
 		push.Tag = true
 	}
-	if !refspec.Known() && (colon < 0 || refspec.Has(program.Spread)) { // it may hold a colon of its own
+	if !refspec.Known() && (colon < 0 || refspec.Has(program.UnknownArgs)) { // it may hold a colon of its own
 		g.report.AddUnknown(g.call)
 	}
 	if _, options, _ := destination.Cut("%"); destination.HasPrefix("refs/for/") &&
@@ -150,15 +150,15 @@ func (g *command) destination(push fact.Push, refspec word) fact.Push {
 		g.report.Add(fact.ForgeMerge{})
 	}
 	scratch := push.Scratch
-	push.Ref = g.target(destination)
+	push.Ref = g.checkedRef(destination)
 	push.Scratch = scratch
 	prefix, _, wild := destination.Cut("*")
 	push.Tag = push.Tag || strings.HasPrefix(push.Name, "refs/tags/") || wild && strings.HasPrefix("refs/tags/", string(prefix))
 	return push
 }
 
-// remoteHelper reads the push lines that a script gives to a transport. Git
-// starts the same programs to fetch, so input that is not known says nothing.
+// remoteHelper reports the push commands that a script feeds to a remote helper.
+// Unknown input is ignored, because git starts the same helpers to fetch.
 func (g *command) remoteHelper() {
 	for line := range strings.Lines(string(g.call.Stdin)) {
 		if refspec, ok := strings.CutPrefix(strings.TrimSpace(line), "push "); ok {
@@ -167,7 +167,7 @@ func (g *command) remoteHelper() {
 	}
 }
 
-// receivePack is the far end of a push, fed by hand.
+// receivePack reports a push when a script feeds git receive-pack directly.
 func (g *command) receivePack() {
 	if p := (program.Flags{}).Parse(g.args); g.call.Stdin != "" && !g.underGit() && !p.Has("--advertise-refs --http-backend-info-refs") {
 		g.report.Add(g.destination(g.pushTo(program.Resolve(g.dir, operand(p, 0))), "HEAD"))

@@ -7,11 +7,11 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// usualRemotes are taken for remotes. Nothing here tells another remote's name
-// from the start of a branch's.
-const usualRemotes = "origin upstream"
+// commonRemotes are assumed to be remotes. Any other name before a slash is taken
+// as part of a branch name, since the repository's configuration is not available.
+const commonRemotes = "origin upstream"
 
-// fullRef spells a ref out, taking a short name for a branch's.
+// fullRef returns the full name of a ref. It assumes that a short name is a branch.
 func fullRef(name word) word {
 	switch {
 	case name.HasPrefix("refs/") || name.HasPrefix("*"):
@@ -24,7 +24,7 @@ func fullRef(name word) word {
 
 // branchRef describes a local branch, given with or without refs/heads/.
 func (g *command) branchRef(name word) fact.Ref {
-	ref := fact.Ref{Scratch: g.localScratch()}
+	ref := fact.Ref{Scratch: g.exemptLocally()}
 	if name == "" {
 		return ref
 	}
@@ -33,30 +33,30 @@ func (g *command) branchRef(name word) fact.Ref {
 	if prefix, suffix, wild := strings.Cut(string(name), "*"); wild {
 		ref.Protected = g.mayProtect(prefix, suffix)
 	} else if branch, ok := strings.CutPrefix(string(name), "refs/heads/"); ok && name.Known() {
-		ref.Protected = g.call.Site.Protects(branch)
+		ref.Protected = g.call.Sandbox.Protects(branch)
 	}
 	return ref
 }
 
-// mayProtect reports whether a full ref with these ends could be a protected branch.
+// mayProtect reports whether a full ref with this prefix and suffix could be a protected branch.
 func (g *command) mayProtect(prefix, suffix string) bool {
 	if rest, ok := strings.CutPrefix(prefix, "refs/heads/"); ok {
-		return g.call.Site.MayProtect(rest, suffix)
+		return g.call.Sandbox.MayProtect(rest, suffix)
 	}
 	if !strings.HasPrefix("refs/heads/", prefix) {
 		return false
 	}
 	for i := range len("refs/heads/") { // the suffix may begin inside refs/heads/
-		if branch, ok := strings.CutPrefix(suffix, "refs/heads/"[i:]); ok && g.call.Site.Protects(branch) {
+		if branch, ok := strings.CutPrefix(suffix, "refs/heads/"[i:]); ok && g.call.Sandbox.Protects(branch) {
 			return true
 		}
 	}
-	return g.call.Site.MayProtect("", suffix)
+	return g.call.Sandbox.MayProtect("", suffix)
 }
 
-// target is branchRef for a name on which the verdict hangs. It states so when
-// the name is not known and could be protected.
-func (g *command) target(name word) fact.Ref {
+// checkedRef is like branchRef, but also reports an unknown word if name is
+// partly unknown and could be a protected branch.
+func (g *command) checkedRef(name word) fact.Ref {
 	if !name.Known() {
 		parts := strings.Split(string(program.OneWord(name)), string(program.Unknown))
 		prefix, suffix := parts[0], parts[len(parts)-1]
@@ -67,17 +67,16 @@ func (g *command) target(name word) fact.Ref {
 	return g.branchRef(name)
 }
 
-// branchOf returns the branch that a revision is counted from. A remote's
-// branch stands for the local one of the same name.
+// branchOf returns the branch that a revision is based on: main for main~2 or origin/main.
 func branchOf(revision word) word {
-	revision = withoutSteps(revision)
+	revision = trimRevisionSuffix(revision)
 	for _, remotes := range []string{"refs/remotes/", "remotes/"} {
 		if revision.HasPrefix(remotes) {
 			_, branch, _ := revision[len(remotes):].Cut("/")
 			return branch
 		}
 	}
-	if remote, branch, ok := revision.Cut("/"); ok && program.Listed(usualRemotes, remote) {
+	if remote, branch, ok := revision.Cut("/"); ok && program.InList(commonRemotes, remote) {
 		return branch
 	}
 	if revision == "HEAD" || revision == "@" {
@@ -86,8 +85,8 @@ func branchOf(revision word) word {
 	return revision
 }
 
-// withoutSteps drops what walks back from a name: ~2, ^ or @{1}.
-func withoutSteps(revision word) word {
+// trimRevisionSuffix removes a suffix such as ~2, ^ or @{1}.
+func trimRevisionSuffix(revision word) word {
 	if i := strings.IndexAny(string(revision), "~^"); i >= 0 {
 		revision = revision[:i]
 	}

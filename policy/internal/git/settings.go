@@ -66,20 +66,20 @@ func (s settings) on(key string) bool {
 }
 
 func isFalse(value word) bool {
-	return value == "" || program.Listed("false no off 0", strings.ToLower(string(value)))
+	return value == "" || program.InList("false no off 0", strings.ToLower(string(value)))
 }
 
-// corrects reports whether git would run its best guess for a misspelt subcommand.
-func (s settings) corrects() bool {
+// autocorrects reports whether git would run its best guess for a misspelt subcommand.
+func (s settings) autocorrects() bool {
 	value, _ := s.last("help.autocorrect")
-	return !isFalse(value) && !program.Listed("never show", value)
+	return !isFalse(value) && !program.InList("never show", value)
 }
 
 // mayAlias reports whether a key that is not known could define an alias.
 func (s settings) mayAlias() bool {
 	return slices.ContainsFunc(s.keys(), func(key string) bool {
 		section, _, _ := word(key).Cut(".")
-		return !word(key).Known() && section.Could("alias")
+		return !word(key).Known() && section.MayEqual("alias")
 	})
 }
 

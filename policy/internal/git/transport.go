@@ -14,77 +14,77 @@ import (
 //	ssh    ssh HOST "git-receive-pack 'PATH'"
 //	http   git remote-http NAME URL, git-remote-http, git send-pack --stateless-rpc
 //
-// Each of these is judged as the push above it, to the destination that it shows.
+// Each of these processes is checked as its ancestor's push, to the destination in its own argv.
 
-const pushers = "push send-pack http-push"
+const pushCommands = "push send-pack http-push"
 
-// leftToTransport reports whether a push from a scratch repository to a remote's
-// name can wait until its destination shows.
-func (g *command) leftToTransport(repository word) bool {
+// deferToTransport reports whether the check of a push from a scratch repository can
+// wait until git starts the transport, whose arguments reveal the real destination.
+func (g *command) deferToTransport(repository word) bool {
 	isName := !isPath(repository) && !repository.Has(":")
-	return g.call.Site.SpawnCheck && (isName || g.call.Real() && isPath(repository) && g.isScratch(localPath(repository))) && g.inScratch()
+	return g.call.Sandbox.SpawnCheck && (isName || g.call.FromKernel() && isPath(repository) && g.isScratch(localPath(repository))) && g.inScratch()
 }
 
 func localPath(repository word) word { return word(strings.TrimPrefix(string(repository), "file://")) }
 
-// transport reads a real process that may carry a push, and reports whether
-// that is all there is to say of it.
+// transport reports the push, if any, that a transport process carries. It
+// returns false if the process is not a transport.
 func (g *command) transport(name string) bool {
 	switch {
 	case name == "receive-pack":
 		if p := (program.Flags{}).Parse(g.args); !p.Has("--advertise-refs --http-backend-info-refs") {
-			g.carry(g.isScratch(operand(p, 0)))
+			g.addAncestorPush(g.isScratch(operand(p, 0)))
 		}
 	case name == "unpack-objects" || name == "index-pack":
-		// Its directory is the destination with links resolved, which receive-pack's argv is not.
+		// This process runs in the destination with symlinks resolved, unlike receive-pack's argument.
 		if g.call.Env["GIT_QUARANTINE_PATH"] != "" && !g.isScratch(".") {
-			g.carry(false)
+			g.addAncestorPush(false)
 		}
 	case strings.HasPrefix(name, "remote-"): // these fetch too
-		if above := pusher(g.call); program.Listed(pushers, above.name) {
-			g.report.Add(above.pushes(false)...)
+		if parent := pushingAncestor(g.call); program.InList(pushCommands, parent.name) {
+			g.report.Add(parent.pushes(false)...)
 		}
-	case (name == "send-pack" || name == "http-push") && strings.HasPrefix(starter(g.call).gitName(), "remote-"):
-		g.carry(false)
+	case (name == "send-pack" || name == "http-push") && strings.HasPrefix(caller(g.call).gitName(), "remote-"):
+		g.addAncestorPush(false)
 	default:
 		return false
 	}
 	return true
 }
 
-// carry states the push that g is a part of.
-func (g *command) carry(toScratch bool) {
-	above := pusher(g.call)
-	if above.gitName() == "http-backend" { // a server: the push was judged at its client
+// addAncestorPush reports the push for which the transport process g was started.
+func (g *command) addAncestorPush(toScratch bool) {
+	parent := pushingAncestor(g.call)
+	if parent.gitName() == "http-backend" { // a server: the push was judged at its client
 		return
 	}
 	from := g.dir
-	if above.command != nil && above.gitDir != "" {
-		from = program.Resolve(above.call.Dir, above.gitDir)
+	if parent.command != nil && parent.gitDir != "" {
+		from = program.Resolve(parent.call.Dir, parent.gitDir)
 	}
-	g.report.Add(above.pushes(toScratch && g.isScratch(from))...)
+	g.report.Add(parent.pushes(toScratch && g.isScratch(from))...)
 }
 
-// readSSH reads a real ssh that carries a push.
+// readSSH reports a push if a starting ssh process is git's transport for one.
 func readSSH(c *program.Call, r *program.Report) {
-	if !c.Real() {
+	if !c.FromKernel() {
 		return
 	}
 	remote := c.Args[len(c.Args)-1]
 	receives := remote.Has("git-receive-pack ") || remote.Has("git receive-pack ")
-	// Settings can rename the far program, but git always quotes the path.
+	// A setting can rename the remote program, but git always quotes the path that follows it.
 	if !receives && !strings.HasSuffix(string(remote), "'") {
 		return
 	}
-	if above := pusher(c); receives || program.Listed(pushers, above.gitName()) {
-		r.Add(above.pushes(false)...)
+	if parent := pushingAncestor(c); receives || program.InList(pushCommands, parent.gitName()) {
+		r.Add(parent.pushes(false)...)
 	}
 }
 
-// pusher returns the process that a transport works for.
-func pusher(c *program.Call) ancestor {
+// pushingAncestor returns the process that started the transport c, skipping other transports.
+func pushingAncestor(c *program.Call) ancestor {
 	for _, call := range c.Ancestors() {
-		if isGlue(call) {
+		if isLauncher(call) {
 			continue
 		}
 		a := asGit(call)
@@ -95,9 +95,9 @@ func pusher(c *program.Call) ancestor {
 	return ancestor{}
 }
 
-// pushes returns what a pushes. If its argv does not say, that is a bare push.
+// pushes returns the facts of a's push, or a bare push if its arguments name no refs.
 func (a ancestor) pushes(scratch bool) []fact.Fact {
-	if program.Listed(pushers, a.name) {
+	if program.InList(pushCommands, a.name) {
 		a.push()
 	}
 	var facts []fact.Fact

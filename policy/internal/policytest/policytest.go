@@ -1,4 +1,4 @@
-// Package policytest lets each reader's tests go through a whole policy.
+// Package policytest has helpers for testing a program's reader through a complete policy.
 package policytest
 
 import (

@@ -8,7 +8,7 @@ import (
 )
 
 // Protects reports whether branch, a name without refs/heads/, is protected.
-func (s *Site) Protects(branch string) bool {
+func (s *Sandbox) Protects(branch string) bool {
 	return slices.ContainsFunc(s.ProtectedBranches, func(glob string) bool {
 		return doublestar.MatchUnvalidated(glob, branch)
 	})
@@ -16,7 +16,7 @@ func (s *Site) Protects(branch string) bool {
 
 // MayProtect reports whether a name that begins with prefix and ends with
 // suffix could be that of a protected branch.
-func (s *Site) MayProtect(prefix, suffix string) bool {
+func (s *Sandbox) MayProtect(prefix, suffix string) bool {
 	return slices.ContainsFunc(s.ProtectedBranches, func(glob string) bool {
 		i := strings.IndexAny(glob, `*?[{\`)
 		if i < 0 {

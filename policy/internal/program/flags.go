@@ -10,17 +10,17 @@ import (
 type Flags struct {
 	// Value lists the options that take a value, attached or as the next word.
 	Value string
-	// Attached lists the short options whose value is optional and so attached.
-	Attached string
-	// Plain lists the long options without a value whose abbreviations matter.
-	Plain string
+	// OptionalValue lists the short options whose value is optional, and so must be attached.
+	OptionalValue string
+	// Bool lists the long options without a value whose abbreviations must be recognized.
+	Bool string
 	// Abbreviated is set if a long option may be cut short.
 	Abbreviated bool
-	// Leading is set if the first operand ends the options.
-	Leading bool
+	// StopAtOperand is set if the first operand ends the options.
+	StopAtOperand bool
 }
 
-// An Option is one option as the program will see it: alone and in full.
+// An Option is one option, split from any group such as -rf and with its abbreviation expanded.
 type Option struct {
 	Name  string
 	Value Word
@@ -44,7 +44,7 @@ func (f Flags) Parse(args []Word) Parsed {
 	}
 	for len(args) > 0 {
 		isOperand := !args[0].HasPrefix("-") || args[0] == "-"
-		if isOperand && f.Leading {
+		if isOperand && f.StopAtOperand {
 			p.Operands = args
 			break
 		}
@@ -54,18 +54,18 @@ func (f Flags) Parse(args []Word) Parsed {
 		case arg == "--":
 			p.Operands = append(p.Operands, args...)
 			return p
-		case arg.HasPrefix("--") || Listed(f.Value, string(arg)):
+		case arg.HasPrefix("--") || InList(f.Value, string(arg)):
 			short, value, attached := arg.Cut("=")
-			name := f.inFull(string(short))
-			if !attached && Listed(f.Value, name) {
+			name := f.unabbreviate(string(short))
+			if !attached && InList(f.Value, name) {
 				value = next()
 			}
 			p.Options = append(p.Options, Option{name, value})
 		default:
 			for i, letter := range arg[1:] {
 				o := Option{Name: "-" + string(letter)}
-				takesValue := Listed(f.Value, o.Name)
-				if !takesValue && !Listed(f.Attached, o.Name) {
+				takesValue := InList(f.Value, o.Name)
+				if !takesValue && !InList(f.OptionalValue, o.Name) {
 					p.Options = append(p.Options, o)
 					continue
 				}
@@ -80,13 +80,13 @@ func (f Flags) Parse(args []Word) Parsed {
 	return p
 }
 
-// inFull completes an abbreviation. The program refuses an ambiguous one, so
-// which match is taken does not matter.
-func (f Flags) inFull(name string) string {
-	if !f.Abbreviated || Listed(f.Plain, name) || Listed(f.Value, name) {
+// unabbreviate returns the full name of a long option. It takes the first match,
+// which is safe because the program itself refuses an ambiguous abbreviation.
+func (f Flags) unabbreviate(name string) string {
+	if !f.Abbreviated || InList(f.Bool, name) || InList(f.Value, name) {
 		return name
 	}
-	for _, list := range []string{f.Plain, f.Value} {
+	for _, list := range []string{f.Bool, f.Value} {
 		for full := range strings.FieldsSeq(list) {
 			if strings.HasPrefix(full, name) {
 				return full
@@ -98,13 +98,13 @@ func (f Flags) inFull(name string) string {
 
 // Has reports whether any option in the space-separated list was given.
 func (p Parsed) Has(names string) bool {
-	return slices.ContainsFunc(p.Options, func(o Option) bool { return Listed(names, o.Name) })
+	return slices.ContainsFunc(p.Options, func(o Option) bool { return InList(names, o.Name) })
 }
 
 // Last returns the last option given of those in the space-separated list.
 func (p Parsed) Last(names string) (Option, bool) {
 	for _, o := range slices.Backward(p.Options) {
-		if Listed(names, o.Name) {
+		if InList(names, o.Name) {
 			return o, true
 		}
 	}
@@ -114,7 +114,7 @@ func (p Parsed) Last(names string) (Option, bool) {
 // Values returns the value of every option given of those in the space-separated list.
 func (p Parsed) Values(names string) (values []Word) {
 	for _, o := range p.Options {
-		if Listed(names, o.Name) {
+		if InList(names, o.Name) {
 			values = append(values, o.Value)
 		}
 	}
@@ -129,8 +129,8 @@ func (p Parsed) ValueOr(names string, fallback Word) Word {
 	return fallback
 }
 
-// Listed reports whether name is in the space-separated list.
-func Listed[S ~string](list string, name S) bool {
+// InList reports whether name is in the space-separated list.
+func InList[S ~string](list string, name S) bool {
 	for item := range strings.SplitSeq(list, " ") {
 		if item == string(name) {
 			return item != ""

@@ -1,6 +1,6 @@
-// Package program is what the readers of single programs share. A [Reader]
-// turns one argv into facts and names the commands that it would run in turn.
-// It does not know whether the argv came from a script or from the kernel.
+// Package program has the types for analyzing one command. A [Reader] knows one
+// program: it turns an argv into facts, and lists the commands that the program would
+// run in turn. The argv may come from a script, or from the kernel as a process starts.
 package program
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/fact"
 )
 
-// Site is what is known of the sandbox and of the operator's settings.
-type Site struct {
+// Sandbox holds the sandbox's directories and the policy settings that readers need.
+type Sandbox struct {
 	// The directories are clean, and empty where they are not known.
 	Workspace, Home, TempDir string
 	ProtectedBranches        []string
@@ -23,38 +23,38 @@ type Site struct {
 }
 
 // IsScratch reports whether the clean path p lies in the sandbox's own $TMPDIR.
-func (s *Site) IsScratch(p Word) bool { return p.Within(s.TempDir) && !p.Within(s.Workspace) }
+func (s *Sandbox) IsScratch(p Word) bool { return p.Within(s.TempDir) && !p.Within(s.Workspace) }
 
 // A Call is one command about to run. Readers do not change it.
 type Call struct {
-	Site *Site
+	Sandbox *Sandbox
 	// Args is never empty: it begins with the program.
 	Args []Word
 	Dir  Word
 	// Env holds the variables that the caller or the script exported.
 	Env   map[string]Word
 	Stdin Word
-	// Pipes holds what each process substitution's path reads as.
+	// Pipes maps the path of each process substitution to its content.
 	Pipes map[Word]Word
 	// Written returns what the script wrote to the file at a clean path. It may be nil.
 	Written func(Word) (Word, bool)
-	// Dash is set where the command is read as dash would run it.
+	// Dash is set while the script is being read as the dash shell would run it.
 	Dash bool
 	// Parent is the command that runs this one, or nil.
 	Parent *Call
 	// Remote is set for a command that runs on another machine.
 	Remote bool
-	// Linked is set once an earlier command has reported [Report.Links].
-	Linked bool
+	// WorktreeAdded is set once an earlier command has reported [Report.AddsWorktree].
+	WorktreeAdded bool
 	// WantOutput is set when something reads [Report.Output].
 	WantOutput bool
-	// Ancestors is set, in place of Parent, for a process that the kernel is
-	// about to start. It returns those above it, nearest first, and is slow.
+	// Ancestors is set, in place of Parent, for a process that the kernel is about
+	// to start. It returns the parent processes, nearest first, and is slow.
 	Ancestors func() []*Call
 }
 
-// Real reports whether c came from the kernel and not from a script.
-func (c *Call) Real() bool { return c.Ancestors != nil }
+// FromKernel reports whether c is a process that is starting, as opposed to a command in a script.
+func (c *Call) FromKernel() bool { return c.Ancestors != nil }
 
 // Shells lists the programs that are shells.
 const Shells = "sh bash rbash dash ash hush zsh ksh ksh93 mksh yash posh fish csh tcsh"
@@ -90,19 +90,19 @@ type Report struct {
 	// Subcommand, ReadOnly and Opaque go into the command's [fact.Spawn].
 	Subcommand       string
 	ReadOnly, Opaque bool
-	// Links is set if the command adds a work tree to a repository that is not
-	// scratch. Git in $TMPDIR may then be moving that repository's branches.
-	Links bool
+	// AddsWorktree is set if the command adds a work tree to a repository outside
+	// $TMPDIR. A later git command in $TMPDIR could then move that repository's branches.
+	AddsWorktree bool
 	// Output is what the command prints, apart from what its Runs print.
 	Output Word
 }
 
-// Add states facts.
+// Add appends facts to the report.
 func (r *Report) Add(facts ...fact.Fact) { r.Facts = append(r.Facts, facts...) }
 
-// AddUnknown states that what c does hangs on a word that is not known.
+// AddUnknown reports that the effect of c depends on a word that is not known.
 func (r *Report) AddUnknown(c *Call) {
-	r.Add(fact.UnknownWord{Program: c.Name().String(), Remote: c.Remote, ArgsKnown: Join(c.Args, " ").Fixed()})
+	r.Add(fact.UnknownWord{Program: c.Name().String(), Remote: c.Remote, ArgsKnown: Join(c.Args, " ").IsConstant()})
 }
 
 // A Run is a command or a script that a program starts. Make one with
@@ -152,12 +152,12 @@ type Reader func(*Call, *Report)
 // for concurrent use once it is filled.
 type Table struct {
 	byName   map[Word][]Reader
-	families []family
-	suspects []Word
+	byPrefix []prefixReader
+	guesses  []Word
 	always   []Reader
 }
 
-type family struct {
+type prefixReader struct {
 	prefix string
 	read   Reader
 }
@@ -170,15 +170,15 @@ func (t *Table) Add(names string, read Reader) {
 	}
 	for name := range strings.FieldsSeq(names) {
 		if prefix, ok := strings.CutSuffix(name, "*"); ok {
-			t.families = append(t.families, family{prefix, read})
+			t.byPrefix = append(t.byPrefix, prefixReader{prefix, read})
 		} else {
 			t.byName[Word(name)] = append(t.byName[Word(name)], read)
 		}
 	}
 }
 
-// Suspect has a program whose name is not known read as this one too.
-func (t *Table) Suspect(name Word) { t.suspects = append(t.suspects, name) }
+// AddGuess makes the table try name for a command whose program is unknown, as in "$X push".
+func (t *Table) AddGuess(name Word) { t.guesses = append(t.guesses, name) }
 
 // AddForAll registers a reader that sees every call, after the program's own.
 func (t *Table) AddForAll(read Reader) { t.always = append(t.always, read) }
@@ -186,11 +186,11 @@ func (t *Table) AddForAll(read Reader) { t.always = append(t.always, read) }
 // Read returns all that is known of c. The first fact is its [fact.Spawn].
 func (t *Table) Read(c *Call) *Report {
 	r := &Report{Facts: make([]fact.Fact, 1, 2), Output: Unknown}
-	if name := c.Name(); name.Fixed() {
+	if name := c.Name(); name.IsConstant() {
 		for _, read := range t.byName[name] {
 			read(c, r)
 		}
-		for _, f := range t.families {
+		for _, f := range t.byPrefix {
 			if name.HasPrefix(f.prefix) {
 				f.read(c, r)
 			}
@@ -205,12 +205,12 @@ func (t *Table) Read(c *Call) *Report {
 	return r
 }
 
-// guess reads a call whose program is not known as the worst that its known
-// words could complete.
+// guess handles a call whose program is unknown. It assumes the worst, and
+// reads the arguments as those of each program given to AddGuess.
 func (t *Table) guess(c *Call, r *Report) {
 	r.Opaque = true
-	for _, name := range t.suspects {
-		if !c.Name().Could(string(name)) {
+	for _, name := range t.guesses {
+		if !c.Name().MayEqual(string(name)) {
 			continue
 		}
 		as := *c
@@ -224,7 +224,7 @@ func (t *Table) guess(c *Call, r *Report) {
 	// It may also be a wrapper, or expand to nothing: $SUDO git push.
 	for i, arg := range c.Args[1:] {
 		name := Word(path.Base(string(arg)))
-		if slices.Contains(t.suspects, name) || i == 0 && c.Args[0] == Spread && t.byName[name] != nil {
+		if slices.Contains(t.guesses, name) || i == 0 && c.Args[0] == UnknownArgs && t.byName[name] != nil {
 			r.Runs = append(r.Runs, c.Command(c.Args[i+1:]))
 			return
 		}

@@ -5,26 +5,25 @@ import (
 	"strings"
 )
 
-// A Word is an argument, a value or a text of which parts may not be known
-// until the script runs. Each such part is one of the marks below. They are
-// Unicode noncharacters, so they keep their place when a word is cut, joined
-// or parsed again as a script.
+// A Word is a string of which parts may be unknown until the script runs. Each unknown
+// part is replaced by one of the marks below. The marks are Unicode noncharacters, so
+// they survive when a word is cut, joined or parsed again as a script.
 type Word string
 
 const (
 	// Unknown stands for any text within one word.
 	Unknown Word = "\ufdd0"
-	// Spread stands for any number of words, as an unquoted expansion does.
-	Spread Word = "\ufdd1"
-	// Pending stands for the call's stdin while that has not been read.
-	Pending Word = "\ufdd2"
+	// UnknownArgs stands for any number of words, as an unquoted expansion does.
+	UnknownArgs Word = "\ufdd1"
+	// PendingStdin stands for the call's stdin while that has not been read.
+	PendingStdin Word = "\ufdd2"
 
 	markPrefix = "\xef\xb7" // the bytes that all the marks begin with
 )
 
 func isMark(r rune) bool { return r >= 0xfdd0 && r <= 0xfdd2 }
 
-// Literal returns text as a word that is known, whatever it holds.
+// Literal returns text as a fully known word, replacing any character that would read as a mark.
 func Literal(text string) Word {
 	return Word(Word(text).replaceMarks('\ufffd'))
 }
@@ -51,12 +50,12 @@ func (w Word) IsGlob() bool {
 	return strings.ContainsAny(string(w), "*?") || w.Has("[") && w.Has("]")
 }
 
-// Fixed reports whether w is known and no pattern, so that it can only be itself.
-func (w Word) Fixed() bool { return w.Known() && !w.IsGlob() }
+// IsConstant reports whether w is fully known and not a glob, so that it cannot expand.
+func (w Word) IsConstant() bool { return w.Known() && !w.IsGlob() }
 
-// Could reports whether w could turn out to be s, which has no slash.
-func (w Word) Could(s string) bool {
-	if w.Fixed() {
+// MayEqual reports whether w could turn out to be s, which has no slash.
+func (w Word) MayEqual(s string) bool {
+	if w.IsConstant() {
 		return string(w) == s
 	}
 	pattern := strings.ReplaceAll(w.replaceMarks('*'), "[!", "[^")
@@ -84,9 +83,9 @@ func (w Word) Quoted() Word {
 	return Word("'" + strings.ReplaceAll(string(w), "'", `'\''`) + "'")
 }
 
-// OneWord returns w as it is once it can no longer be split.
+// OneWord returns w as if it were quoted: each UnknownArgs in it becomes Unknown.
 func OneWord(w Word) Word {
-	return Word(strings.ReplaceAll(string(w), string(Spread), string(Unknown)))
+	return Word(strings.ReplaceAll(string(w), string(UnknownArgs), string(Unknown)))
 }
 
 // Join puts sep between words.

@@ -1,4 +1,4 @@
-// Package readonly marks the plain commands that change nothing.
+// Package readonly recognizes the common commands that change nothing.
 package readonly
 
 import (
@@ -10,8 +10,8 @@ import (
 
 type word = program.Word
 
-// harmless lists the commands that no argument makes write.
-const harmless = ": true false test [ cd pushd popd dirs pwd echo printf exit return break continue shift set shopt export local declare " +
+// alwaysReadOnly lists the commands that cannot write, whatever their arguments.
+const alwaysReadOnly = ": true false test [ cd pushd popd dirs pwd echo printf exit return break continue shift set shopt export local declare " +
 	"typeset readonly unset read wait command builtin eval type which whereis sleep " +
 	"ls dir vdir cat head tail wc grep egrep fgrep zgrep zcat bzcat xzcat cut tr nl tac rev od hexdump strings comm cmp diff paste " +
 	"join column fold fmt expand unexpand pr tsort numfmt expr factor stat du df basename dirname realpath readlink namei " +
@@ -19,26 +19,26 @@ const harmless = ": true false test [ cd pushd popd dirs pwd echo printf exit re
 	"id groups whoami who logname uname arch nproc uptime free ps pgrep pidof printenv locale getconf getent tty cal " +
 	"lscpu lsblk lsattr getfacl readelf"
 
-// Register adds this package's readers. It goes after every other package's,
-// since it also takes the mark away.
+// Register adds this package's readers. Call it after the other packages'
+// Register, because checkEnv clears the ReadOnly flag that their readers set.
 func Register(t *program.Table) {
-	t.Add(harmless, func(_ *program.Call, r *program.Report) { r.ReadOnly = true })
+	t.Add(alwaysReadOnly, func(_ *program.Call, r *program.Report) { r.ReadOnly = true })
 	for names, u := range map[string]usage{
-		"sort":                              {value: "-k -t -S --key --field-separator", never: "-o --output --compress-program"},
-		"shuf":                              {value: "-n -i", never: "-o --output"},
-		"base64":                            {value: "-w", never: "-o --output"},
-		"iconv":                             {value: "-f -t", never: "-o --output"},
-		"rg":                                {value: "-e -g -t -T -A -B -C -m --regexp --glob --type", never: "--pre --hostname-bin"},
-		"fd fdfind":                         {value: "-e -t -d -E", never: "-x -X --exec --exec-batch"},
-		"tree":                              {never: "-o -R"},
-		"file":                              {never: "-C --compile"},
-		"nm objdump":                        {never: "--plugin"},
-		"yq":                                {never: "-i -s --inplace --in-place --split-exp --split-exp-file"},
+		"sort":                              {value: "-k -t -S --key --field-separator", writeFlags: "-o --output --compress-program"},
+		"shuf":                              {value: "-n -i", writeFlags: "-o --output"},
+		"base64":                            {value: "-w", writeFlags: "-o --output"},
+		"iconv":                             {value: "-f -t", writeFlags: "-o --output"},
+		"rg":                                {value: "-e -g -t -T -A -B -C -m --regexp --glob --type", writeFlags: "--pre --hostname-bin"},
+		"fd fdfind":                         {value: "-e -t -d -E", writeFlags: "-x -X --exec --exec-batch"},
+		"tree":                              {writeFlags: "-o -R"},
+		"file":                              {writeFlags: "-C --compile"},
+		"nm objdump":                        {writeFlags: "--plugin"},
+		"yq":                                {writeFlags: "-i -s --inplace --in-place --split-exp --split-exp-file"},
 		"uniq":                              {value: "-f -s -w", operands: 2},
-		"hostname":                          {never: "-F -b --file --boot", operands: 1},
+		"hostname":                          {writeFlags: "-F -b --file --boot", operands: 1},
 		"tee":                               {}, // each file is a write of its own
-		"gzip gunzip bzip2 bunzip2 xz unxz": {value: "-S", needs: "-c -l -t --stdout --list --test"},
-		"unzip":                             {value: "-d -P", needs: "-l -p -t -v -Z", never: "-T"},
+		"gzip gunzip bzip2 bunzip2 xz unxz": {value: "-S", readFlags: "-c -l -t --stdout --list --test"},
+		"unzip":                             {value: "-d -P", readFlags: "-l -p -t -v -Z", writeFlags: "-T"},
 	} {
 		t.Add(names, u.read)
 	}
@@ -48,68 +48,68 @@ func Register(t *program.Table) {
 	t.Add("tar", readTar)
 	t.Add("sed", readSed)
 	t.Add("awk gawk mawk nawk", readAwk)
-	t.AddForAll(distrustEnv)
+	t.AddForAll(checkEnv)
 }
 
 // A usage says when a program only reads. Lists are space-separated.
 type usage struct {
 	// value lists the flags that take a value.
 	value string
-	// It reads with no flag of never, and with one of needs if there are any.
-	never, needs string
+	// The program is read-only if it has none of writeFlags and, if there are readFlags, one of those.
+	writeFlags, readFlags string
 	// operands, if set, is the number of operands at which it writes.
 	operands int
 }
 
 func (u usage) read(c *program.Call, r *program.Report) {
-	p, ok := parse(c, program.Flags{Value: u.value, Plain: u.never, Abbreviated: true})
-	r.ReadOnly = ok && !p.Has(u.never) && (u.needs == "" || p.Has(u.needs)) &&
+	p, ok := parse(c, program.Flags{Value: u.value, Bool: u.writeFlags, Abbreviated: true})
+	r.ReadOnly = ok && !p.Has(u.writeFlags) && (u.readFlags == "" || p.Has(u.readFlags)) &&
 		(u.operands == 0 || len(p.Operands) < u.operands && !slices.ContainsFunc(p.Operands, word.IsGlob))
 }
 
-// parse also reports whether every option is known.
+// parse parses c's arguments, and reports whether all its options are known.
 func parse(c *program.Call, flags program.Flags) (program.Parsed, bool) {
 	p := flags.Parse(c.Args[1:])
 	return p, !slices.ContainsFunc(p.Operands, mayBeOption) && !slices.ContainsFunc(p.Options, func(o program.Option) bool {
-		return !word(o.Name).Known() || o.Value.Has(program.Spread)
+		return !word(o.Name).Known() || o.Value.Has(program.UnknownArgs)
 	})
 }
 
 func mayBeOption(arg word) bool {
-	return !arg.Known() && (arg.Has(program.Spread) || arg.HasPrefix("-") || !arg[:len(program.Unknown)].Known())
+	return !arg.Known() && (arg.Has(program.UnknownArgs) || arg.HasPrefix("-") || !arg[:len(program.Unknown)].Known())
 }
 
 func readFind(c *program.Call, r *program.Report) {
 	for i, arg := range c.Args[1:] {
-		isValue := program.Listed("-name -iname -path -ipath -regex -newer", c.Args[i]) && !arg.Has(program.Spread)
-		if program.Listed("-delete -fls", arg) || arg.HasPrefix("-fprint") || mayBeOption(arg) && !isValue {
+		isValue := program.InList("-name -iname -path -ipath -regex -newer", c.Args[i]) && !arg.Has(program.UnknownArgs)
+		if program.InList("-delete -fls", arg) || arg.HasPrefix("-fprint") || mayBeOption(arg) && !isValue {
 			return
 		}
 	}
 	r.ReadOnly = true
 }
 
-// readDate knows that an operand other than a format sets the clock.
+// readDate treats date as read-only unless -s, or an operand other than a +FORMAT, sets the clock.
 func readDate(c *program.Call, r *program.Report) {
-	p, ok := parse(c, program.Flags{Value: "-d -f -r --date --file --reference", Attached: "-I", Plain: "--set", Abbreviated: true})
+	p, ok := parse(c, program.Flags{Value: "-d -f -r --date --file --reference", OptionalValue: "-I", Bool: "--set", Abbreviated: true})
 	r.ReadOnly = ok && !p.Has("-s --set") && !slices.ContainsFunc(p.Operands, func(arg word) bool { return !arg.HasPrefix("+") })
 }
 
-// readXXD knows that a second operand is written, and that flags do not combine.
+// readXXD treats xxd as read-only unless it has -r or an output file. Its flags cannot be grouped.
 func readXXD(c *program.Call, r *program.Report) {
 	operands := 0
 	for i, arg := range c.Args[1:] {
 		switch {
 		case mayBeOption(arg) || arg.IsGlob() || arg.HasPrefix("-r"):
 			return
-		case arg == "-", operands > 0, !arg.HasPrefix("-") && !program.Listed("-c -g -l -s -o -n", c.Args[i]):
+		case arg == "-", operands > 0, !arg.HasPrefix("-") && !program.InList("-c -g -l -s -o -n", c.Args[i]):
 			operands++
 		}
 	}
 	r.ReadOnly = operands < 2
 }
 
-// readTar allows a listing with a few options: tar has many that run programs.
+// readTar treats only a listing with a few safe options as read-only, as many others run programs.
 func readTar(c *program.Call, r *program.Report) {
 	dashed := *c
 	if len(c.Args) > 1 && !c.Args[1].HasPrefix("-") {
@@ -121,27 +121,27 @@ func readTar(c *program.Call, r *program.Report) {
 	p, ok := parse(&dashed, program.Flags{Value: "-f --file"})
 	r.ReadOnly = ok && p.Has("-t --list") && !slices.ContainsFunc(p.Options, func(o program.Option) bool {
 		isRemote := o.Value.Has(":")
-		return isRemote || !program.Listed("-t -v -z -j -J -a -f --list --verbose --gzip --file --wildcards", o.Name)
+		return isRemote || !program.InList("-t -v -z -j -J -a -f --list --verbose --gzip --file --wildcards", o.Name)
 	})
 }
 
-// distrustEnv takes the mark away where a variable could pick other code to run.
-// A real process has the sandbox's whole environment, not only what a call set.
-func distrustEnv(c *program.Call, r *program.Report) {
-	if !r.ReadOnly || c.Real() {
+// checkEnv clears ReadOnly if the script sets a variable that could make the command run other
+// code. It skips processes, whose environment also holds all of the sandbox's own variables.
+func checkEnv(c *program.Call, r *program.Report) {
+	if !r.ReadOnly || c.FromKernel() {
 		return
 	}
 	for name, value := range c.Env {
 		switch {
-		case program.Listed("PAGER GH_PAGER GIT_PAGER GLAB_PAGER", name):
+		case program.InList("PAGER GH_PAGER GIT_PAGER GLAB_PAGER", name):
 			r.ReadOnly = r.ReadOnly && (value == "" || value == "cat")
-		case program.Listed("GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS", name):
+		case program.InList("GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS", name):
 		case strings.HasPrefix(name, "GIT_"), strings.HasPrefix(name, "LD_"), strings.HasPrefix(name, "DYLD_"),
-			strings.HasPrefix(name, "BASH_FUNC_"), program.Listed(steering, name):
+			strings.HasPrefix(name, "BASH_FUNC_"), program.InList(unsafeVariables, name):
 			r.ReadOnly = false
 		}
 	}
 }
 
-const steering = "PATH HOME XDG_CONFIG_HOME BASH_ENV ENV PS4 GCONV_PATH RIPGREP_CONFIG_PATH TAR_OPTIONS UNZIP UNZIPOPT GREP " +
+const unsafeVariables = "PATH HOME XDG_CONFIG_HOME BASH_ENV ENV PS4 GCONV_PATH RIPGREP_CONFIG_PATH TAR_OPTIONS UNZIP UNZIPOPT GREP " +
 	"PERL5OPT PERL5LIB GH_CONFIG_DIR GH_BROWSER BROWSER LESSOPEN SSH_ASKPASS"

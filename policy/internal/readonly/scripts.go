@@ -8,7 +8,7 @@ import (
 )
 
 func readSed(c *program.Call, r *program.Report) {
-	p, ok := parse(c, program.Flags{Value: "-e -f -l --expression --file", Attached: "-i", Plain: "--in-place", Abbreviated: true})
+	p, ok := parse(c, program.Flags{Value: "-e -f -l --expression --file", OptionalValue: "-i", Bool: "--in-place", Abbreviated: true})
 	scripts := p.Values("-e --expression")
 	if len(scripts) == 0 && len(p.Operands) > 0 {
 		scripts = p.Operands[:1]
@@ -45,8 +45,8 @@ func sedOnlyPrints(script string) bool {
 	return false
 }
 
-// skipDelimited returns what follows the closing delimiter. In a regular
-// expression, one within brackets does not close.
+// skipDelimited returns the text after the closing delimiter. In a regular
+// expression, a delimiter inside brackets does not count.
 func skipDelimited(text string, delimiter byte, isRegexp bool) (rest string, ok bool) {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -74,9 +74,9 @@ var (
 )
 
 func readAwk(c *program.Call, r *program.Report) {
-	p := program.Flags{Value: "-F -v", Leading: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: "-F -v", StopAtOperand: true}.Parse(c.Args[1:])
 	for _, o := range p.Options {
-		if !program.Listed("-F -v", o.Name) || o.Value.Has(program.Spread) {
+		if !program.InList("-F -v", o.Name) || o.Value.Has(program.UnknownArgs) {
 			return
 		}
 	}
@@ -84,7 +84,8 @@ func readAwk(c *program.Call, r *program.Report) {
 		return
 	}
 	code := awkText.ReplaceAllString(string(p.Operands[0]), " ")
-	// A slash that is left may open an expression that hid code as a string or a comment.
+	// A remaining slash may start a regular expression in which a quote or # hid
+	// code, so use the whole text.
 	if strings.Contains(code, "/") {
 		code = strings.NewReplacer(";", " ", "}", " ").Replace(string(p.Operands[0]))
 	}

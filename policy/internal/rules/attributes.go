@@ -47,7 +47,7 @@ func contextType(attributes []attribute) resolved.RecordType {
 	return context
 }
 
-func record(attributes []attribute, scope *fact.Scope, f fact.Fact) types.Record {
+func contextRecord(attributes []attribute, scope *fact.Scope, f fact.Fact) types.Record {
 	if len(attributes) == 0 {
 		return types.Record{}
 	}

@@ -18,12 +18,12 @@ const (
 
 func boxSpawn() *action {
 	text := resolved.Attribute{Type: resolved.StringType{}}
-	// arg1 and arg2 are not declared optional, so a rule that reads one without
-	// testing for it loads, and denies the commands on which it fails.
+	// arg1 and arg2 are declared as required although they may be missing. A rule that reads
+	// one without "has" therefore loads, and denies any command that lacks the argument.
 	input := resolved.RecordType{
 		"command": text, "program": text, "program_path": text, "cwd": text, "arg1": text, "arg2": text,
 		"arg_count": {Type: resolved.LongType{}},
-		// Box sets this for a program that is given credentials. None is here.
+		// Box sets this for a program that is given credentials, which never happens in Sandgate.
 		"credential_reads": {Type: resolved.SetType{Element: resolved.StringType{}}, Optional: true},
 	}
 	return &action{

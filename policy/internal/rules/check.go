@@ -27,7 +27,7 @@ func newValidator(actions []*action) *validate.Validator {
 	return validate.New(schema)
 }
 
-// check holds a rule against the vocabulary, and returns the actions that it applies to.
+// check validates a rule against the vocabulary, and returns the actions that it applies to.
 func (s *Set) check(rule *ast.Policy, use usage) ([]*action, error) {
 	if err := s.checkEntities(use); err != nil {
 		return nil, err
@@ -60,8 +60,8 @@ func (s *Set) check(rule *ast.Policy, use usage) ([]*action, error) {
 	return actions, nil
 }
 
-// asOneCondition lets a test in one clause guard the clauses after it, as it
-// does when the rule runs. The validator would check each by itself.
+// asOneCondition joins a rule's clauses with &&, so that the validator sees that a test
+// in one clause guards the later ones. It would otherwise check each clause separately.
 func asOneCondition(conditions []ast.ConditionType) []ast.ConditionType {
 	if len(conditions) == 0 {
 		return nil
@@ -121,7 +121,7 @@ func (s *Set) checkEntities(use usage) error {
 	return nil
 }
 
-// checkNames finds the mistakes that are well typed, and would only keep a rule from ever matching.
+// checkNames finds wrong names that pass the type check but would keep a rule from ever matching.
 func checkNames(use usage, actions []*action) error {
 	known := resolved.RecordType{}
 	for _, a := range actions {
@@ -154,7 +154,7 @@ func checkAttributes(owner string, used []types.String, known resolved.RecordTyp
 	return nil
 }
 
-// explainType words the first of the validator's errors for an operator.
+// explainType rewrites the validator's first error as a message that an operator can act on.
 func explainType(err error, rule *ast.Policy, use usage, actions []*action) error {
 	for _, a := range actions {
 		for _, name := range use.attributes {

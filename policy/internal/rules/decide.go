@@ -1,7 +1,7 @@
 // Package rules loads Cedar rules and applies them to facts.
 //
-// Rules are filed by action, and a request carries only the attributes that
-// those rules read, so a fact costs nothing for rules about something else.
+// For speed, rules are indexed by action, and a Cedar request carries only the
+// attributes that its action's rules read.
 package rules
 
 import (
@@ -29,10 +29,10 @@ type Rule struct {
 	ID, Reason, Summary string
 	Forbids, Disabled   bool
 
-	rank   int // the order of loading
+	order  int // the order of loading
 	policy *cedar.Policy
-	// always is set for a rule that asks about nothing but the action.
-	always bool
+	// unconditional is set for a rule that matches on the action alone, and so needs no evaluation.
+	unconditional bool
 }
 
 // All presents the rule to Cedar as a policy set of one.
@@ -56,7 +56,7 @@ type action struct {
 	context             resolved.RecordType
 	needsPermit, box    bool
 	attributes          []attribute
-	read                []attribute // those that the rules use
+	used                []attribute // those that the rules use
 	rules               []*Rule
 }
 
@@ -67,8 +67,8 @@ type Decision struct {
 	Rule, Reason string
 }
 
-// Decide judges the facts of one command together. A rule that fails to
-// evaluate goes first, then the forbid that was loaded first, then a missing permit.
+// Decide judges the facts of one command together. If there are several reasons to deny, it reports a
+// rule that failed to evaluate, or else the forbid that was loaded first, or else a missing permit.
 func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 	var forbid, permit *Rule
 	unpermitted := false
@@ -81,7 +81,7 @@ func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 		for _, a := range actions {
 			var request cedar.Request
 			for _, r := range a.rules {
-				if !r.always {
+				if !r.unconditional {
 					if request.Action.IsZero() {
 						request = a.request(scope, f)
 					}
@@ -122,12 +122,12 @@ func (s *Set) Reads(name types.String) bool {
 			_, has := input[name]
 			return has && len(a.rules) > 0
 		}
-		return slices.ContainsFunc(a.read, func(have attribute) bool { return have.name == name })
+		return slices.ContainsFunc(a.used, func(have attribute) bool { return have.name == name })
 	})
 }
 
 func earlier(found, r *Rule) *Rule {
-	if found != nil && found.rank < r.rank {
+	if found != nil && found.order < r.order {
 		return found
 	}
 	return r
@@ -141,6 +141,6 @@ func (a *action) request(scope *fact.Scope, f fact.Fact) cedar.Request {
 		Principal: types.NewEntityUID(a.principal, types.String(scope.Client)),
 		Action:    a.uid,
 		Resource:  types.NewEntityUID(a.resource, types.String(scope.Sandbox)),
-		Context:   record(a.read, scope, f),
+		Context:   contextRecord(a.used, scope, f),
 	}
 }

@@ -18,7 +18,7 @@ import (
 // BuiltinPrefix begins the names of the built-in sources.
 const BuiltinPrefix = "builtin/"
 
-const howToLift = "An operator can lift this rule with disable_rules."
+const disableHint = "An operator can lift this rule with disable_rules."
 
 // New returns a set that has no rules yet.
 func New() *Set {
@@ -48,7 +48,7 @@ func (s *Set) Load(name, text string, disabled []string) error {
 	}
 	for _, p := range policies {
 		r := newRule(name, p)
-		r.rank, r.Disabled = len(s.Rules), slices.Contains(disabled, r.ID)
+		r.order, r.Disabled = len(s.Rules), slices.Contains(disabled, r.ID)
 		if err := s.add(r); err != nil {
 			return fmt.Errorf("policy %s:%d: %w", name, p.Position().Line, err)
 		}
@@ -57,13 +57,13 @@ func (s *Set) Load(name, text string, disabled []string) error {
 }
 
 func newRule(source string, p *cedar.Policy) *Rule {
-	notes := p.Annotations()
+	annotations := p.Annotations()
 	// Agents see the id, so it leaves out where the gateway keeps the file.
 	where := fmt.Sprintf("%s:%d", strings.Join(strings.Fields(path.Base(source)), "_"), p.Position().Line)
 	r := &Rule{
-		ID:      cmp.Or(string(notes["id"]), where),
-		Reason:  strings.TrimSpace(string(notes["description"])),
-		Summary: string(notes["summary"]),
+		ID:      cmp.Or(string(annotations["id"]), where),
+		Reason:  strings.TrimSpace(string(annotations["description"])),
+		Summary: string(annotations["summary"]),
 		Forbids: p.Effect() == cedar.Forbid,
 		policy:  p,
 	}
@@ -71,9 +71,9 @@ func newRule(source string, p *cedar.Policy) *Rule {
 	case !r.Forbids:
 		r.Reason = cmp.Or(r.Reason, "The rule at "+where+" permits this.")
 	case r.Reason == "":
-		r.Reason = "The rule at " + where + " forbids this. Do the task without it, or ask the operator. " + howToLift
+		r.Reason = "The rule at " + where + " forbids this. Do the task without it, or ask the operator. " + disableHint
 	case strings.HasPrefix(source, BuiltinPrefix) && !namesASetting(r.Reason):
-		r.Reason += " " + howToLift
+		r.Reason += " " + disableHint
 	}
 	return r
 }
@@ -83,7 +83,7 @@ func namesASetting(reason string) bool {
 		func(setting string) bool { return strings.Contains(reason, setting) })
 }
 
-// add checks r against the vocabulary and files it under its actions.
+// add validates r and indexes it by its actions.
 func (s *Set) add(r *Rule) error {
 	tree := (*ast.Policy)(r.policy.AST())
 	use := usageOf(tree)
@@ -97,12 +97,12 @@ func (s *Set) add(r *Rule) error {
 	}
 	_, anyPrincipal := tree.Principal.(ast.ScopeTypeAll)
 	_, anyResource := tree.Resource.(ast.ScopeTypeAll)
-	r.always = anyPrincipal && anyResource && len(tree.Conditions) == 0
+	r.unconditional = anyPrincipal && anyResource && len(tree.Conditions) == 0
 	for _, a := range actions {
 		a.rules = append(a.rules, r)
 		for _, attr := range a.attributes {
-			if use.needs(attr.name) && !slices.ContainsFunc(a.read, func(have attribute) bool { return have.name == attr.name }) {
-				a.read = append(a.read, attr)
+			if use.needs(attr.name) && !slices.ContainsFunc(a.used, func(have attribute) bool { return have.name == attr.name }) {
+				a.used = append(a.used, attr)
 			}
 		}
 	}

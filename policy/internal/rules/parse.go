@@ -13,9 +13,9 @@ import (
 
 var (
 	// cedar-go gives a position only in the text of its errors.
-	syntaxError   = regexp.MustCompile(`(?s)<input>:(\d+):(\d+):? ?(.*)`)
-	stringOrNote  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|//.*`)
-	temporalBlock = regexp.MustCompile(`\btemporal\s*\{|\b(?:when|unless|def)\s+temporal\b`)
+	syntaxError     = regexp.MustCompile(`(?s)<input>:(\d+):(\d+):? ?(.*)`)
+	stringOrComment = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|//.*`)
+	temporalBlock   = regexp.MustCompile(`\btemporal\s*\{|\b(?:when|unless|def)\s+temporal\b`)
 )
 
 // parse reads a Cedar file. An error begins with name and, if it has one, the line.
@@ -54,7 +54,7 @@ func decode(text string) string {
 }
 
 func explainSyntax(name, text string, err error) error {
-	code := stringOrNote.ReplaceAllStringFunc(text, func(s string) string {
+	code := stringOrComment.ReplaceAllStringFunc(text, func(s string) string {
 		return strings.Repeat("\n", strings.Count(s, "\n"))
 	})
 	lineAt := func(offset int) int { return 1 + strings.Count(code[:offset], "\n") }

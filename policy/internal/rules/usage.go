@@ -9,7 +9,7 @@ import (
 
 // usage is what a rule names, in its scope and its conditions.
 type usage struct {
-	// attributes are read from the context or tested for, and inputs likewise from context.input.
+	// attributes are those of the context that the rule reads or tests, and inputs those of context.input.
 	attributes, inputs []types.String
 	// whole is set when the context is used as a value.
 	whole       bool
@@ -60,7 +60,7 @@ func (u *usage) visit(n ast.IsNode) bool {
 	return true
 }
 
-// lookup notes an attribute, and reports whether its owner is still to be visited.
+// lookup records an access to an attribute, and reports whether the walk should descend into n.
 func (u *usage) lookup(n ast.StrOpNode) bool {
 	if isContext(n.Arg) {
 		u.attributes = append(u.attributes, n.Value)

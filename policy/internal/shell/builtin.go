@@ -9,8 +9,7 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// builtin follows what a builtin does to the shell itself. The command has
-// already been reported.
+// builtin applies a builtin's effect on the shell's state. The caller has already reported the command.
 func (r *reader) builtin(args []word) {
 	name, args := args[0], args[1:]
 	switch name {
@@ -25,7 +24,7 @@ func (r *reader) builtin(args []word) {
 	case "trap":
 		r.trap(withoutDashes(args))
 	case "command", "builtin":
-		if p := (program.Flags{Leading: true}).Parse(args); !p.Has("-v -V") {
+		if p := (program.Flags{StopAtOperand: true}).Parse(args); !p.Has("-v -V") {
 			r.command(p.Operands)
 		}
 	case "export", "declare", "typeset", "local", "readonly":
@@ -41,16 +40,16 @@ func (r *reader) builtin(args []word) {
 	case "mapfile", "readarray":
 		r.mapfile(args)
 	case "getopts":
-		r.forget(append([]word{"OPTARG", "OPTIND"}, args...))
+		r.markUnknown(append([]word{"OPTARG", "OPTIND"}, args...))
 	case "unset":
 		r.unset(args)
 	case "let":
 		for _, arg := range args {
-			r.subscripts(arg)
+			r.expandSubscripts(arg)
 		}
 	case "test", "[":
 		if i := slices.Index(args, "-v"); i >= 0 && i+1 < len(args) {
-			r.subscripts(args[i+1])
+			r.expandSubscripts(args[i+1])
 		}
 	case "alias":
 		for _, arg := range args {
@@ -78,27 +77,27 @@ func (r *reader) builtin(args []word) {
 			r.dispatch(args)
 		}
 	case "printf":
-		r.printTo(args)
+		r.printfToVariable(args)
 	}
 }
 
-// printTo follows printf -v.
-func (r *reader) printTo(args []word) {
-	p := program.Flags{Value: "-v", Leading: true}.Parse(args)
+// printfToVariable handles printf -v, which assigns its output to a variable.
+func (r *reader) printfToVariable(args []word) {
+	p := program.Flags{Value: "-v", StopAtOperand: true}.Parse(args)
 	target, ok := p.Last("-v")
 	if !ok {
 		return
 	}
-	r.forget([]word{target.Value})
+	r.markUnknown([]word{target.Value})
 	call := r.newCall(append([]word{"printf", "--"}, p.Operands...))
 	call.WantOutput = true
-	if text := r.programs.Read(call).Output; r.spend(len(text)) {
+	if text := r.programs.Read(call).Output; r.charge(len(text)) {
 		r.set(string(target.Value), program.OneWord(text))
 	}
 }
 
 func (r *reader) unset(args []word) {
-	r.forget(args)
+	r.markUnknown(args)
 	if slices.Contains(args, "-f") {
 		return
 	}
@@ -117,10 +116,10 @@ func withoutDashes(args []word) []word {
 	return args
 }
 
-// changeDir takes cd to succeed.
+// changeDir handles cd and pushd, and assumes that they succeed.
 func (r *reader) changeDir(args []word) {
 	target := r.scalar("HOME")
-	if p := (program.Flags{Leading: true}).Parse(args); len(p.Operands) > 0 {
+	if p := (program.Flags{StopAtOperand: true}).Parse(args); len(p.Operands) > 0 {
 		target = program.OneWord(p.Operands[0])
 	}
 	if target == "-" {
@@ -128,7 +127,7 @@ func (r *reader) changeDir(args []word) {
 	}
 	r.set("OLDPWD", r.state.dir)
 	r.state.dir = program.Resolve(r.state.dir, target)
-	r.spend(len(r.state.dir))
+	r.charge(len(r.state.dir))
 }
 
 func (r *reader) source(args []word) {
@@ -147,7 +146,7 @@ func (r *reader) source(args []word) {
 }
 
 func (r *reader) declareWords(builtin word, args []word) {
-	p := program.Flags{Leading: true}.Parse(args)
+	p := program.Flags{StopAtOperand: true}.Parse(args)
 	if p.Has("-f -F -p") {
 		return
 	}
@@ -155,15 +154,15 @@ func (r *reader) declareWords(builtin word, args []word) {
 		target, value, assigned := arg.Cut("=")
 		name := string(target)
 		if !syntax.ValidName(name) {
-			r.forget([]word{target})
+			r.markUnknown([]word{target})
 			continue
 		}
 		if builtin != "export" && builtin != "readonly" && !p.Has("-g") {
 			r.locals = append(r.locals, name)
 		}
-		if builtin != "export" && p.Has("-n -i -l -u") { // the value is not what is assigned
+		if builtin != "export" && p.Has("-n -i -l -u") { // these flags transform the assigned value
 			r.volatile[name] = true
-			r.subscripts(value)
+			r.expandSubscripts(value)
 			if p.Has("-n") {
 				r.volatile[string(value)] = true
 			}
@@ -207,25 +206,25 @@ func (r *reader) shift(args []word) {
 		n, err = strconv.Atoi(string(args[0]))
 	}
 	params := r.state.params
-	if err != nil || n < 0 || slices.Contains(params[:min(n, len(params))], spread) {
-		r.state.params = []word{spread}
+	if err != nil || n < 0 || slices.Contains(params[:min(n, len(params))], unknownArgs) {
+		r.state.params = []word{unknownArgs}
 	} else if n <= len(params) {
 		r.state.params = params[n:]
 	}
 }
 
-// forget makes unknown every variable that args may name.
-func (r *reader) forget(args []word) {
+// markUnknown makes the value of every variable that args may name unknown.
+func (r *reader) markUnknown(args []word) {
 	for _, arg := range args {
 		name, index, _ := arg.Cut("[")
 		r.expandText(index)
 		if _, exported := r.state.env[string(name)]; exported {
 			r.export(string(name), unknown)
 		} else if syntax.ValidName(string(name)) {
-			r.setArray(string(name), []word{spread})
+			r.setArray(string(name), []word{unknownArgs})
 		}
-		if _, ok := r.byName[string(name)]; ok {
-			r.setArray(functionKey(string(name)), []word{spread})
+		if _, ok := r.functionsByName[string(name)]; ok {
+			r.setArray(functionKey(string(name)), []word{unknownArgs})
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (r *reader) command(args []word) {
 	r.builtin(args)
 }
 
-// external reports a command and follows what its readers say that it runs.
+// external reports a command, and then the commands that it would run in turn.
 func (r *reader) external(args []word) {
 	if len(args) == 0 || !r.enter() {
 		return
@@ -70,8 +70,8 @@ func (r *reader) external(args []word) {
 	found := r.programs.Read(call)
 	r.report(program.Join(args, " ").String(), found.Facts...)
 	r.print(found.Output)
-	r.copies(call)
-	r.linked = r.linked || found.Links
+	r.trackCopy(call)
+	r.worktreeAdded = r.worktreeAdded || found.AddsWorktree
 	if call.WantOutput && args[0] == "echo" && slices.ContainsFunc(args, func(w word) bool { return w.Has(`\`) }) {
 		r.echoedEscapes++
 	}
@@ -87,11 +87,11 @@ func (r *reader) external(args []word) {
 func (r *reader) newCall(args []word) *program.Call {
 	var written func(word) (word, bool)
 	if len(r.files) > 0 {
-		written = r.written
+		written = r.fileContent
 	}
 	return &program.Call{
-		Written: written, Linked: r.linked, Dash: r.frame.dash,
-		Site: r.site, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
+		Written: written, WorktreeAdded: r.worktreeAdded, Dash: r.frame.dash,
+		Sandbox: r.sandbox, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
 	}
 }
@@ -108,24 +108,24 @@ func (r *reader) assign(a *syntax.Assign) {
 		for _, e := range a.Array.Elems {
 			if e.Index != nil {
 				indexed = true
-				r.effects(e.Index)
+				r.walkExpr(e.Index)
 			}
 			if e.Value != nil {
 				values = append(values, r.fields([]*syntax.Word{e.Value})...)
 			}
 		}
-		if indexed || !r.spend(entryWork*len(values)) {
-			values = []word{spread}
+		if indexed || !r.charge(entryWork*len(values)) {
+			values = []word{unknownArgs}
 		}
 		r.setArray(name, values)
-		r.hook(name, program.Join(values, "\n"))
+		r.runPromptVariable(name, program.Join(values, "\n"))
 	case a.Index != nil:
-		r.effects(a.Index)
+		r.walkExpr(a.Index)
 		value, values := r.value(a.Value), slices.Clone(r.lookup(name))
-		r.spend(entryWork * len(values))
+		r.charge(entryWork * len(values))
 		switch i, ok := r.number(a.Index); {
-		case !ok || a.Append || i < 0 || i > len(values) || slices.Contains(values, spread):
-			values = []word{spread}
+		case !ok || a.Append || i < 0 || i > len(values) || slices.Contains(values, unknownArgs):
+			values = []word{unknownArgs}
 		case i == len(values):
 			values = append(values, value)
 		default:
@@ -136,10 +136,10 @@ func (r *reader) assign(a *syntax.Assign) {
 		value := r.value(a.Value)
 		if a.Append {
 			value = r.scalar(name) + value
-			r.spend(len(value))
+			r.charge(len(value))
 		}
 		if rest := r.lookup(name); len(rest) > 1 {
-			r.spend(entryWork * len(rest))
+			r.charge(entryWork * len(rest))
 			r.setArray(name, append([]word{value}, rest[1:]...))
 		} else {
 			r.set(name, value)
@@ -166,7 +166,7 @@ func (r *reader) declare(clause *syntax.DeclClause) {
 	r.command(args)
 }
 
-// pipe returns a new path that reads as text.
+// pipe returns a new /dev/fd path whose content is text.
 func (r *reader) pipe(text word) word {
 	name := word("/dev/fd/" + strconv.Itoa(63+len(r.pipes)))
 	r.pipes[name] = text

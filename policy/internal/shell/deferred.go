@@ -12,70 +12,70 @@ import (
 
 // This file follows code that a shell keeps as text and runs later.
 
-// once calls f unless it is already under way for key.
-func (r *reader) once(key word, f func()) {
-	if !slices.Contains(r.underWay, key) && r.enter() {
-		r.underWay = append(r.underWay, key)
+// unlessInProgress calls f unless a call with the same key is in progress, which stops recursion.
+func (r *reader) unlessInProgress(key word, f func()) {
+	if !slices.Contains(r.inProgress, key) && r.enter() {
+		r.inProgress = append(r.inProgress, key)
 		f()
-		r.underWay = r.underWay[:len(r.underWay)-1]
+		r.inProgress = r.inProgress[:len(r.inProgress)-1]
 		r.leave()
 	}
 }
 
 // expandText expands text as if it stood in double quotes.
 func (r *reader) expandText(text word) word {
-	if !strings.ContainsAny(string(text), "$`") || !r.spend(commandWork+len(text)) {
+	if !strings.ContainsAny(string(text), "$`") || !r.charge(commandWork+len(text)) {
 		return text
 	}
-	b := builder{r: r, joined: true}
+	b := fieldBuilder{r: r, joined: true}
 	if w, err := syntax.NewParser().Document(strings.NewReader(string(text))); err == nil && w != nil {
-		r.once(text, func() { b.quoted(w.Parts, "$`\\") })
+		r.unlessInProgress(text, func() { b.quoted(w.Parts, "$`\\") })
 	}
 	return b.text()
 }
 
-// subscripts follows text that is evaluated as arithmetic or as a variable's
-// name, where bash expands what is in brackets.
-func (r *reader) subscripts(text word) {
+// expandSubscripts finds the commands in text that is used as arithmetic or as a
+// variable's name. Bash expands array subscripts there, so a[$(cmd)] runs cmd.
+func (r *reader) expandSubscripts(text word) {
 	if _, index, found := text.Cut("["); found {
 		r.expandText(index)
 	} else if values, ok := r.state.vars[string(text)]; ok || r.state.env[string(text)] != "" {
-		if value := r.scalar(string(text)); r.spend(len(values) + len(value)) {
-			r.once(text, func() { r.subscripts(value) })
+		if value := r.scalar(string(text)); r.charge(len(values) + len(value)) {
+			r.unlessInProgress(text, func() { r.expandSubscripts(value) })
 		}
 	}
 }
 
-// hook follows the value of a variable that the shell runs by itself.
-func (r *reader) hook(name string, value word) {
+// runPromptVariable finds the commands in a variable that the shell runs by itself, such as PS4.
+func (r *reader) runPromptVariable(name string, value word) {
 	switch name {
 	case "PS0", "PS1", "PS2", "PS4":
 		r.expandText(value)
 	case "PROMPT_COMMAND":
-		r.once(value, func() { r.subshell(nil, func() { r.script(value) }) })
+		r.unlessInProgress(value, func() { r.subshell(nil, func() { r.script(value) }) })
 	}
 }
 
-// startUp follows what a new shell takes from its environment.
-func (r *reader) startUp() {
+// loadEnv finds the code that a new shell runs from its environment: prompts, functions and BASH_ENV.
+func (r *reader) loadEnv() {
 	env := r.state.env
-	if len(env) == 0 || !r.spend(entryWork*len(env)) {
+	if len(env) == 0 || !r.charge(entryWork*len(env)) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		value := env[name]
-		r.hook(name, value)
+		r.runPromptVariable(name, value)
 		if function, ok := strings.CutPrefix(name, "BASH_FUNC_"); ok && value.HasPrefix("() {") {
-			r.once(value, func() { r.script(word(strings.TrimRight(function, "%()")) + value) })
+			r.unlessInProgress(value, func() { r.script(word(strings.TrimRight(function, "%()")) + value) })
 		}
 		if name == "BASH_ENV" || name == "ENV" {
-			r.once(word(name), func() { r.source([]word{r.expandText(value)}) })
+			r.unlessInProgress(word(name), func() { r.source([]word{r.expandText(value)}) })
 		}
 	}
 }
 
-// trap follows a handler, which may run at any later point: as things are now,
-// knowing no variable, and again when the shell ends.
+// trap checks a handler, which may run at any later point. It is therefore read three
+// times: with the current variables, with all variables unknown, and when the shell exits.
 func (r *reader) trap(args []word) {
 	if len(args) < 2 || args[0].HasPrefix("-") {
 		return
@@ -88,10 +88,10 @@ func (r *reader) trap(args []word) {
 	})
 }
 
-// alias records a meaning of name. Every meaning stays, since whether and when
-// aliases apply differs between shells.
+// alias records a definition of name. Earlier definitions are kept and checked
+// too, because shells differ on whether and when aliases apply.
 func (r *reader) alias(name, text word) {
-	if r.spend(entryWork*len(r.aliases[name])) && !slices.Contains(r.aliases[name], text) {
+	if r.charge(entryWork*len(r.aliases[name])) && !slices.Contains(r.aliases[name], text) {
 		r.aliases[name] = append(r.aliases[name], text)
 	}
 }
@@ -107,7 +107,7 @@ func (r *reader) callAliases(args []word) {
 		for _, arg := range rest {
 			line = append(line, arg.Quoted())
 		}
-		r.once("alias "+args[0], func() {
+		r.unlessInProgress("alias "+args[0], func() {
 			before := r.fork()
 			r.script(program.Join(line, " "))
 			r.join(before)

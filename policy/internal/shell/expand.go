@@ -11,11 +11,11 @@ import (
 
 // fields expands words into arguments, and follows the commands in them.
 func (r *reader) fields(words []*syntax.Word) []word {
-	b := builder{r: r, done: make([]word, 0, len(words))}
+	b := fieldBuilder{r: r, done: make([]word, 0, len(words))}
 	for _, w := range words {
 		if n := countBraces(w); n > maxBraces {
 			r.value(w)
-			b.done = append(b.done, spread)
+			b.done = append(b.done, unknownArgs)
 			continue
 		}
 		braced := *w // SplitBraces changes its argument, and a loop comes here again
@@ -28,7 +28,7 @@ func (r *reader) fields(words []*syntax.Word) []word {
 		for each, err := range expand.BracesSeq(nil, &braced) {
 			if count++; err != nil || count > maxBraceWords || r.err != nil {
 				r.value(w)
-				b.done = append(b.done, spread)
+				b.done = append(b.done, unknownArgs)
 				break
 			}
 			b.unquoted(each.Parts)
@@ -52,19 +52,19 @@ func (r *reader) value(w *syntax.Word) word {
 	if w == nil {
 		return ""
 	}
-	b := builder{r: r, joined: true}
+	b := fieldBuilder{r: r, joined: true}
 	b.unquoted(w.Parts)
 	return b.text()
 }
 
-// effects follows the commands and assignments in arithmetic or a test.
-func (r *reader) effects(node syntax.Node) {
+// walkExpr follows the commands and assignments in an arithmetic or [[ ]] expression.
+func (r *reader) walkExpr(node syntax.Node) {
 	_, isTest := node.(*syntax.TestClause)
 	operators := 0
 	evaluate := func(operands ...syntax.TestExpr) {
 		for _, x := range operands {
 			if w, ok := x.(*syntax.Word); ok {
-				r.subscripts(r.value(w))
+				r.expandSubscripts(r.value(w))
 			}
 		}
 	}
@@ -74,11 +74,11 @@ func (r *reader) effects(node syntax.Node) {
 			return true
 		case *syntax.Word:
 			if value := r.value(n); !isTest {
-				r.subscripts(value)
+				r.expandSubscripts(value)
 			}
 			return false
 		case *syntax.BinaryTest:
-			if program.Listed("-eq -ne -lt -le -gt -ge", n.Op.String()) {
+			if program.InList("-eq -ne -lt -le -gt -ge", n.Op.String()) {
 				evaluate(n.X, n.Y)
 				return false
 			}
@@ -88,24 +88,24 @@ func (r *reader) effects(node syntax.Node) {
 				return false
 			}
 		case *syntax.BinaryArithm:
-			if op := n.Op.String(); strings.HasSuffix(op, "=") && !program.Listed("== != <= >=", op) {
-				r.forgetOperand(n.X)
+			if op := n.Op.String(); strings.HasSuffix(op, "=") && !program.InList("== != <= >=", op) {
+				r.markOperandUnknown(n.X)
 			}
 		case *syntax.UnaryArithm:
 			if n.Op == syntax.Inc || n.Op == syntax.Dec {
-				r.forgetOperand(n.X)
+				r.markOperandUnknown(n.X)
 			}
 		}
 		if operators++; operators > maxOperators {
 			r.tooDeep()
 		}
-		return r.spend(1)
+		return r.charge(1)
 	})
 }
 
-func (r *reader) forgetOperand(x syntax.ArithmExpr) {
+func (r *reader) markOperandUnknown(x syntax.ArithmExpr) {
 	if w, ok := x.(*syntax.Word); ok {
-		r.forget([]word{word(w.Lit())})
+		r.markUnknown([]word{word(w.Lit())})
 	}
 }
 
@@ -119,13 +119,13 @@ func (r *reader) output(stmts []*syntax.Stmt) *capture {
 	return out
 }
 
-// manyWords returns w as it is where the shell splits it.
-func manyWords(w word) word {
-	return word(strings.ReplaceAll(string(w), string(unknown), string(spread)))
+// splittable returns w as if it were unquoted: each unknown part may become several words.
+func splittable(w word) word {
+	return word(strings.ReplaceAll(string(w), string(unknown), string(unknownArgs)))
 }
 
-// expansion returns the value of a part that begins with $, ` or <(. Only an
-// array or $@ has other than one element.
+// expansion returns the value of a part that begins with $, ` or <(. The result
+// has one element, except for an array or $@.
 func (r *reader) expansion(part syntax.WordPart) []word {
 	if !r.enter() {
 		return nil
@@ -148,7 +148,7 @@ func (r *reader) expansion(part syntax.WordPart) []word {
 		r.frame.stdin = stdin
 		return []word{r.pipe(text)}
 	default:
-		r.effects(part)
+		r.walkExpr(part)
 	}
 	return []word{unknown}
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// maxReadInput bounds the input that read is followed through. More is unknown.
+// maxReadInput is the longest stdin that read and mapfile are evaluated on. Longer input is unknown.
 const maxReadInput = 4096
 
 func (r *reader) readableInput() bool {
-	return r.frame.unread && len(r.frame.stdin) <= maxReadInput && r.frame.stdin.Known() && r.spend(len(r.frame.stdin))
+	return r.frame.stdinUntouched && len(r.frame.stdin) <= maxReadInput && r.frame.stdin.Known() && r.charge(len(r.frame.stdin))
 }
 
-// read follows the builtin, whose result is known if it is the first to take from a constant input.
+// read handles the read builtin. Its result is known only if stdin is constant and still unread.
 func (r *reader) read(args []word) {
-	p := program.Flags{Value: "-a -d -i -n -N -p -t -u", Leading: true}.Parse(args)
+	p := program.Flags{Value: "-a -d -i -n -N -p -t -u", StopAtOperand: true}.Parse(args)
 	names := p.Operands
 	array, toArray := p.Last("-a")
 	if toArray {
@@ -26,7 +26,7 @@ func (r *reader) read(args []word) {
 	} else if len(names) == 0 {
 		names = []word{"REPLY"}
 	}
-	r.forget(names)
+	r.markUnknown(names)
 	line, _, _ := r.frame.stdin.Cut("\n")
 	if delimiter, ok := p.Last("-d"); ok {
 		if line = r.frame.stdin; delimiter.Value != "" {
@@ -65,12 +65,12 @@ func (r *reader) read(args []word) {
 }
 
 func (r *reader) mapfile(args []word) {
-	p := program.Flags{Value: "-d -n -O -s -u -C -c", Leading: true}.Parse(args)
+	p := program.Flags{Value: "-d -n -O -s -u -C -c", StopAtOperand: true}.Parse(args)
 	if callback, ok := p.Last("-C"); ok {
-		r.script(callback.Value + " " + spread)
+		r.script(callback.Value + " " + unknownArgs)
 	}
 	name := append(slices.Clone(p.Operands), "MAPFILE")[0]
-	r.forget([]word{name})
+	r.markUnknown([]word{name})
 	if len(p.Options) == 1 && p.Has("-t") && r.readableInput() {
 		var lines []word
 		for line := range strings.Lines(string(r.frame.stdin)) {
@@ -80,7 +80,7 @@ func (r *reader) mapfile(args []word) {
 	}
 }
 
-// whileClause also takes each line of a constant input through a loop that reads it.
+// whileClause follows a while loop. If stdin is constant, it also checks one pass for each line.
 func (r *reader) whileClause(clause *syntax.WhileClause) {
 	pass := func() { r.stmts(clause.Cond); r.stmts(clause.Do) }
 	if r.readableInput() {

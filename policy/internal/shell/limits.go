@@ -8,8 +8,8 @@ import (
 // ErrLimit is wrapped by the error for a script that is past a limit.
 var ErrLimit = errors.New("too large to judge")
 
-// The limits. Work is counted in bytes handled, and the allowance grows with
-// the script, so time is linear in its size.
+// Work is measured in bytes handled. The budget grows with the script's size,
+// so the time to check a script is linear.
 const (
 	maxText  = 16 << 20 // a script, or one word once expanded
 	maxDepth = 100      // statements, functions, wrappers and shells inside each other
@@ -20,7 +20,7 @@ const (
 	commandWork = 256
 	entryWork   = 16 // a word, or a variable that is copied
 
-	// Past these the words or the loop's variable are unknown, which is no error.
+	// Past these limits the words or the loop's variable become unknown, without an error.
 	maxBraceWords = 1024
 	maxBraces     = 64 // in one word
 	maxLoopPasses = 256
@@ -30,15 +30,15 @@ const (
 	maxRepairs    = 256     // errors in a script that bash finds only as it runs
 )
 
-// spend charges for work, and reports whether the reading goes on.
-func (r *reader) spend(work int) bool {
-	if r.work -= work; r.work < 0 && r.err == nil {
+// charge subtracts work from the budget, and reports whether reading can continue.
+func (r *reader) charge(work int) bool {
+	if r.budget -= work; r.budget < 0 && r.err == nil {
 		r.err = fmt.Errorf("%w: it expands to too many commands or words", ErrLimit)
 	}
 	return r.err == nil
 }
 
-func (r *reader) fits(size int) bool {
+func (r *reader) checkSize(size int) bool {
 	if size > maxText {
 		r.fail(fmt.Errorf("%w: it has a text of more than %d MiB", ErrLimit, maxText>>20))
 	}
@@ -50,7 +50,7 @@ func (r *reader) enter() bool {
 	if r.depth >= maxDepth {
 		r.tooDeep()
 	}
-	if !r.spend(entryWork) {
+	if !r.charge(entryWork) {
 		return false
 	}
 	r.depth++

@@ -9,14 +9,14 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// parameter expands $name and ${…}. A form that it does not work out is unknown.
+// parameter expands $name and ${…}. An unsupported form gives an unknown value.
 func (r *reader) parameter(p *syntax.ParamExp) []word {
 	values := r.plainParameter(p)
 	isList := selector(p) == "@" || selector(p) == "*"
 	if p.Excl {
 		name := element(values, 0)
-		r.subscripts(name)
-		if values = []word{spread}; !isList && p.Names == 0 && syntax.ValidName(string(name)) {
+		r.expandSubscripts(name)
+		if values = []word{unknownArgs}; !isList && p.Names == 0 && syntax.ValidName(string(name)) {
 			values = []word{r.scalar(string(name))}
 		}
 	}
@@ -28,7 +28,7 @@ func (r *reader) parameter(p *syntax.ParamExp) []word {
 		orig, origOK := r.operand(p.Repl.Orig)
 		with, withOK := r.operand(p.Repl.With)
 		if ok = origOK && withOK; ok {
-			values, ok = r.edit(values, syntax.ParamExp{Repl: &syntax.Replace{All: p.Repl.All, Orig: orig, With: with}})
+			values, ok = r.applyOperator(values, syntax.ParamExp{Repl: &syntax.Replace{All: p.Repl.All, Orig: orig, With: with}})
 		}
 	case p.Exp != nil:
 		values, ok = r.withOperator(p, values)
@@ -37,13 +37,13 @@ func (r *reader) parameter(p *syntax.ParamExp) []word {
 	case ok:
 		return values
 	case selector(p) == "@" && !p.Length:
-		return []word{spread}
+		return []word{unknownArgs}
 	}
 	return []word{unknown}
 }
 
-// selector returns what picks among a parameter's elements: "@", "*", an index
-// or, for $@ and the like, its name.
+// selector returns a parameter's subscript, such as "@", "*" or "1". Without
+// one it returns the name, so that $@ and ${a[@]} both give "@".
 func selector(p *syntax.ParamExp) string {
 	if w, ok := p.Index.(*syntax.Word); ok {
 		return w.Lit()
@@ -60,17 +60,17 @@ func (r *reader) plainParameter(p *syntax.ParamExp) []word {
 	}
 	values, first := r.state.params, 1
 	if p.Index != nil {
-		r.effects(p.Index)
+		r.walkExpr(p.Index)
 		values, first = r.lookup(p.Param.Value), 0
 	}
 	which := selector(p)
 	n, err := strconv.Atoi(which)
 	if i, ok := r.number(p.Index); ok {
-		if n, err = i, nil; n < 0 && !slices.Contains(values, spread) {
+		if n, err = i, nil; n < 0 && !slices.Contains(values, unknownArgs) {
 			n += len(values)
 		}
 	}
-	r.spend(len(values))
+	r.charge(len(values))
 	switch {
 	case which == "@" || which == "*":
 		return values
@@ -111,7 +111,7 @@ func (r *reader) slice(p *syntax.ParamExp, values []word, isList bool) ([]word, 
 	bounds, known := [2]int{0, maxText}, true
 	for i, x := range []syntax.ArithmExpr{p.Slice.Offset, p.Slice.Length} {
 		if x != nil {
-			r.effects(x)
+			r.walkExpr(x)
 			n, ok := r.number(x)
 			bounds[i], known = n, known && ok
 		}
@@ -125,7 +125,7 @@ func (r *reader) slice(p *syntax.ParamExp, values []word, isList bool) ([]word, 
 		}
 		return from, min(size, from+bounds[1])
 	}
-	if !known || slices.Contains(values, spread) {
+	if !known || slices.Contains(values, unknownArgs) {
 		return nil, false
 	}
 	if isList {
@@ -136,14 +136,15 @@ func (r *reader) slice(p *syntax.ParamExp, values []word, isList bool) ([]word, 
 		return values[from:to], true
 	}
 	value := element(values, 0)
-	r.spend(len(value))
+	r.charge(len(value))
 	letters := []rune(string(value))
 	from, to := within(len(letters))
 	return []word{word(letters[from:to])}, value.Known()
 }
 
-// The longest value and operand that a pattern is applied to. More is unknown.
-const maxEdited, maxOperand = 256, 64
+// A pattern is applied only to a value and operand up to these lengths.
+// Otherwise the result is unknown.
+const maxPatternInput, maxOperand = 256, 64
 
 // operand returns a pattern or a replacement with its expansions done.
 func (r *reader) operand(w *syntax.Word) (*syntax.Word, bool) {
@@ -151,15 +152,15 @@ func (r *reader) operand(w *syntax.Word) (*syntax.Word, bool) {
 	if w == nil || w.Lit() != "" {
 		return w, len(value) <= maxOperand && value.Known()
 	}
-	return &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: string(value)}}}, len(value) <= maxOperand && value.Fixed()
+	return &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: string(value)}}}, len(value) <= maxOperand && value.IsConstant()
 }
 
-// edit applies an operator whose operands are constant to each value.
-func (r *reader) edit(values []word, p syntax.ParamExp) ([]word, bool) {
+// applyOperator applies an operator whose operands are constant to each value.
+func (r *reader) applyOperator(values []word, p syntax.ParamExp) ([]word, bool) {
 	p.Param = &syntax.Lit{Value: "v"}
 	edited := make([]word, len(values))
 	for i, value := range values {
-		if len(value) > maxEdited || !value.Known() || !r.spend(4*commandWork+entryWork*len(value)) {
+		if len(value) > maxPatternInput || !value.Known() || !r.charge(4*commandWork+entryWork*len(value)) {
 			return nil, false
 		}
 		config := &expand.Config{Env: expand.ListEnviron("v=" + string(value))}
@@ -198,13 +199,13 @@ func (r *reader) withOperator(p *syntax.ParamExp, values []word) (result []word,
 	if !ok {
 		return nil, false
 	}
-	return r.edit(values, syntax.ParamExp{Exp: &syntax.Expansion{Op: op, Word: pattern}})
+	return r.applyOperator(values, syntax.ParamExp{Exp: &syntax.Expansion{Op: op, Word: pattern}})
 }
 
 func (r *reader) withDefault(p *syntax.ParamExp, values []word) (result []word, ok bool) {
 	operand, op := r.value(p.Exp.Word), p.Exp.Op.String()
 	empty := len(values) == 0 || len(values) == 1 && values[0] == ""
-	// An empty value is not told from an unset one.
+	// The state does not distinguish an empty variable from an unset one.
 	known := empty && op[0] == ':' || !empty && strings.Trim(string(element(values, 0)), string(unknown)) != ""
 	alternate, assigns := strings.HasSuffix(op, "+"), strings.HasSuffix(op, "=") && p.Param != nil
 	if !known && operand != "" {
@@ -214,7 +215,7 @@ func (r *reader) withDefault(p *syntax.ParamExp, values []word) (result []word, 
 	switch {
 	case !known:
 		if assigns {
-			r.forget([]word{word(p.Param.Value)})
+			r.markUnknown([]word{word(p.Param.Value)})
 		}
 		return nil, false
 	case alternate && empty:

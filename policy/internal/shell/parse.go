@@ -11,12 +11,13 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// script follows text in the current shell, in each way that a shell may read it.
+// script follows text in the current shell. Where bash and dash would parse it
+// differently, it follows both readings.
 func (r *reader) script(text word) {
-	if !r.fits(len(text)) || !r.spend(len(text)) {
+	if !r.checkSize(len(text)) || !r.charge(len(text)) {
 		return
 	}
-	r.needsStdin = r.needsStdin || text.Has(program.Pending)
+	r.needsStdin = r.needsStdin || text.Has(program.PendingStdin)
 	// A shell drops each NUL that it reads, even after a backslash or a $.
 	source := strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", ""), "\ufffd")
 	stmts, err := r.parseAs(r.frame.shell, source)
@@ -29,7 +30,7 @@ func (r *reader) script(text word) {
 		}
 	}
 	if err != nil && r.depth > 0 && !text.Known() { // the unknown parts may complete it
-		stmts, err = r.parse(roughly(source), syntax.LangBash)
+		stmts, err = r.parse(approximate(source), syntax.LangBash)
 	}
 	if err != nil {
 		r.fail(err)
@@ -58,15 +59,15 @@ func (r *reader) asDash(source string) {
 	stmts, err := r.parse(strings.ReplaceAll(split, "$[", `\$[`), syntax.LangPOSIX)
 	r.stmts(stmts) // a shell runs the lines before an error
 	if err != nil && split != source {
-		// The parser refuses some things that dash only minds when it runs them.
+		// The POSIX parser rejects some constructs that dash rejects only when it reaches them.
 		stmts, _ = r.parse(split, syntax.LangBash)
 		r.stmts(stmts)
 	}
 }
 
-// parse also returns the statements before an error.
+// parse parses source. On an error it also returns the statements before it.
 func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.Stmt, err error) {
-	if !r.spend(len(source)) {
+	if !r.charge(len(source)) {
 		return nil, r.err
 	}
 	syntax.Variant(lang)(r.parser)
@@ -94,7 +95,7 @@ func (r *reader) parseAs(shell, source string) ([]*syntax.Stmt, error) {
 	case err == nil:
 		return stmts, nil
 	case shell == "zsh" || shell == "fish":
-		return r.parse(roughly(source), syntax.LangBash)
+		return r.parse(approximate(source), syntax.LangBash)
 	}
 	for last, tries := err, 0; tries < maxRepairs && r.err == nil; tries++ {
 		var ok bool
@@ -118,17 +119,17 @@ func errorOffset(err error) int {
 	return 0
 }
 
-// lateChecked matches the start of what bash checks only when it runs it.
-var lateChecked = regexp.MustCompile("`|\\$\\{|\\$?\\(\\(|\\$\\(|! !|\\b(export|declare|local|readonly|typeset|let) |\\w\\[")
+// runtimeChecked matches the start of constructs whose syntax bash checks only when it runs them.
+var runtimeChecked = regexp.MustCompile("`|\\$\\{|\\$?\\(\\(|\\$\\(|! !|\\b(export|declare|local|readonly|typeset|let) |\\w\\[")
 
-// repair rewrites the construct around an error that bash would not see while
-// parsing, such as ${a.b} in a here-document, keeping any commands in it. Of the
-// rewrites near the error it takes the first that gets the parser further.
+// repair works around a syntax error that bash would not notice while parsing, such
+// as ${a.b} in a here-document. It rewrites the construct near offset at, keeping
+// any commands in it, and returns the first rewrite that gets the parser further.
 func (r *reader) repair(source string, at int) (string, bool) {
 	const reach, tries = 2048, 6
 	at = min(at, len(source))
 	from := max(0, at-reach)
-	found := lateChecked.FindAllStringIndex(source[from:min(at+3, len(source))], -1)
+	found := runtimeChecked.FindAllStringIndex(source[from:min(at+3, len(source))], -1)
 	for n := len(found) - 1; n >= max(0, len(found)-tries); n-- {
 		i, j := from+found[n][0], from+found[n][1]
 		for _, e := range rewrites(source, from, i, j, at) {
@@ -147,12 +148,12 @@ type rewrite struct {
 	end  int
 }
 
-// rewrites lists the ways to mend an error at the offset at, given the opener
-// source[i:j] and the offset from which the text was searched.
+// rewrites lists the possible repairs of an error at offset at. source[i:j]
+// opens the suspect construct, and from is where the search for it began.
 func rewrites(source string, from, i, j, at int) []rewrite {
 	opener := source[i:j]
 	escaped := rewrite{`\` + opener, j}
-	// What is never closed is an error at once, unless it is in a here-document.
+	// An unclosed construct is a real syntax error, except in a here-document.
 	var unclosed []rewrite
 	if strings.Contains(source[:i], "<<") && (i == at || opener == "${") {
 		unclosed = []rewrite{escaped}
@@ -171,16 +172,15 @@ func rewrites(source string, from, i, j, at int) []rewrite {
 		if length < 0 || j+length < at || strings.Count(source[from:i], "`")%2 == 1 {
 			return unclosed
 		}
-		return []rewrite{{"$(" + roughly(source[j:j+length]) + ")", j + length + 1}}
+		return []rewrite{{"$(" + approximate(source[j:j+length]) + ")", j + length + 1}}
 	case strings.HasSuffix(opener, "["):
 		return []rewrite{{opener[:1] + `\[`, j}}
 	}
 	return []rewrite{escaped}
 }
 
-// roughly turns text that cannot be parsed into a script of the commands that
-// it seems to hold.
-func roughly(text string) string {
+// approximate turns text that cannot be parsed into a script of the commands that it seems to contain.
+func approximate(text string) string {
 	var script strings.Builder
 	for piece := range strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(";&|(){}`\n", c) }) {
 		begun := false

@@ -1,7 +1,7 @@
-// Package shell finds the commands in a script by following it without running
-// it. It takes every branch, keeps what is certain about variables and the
-// directory, and marks the rest as unknown. What a program does with its
-// arguments is for the readers in a [program.Table].
+// Package shell finds the commands that a script could run, without running it. To
+// "follow" code is to interpret it abstractly: take every branch, track the
+// variables and the directory where they are certain, and mark the rest as
+// unknown. The readers in a [program.Table] then analyze each command's arguments.
 package shell
 
 import (
@@ -17,8 +17,8 @@ import (
 type word = program.Word
 
 const (
-	unknown = program.Unknown
-	spread  = program.Spread
+	unknown     = program.Unknown
+	unknownArgs = program.UnknownArgs
 )
 
 var errStopped = errors.New("stopped by the visitor")
@@ -28,7 +28,7 @@ var errStopped = errors.New("stopped by the visitor")
 type Visitor func(command string, facts []fact.Fact) bool
 
 type reader struct {
-	site     *program.Site
+	sandbox  *program.Sandbox
 	programs *program.Table
 	visit    Visitor
 
@@ -37,32 +37,32 @@ type reader struct {
 	state state
 	frame frame
 
-	functions []*function
-	byName    map[string][]*function
-	pipes     map[word]word
-	files     map[word]*capture
-	linked    bool // a command has reported Links
-	aliases   map[word][]word
+	functions       []*function
+	functionsByName map[string][]*function
+	pipes           map[word]word
+	files           map[word]*capture
+	worktreeAdded   bool // a command has reported AddsWorktree
+	aliases         map[word][]word
 	// volatile are the variables that can change without an assignment to their name.
-	volatile        map[string]bool
-	traps, underWay []word
+	volatile          map[string]bool
+	traps, inProgress []word
 	// sinks are the >(…) that the statements being followed write to.
 	sinks []sink
-	// echoedEscapes counts the echo commands whose output differs under dash,
-	// and defaults the ${name:-word} of which the value was not known.
+	// echoedEscapes counts the echo commands whose output differs under dash.
+	// defaults counts the ${name:-word} expansions whose variable was unknown.
 	echoedEscapes, defaults int
-	// jumps are the states at each break, continue and return not yet joined.
+	// jumps are the states at each break, continue and return, to be joined where they land.
 	jumps []state
 	// locals are the names that the current function must restore.
 	locals []string
 
-	// work is what is left of the allowance. Below reserve, it is spared.
-	work, reserve, depth int
-	needsStdin           bool
-	err                  error
+	// budget is the work that is left. Below reserve, function calls are read less precisely.
+	budget, reserve, depth int
+	needsStdin             bool
+	err                    error
 }
 
-// A frame is what a statement gets from those around it, and cannot change for them.
+// A frame is the context that a statement inherits. Changes to it end with the statement.
 type frame struct {
 	shell  string
 	stdin  word
@@ -71,13 +71,13 @@ type frame struct {
 	remote bool
 	// passes is how often the loops around the statement repeat it.
 	passes int
-	// concurrent is set in a pipeline or the background, and conditional in a
-	// branch, both since the current function began.
+	// concurrent is set inside a pipeline or a background job, and conditional
+	// inside a branch. A function call resets both.
 	concurrent, conditional bool
-	// unread is set while nothing can have taken from stdin.
-	unread bool
-	// dash is set in the reading as dash, and takeDefaults in the one where a
-	// variable that is not known is taken to be unset.
+	// stdinUntouched is set while no command can have read from stdin.
+	stdinUntouched bool
+	// dash is set during the second reading of a script, as dash. takeDefaults is
+	// set during the second reading of a command, in which ${name:-word} gives word.
 	dash, takeDefaults bool
 }
 
@@ -88,17 +88,17 @@ type capture struct {
 	inexact bool
 }
 
-// Read visits everything that run could start. needsStdin reports whether
-// [program.Pending] would be run as shell code.
-func Read(site *program.Site, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
+// Read calls visit for every command that run could start. needsStdin reports
+// whether [program.PendingStdin] would be run as shell code.
+func Read(sandbox *program.Sandbox, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
 	r := &reader{
-		site: site, programs: programs, visit: visit, parser: syntax.NewParser(),
-		byName: map[string][]*function{}, aliases: map[word][]word{}, volatile: map[string]bool{},
+		sandbox: sandbox, programs: programs, visit: visit, parser: syntax.NewParser(),
+		functionsByName: map[string][]*function{}, aliases: map[word][]word{}, volatile: map[string]bool{},
 		pipes: map[word]word{}, files: map[word]*capture{},
-		frame: frame{passes: 1},
-		work:  min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
+		frame:  frame{passes: 1},
+		budget: min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
 	}
-	r.reserve = r.work / 2
+	r.reserve = r.budget / 2
 	r.start(run)
 	r.uncalledFunctions()
 	if errors.Is(r.err, errStopped) {
@@ -118,9 +118,9 @@ func (r *reader) start(run program.Run) {
 		if len(run.Args) > 0 {
 			r.state.name, r.state.params = run.Args[0], run.Args[1:]
 		}
-		r.frame.shell, r.frame.dash, r.frame.unread = run.Shell, false, run.Stdin != "" && r.depth == 0
+		r.frame.shell, r.frame.dash, r.frame.stdinUntouched = run.Shell, false, run.Stdin != "" && r.depth == 0
 		mark := len(r.traps)
-		r.startUp()
+		r.loadEnv()
 		r.script(run.Script)
 		for _, handler := range r.traps[mark:] {
 			r.script(handler)
@@ -139,14 +139,14 @@ func (r *reader) subshell(out *capture, f func()) {
 }
 
 func (r *reader) print(text word) {
-	if out := r.frame.out; out != nil && r.spend(len(text)) {
+	if out := r.frame.out; out != nil && r.charge(len(text)) {
 		out.text.WriteString(string(text))
 		out.inexact = out.inexact || r.frame.conditional
 	}
 }
 
 func (r *reader) report(command string, facts ...fact.Fact) {
-	if r.spend(commandWork*len(facts)+len(command)) && !r.visit(command, facts) {
+	if r.charge(commandWork*len(facts)+len(command)) && !r.visit(command, facts) {
 		r.fail(errStopped)
 	}
 }

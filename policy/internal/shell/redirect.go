@@ -32,7 +32,7 @@ func (r *reader) redirect(list []*syntax.Redirect) {
 			continue
 		}
 		if rd.N == nil || rd.N.Value == "0" {
-			r.frame.stdin, r.frame.unread = input, rd.Op != syntax.DplIn
+			r.frame.stdin, r.frame.stdinUntouched = input, rd.Op != syntax.DplIn
 		} else if r.pipe(input); len(rd.N.Value) == 1 {
 			r.pipes[word("/dev/fd/"+rd.N.Value)] = input + "\n" + unknown // it may have been opened again
 		}
@@ -45,8 +45,8 @@ type sink struct {
 	input *capture
 }
 
-// drain follows the sinks that were opened since there were mark of them.
-func (r *reader) drain(mark int) {
+// runSinks follows the sinks from index mark on, now that their input is known, and removes them.
+func (r *reader) runSinks(mark int) {
 	for _, s := range r.sinks[mark:] {
 		r.subshell(r.frame.out, func() {
 			r.frame.stdin = word(s.input.text.String()) + unknown
@@ -71,7 +71,7 @@ func (r *reader) redirectOutput(rd *syntax.Redirect) {
 		case rd.N != nil && rd.N.Value != "1":
 		case isDescriptor || !name.Known() || name.HasPrefix("/dev/") && name != "/dev/null":
 			if r.frame.out != nil {
-				r.frame.out.inexact = true // it may lead back to the same place
+				r.frame.out.inexact = true // the target may be the captured stream itself
 			} else if !isDescriptor {
 				r.frame.out = r.create(name, true)
 			}
@@ -85,7 +85,7 @@ func (r *reader) open(rd *syntax.Redirect, name word, write bool) {
 	if _, isPipe := r.pipes[name]; isPipe || files.IsStream(program.Resolve(r.state.dir, name)) {
 		return
 	}
-	file := files.Describe(r.site, r.state.dir, name)
+	file := files.Describe(r.sandbox, r.state.dir, name)
 	if shown := rd.Op.String() + " " + name.String(); write {
 		r.report(shown, fact.FileWrite{File: file})
 	} else {
@@ -104,9 +104,9 @@ func (r *reader) heredoc(rd *syntax.Redirect) word {
 	var text word
 	if quoted {
 		text = word(rd.Hdoc.Lit())
-		r.spend(len(text))
+		r.charge(len(text))
 	} else {
-		b := builder{r: r, joined: true}
+		b := fieldBuilder{r: r, joined: true}
 		b.quoted(rd.Hdoc.Parts, "$`\\")
 		text = b.text()
 	}

@@ -9,9 +9,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A state is what is certain about a shell at one point. Its maps are copied
-// on the first write after a fork. A name that is in neither is not known,
-// since the sandbox's own environment may hold it.
+// A state is what is certain about a shell at one point. Its maps are copied on
+// the first write after a fork. A variable that is in neither map is unknown,
+// not unset, because the sandbox's environment may define it.
 type state struct {
 	env  map[string]word   // exported variables
 	vars map[string][]word // the others; a scalar has one element
@@ -25,11 +25,12 @@ type state struct {
 
 const (
 	defaultSeparators = " \t\n"
-	// allExport is among the variables while set -a may be in force.
+	// allExport is a pseudo-variable that exists while set -a may be in force.
 	allExport = "-a"
 )
 
-// separators returns $IFS. Where that is not known, it was most often saved and put back.
+// separators returns $IFS. An unknown value is assumed to be the default, since
+// it usually comes from a script that saved and restored it.
 func (r *reader) separators() string {
 	if ifs := r.lookup("IFS"); len(ifs) > 0 && len(ifs[0]) < 256 && ifs[0].Known() {
 		return string(ifs[0])
@@ -46,7 +47,7 @@ func (r *reader) fork() state {
 // lookup returns the elements of a variable.
 func (r *reader) lookup(name string) []word {
 	if r.volatile[name] {
-		return []word{spread}
+		return []word{unknownArgs}
 	}
 	if values, ok := r.state.vars[name]; ok {
 		return values
@@ -62,11 +63,11 @@ func (r *reader) lookup(name string) []word {
 	}
 	switch {
 	case name == "HOME":
-		return []word{word(r.site.Home)}
-	case name == "TMPDIR" && r.site.TempDir != "" && !r.frame.remote:
-		return []word{word(r.site.TempDir)}
+		return []word{word(r.sandbox.Home)}
+	case name == "TMPDIR" && r.sandbox.TempDir != "" && !r.frame.remote:
+		return []word{word(r.sandbox.TempDir)}
 	}
-	return []word{spread}
+	return []word{unknownArgs}
 }
 
 // homeOf returns what ~user expands to. A named user's home is taken to be in
@@ -90,7 +91,7 @@ func (r *reader) scalar(name string) word { return element(r.lookup(name), 0) }
 
 func element(values []word, i int) word {
 	switch {
-	case slices.ContainsFunc(values[:min(i+1, len(values))], func(w word) bool { return w.Has(spread) }):
+	case slices.ContainsFunc(values[:min(i+1, len(values))], func(w word) bool { return w.Has(unknownArgs) }):
 		return unknown
 	case i >= len(values):
 		return ""
@@ -99,7 +100,7 @@ func element(values []word, i int) word {
 }
 
 func (r *reader) set(name string, value word) {
-	r.hook(name, value)
+	r.runPromptVariable(name, value)
 	_, all := r.state.vars[allExport]
 	if _, exported := r.state.env[name]; exported || all || name == "PATH" || name == "TMPDIR" {
 		r.export(name, value)
@@ -151,7 +152,7 @@ func (r *reader) ownEnv() map[string]word {
 
 func copyOf[V any](r *reader, m map[string]V) map[string]V {
 	c := make(map[string]V, len(m)+1)
-	if r.spend(entryWork * len(m)) {
+	if r.charge(entryWork * len(m)) {
 		maps.Copy(c, m)
 	}
 	return c
@@ -164,19 +165,19 @@ func (r *reader) join(other state) {
 		s.dir = unknown
 	}
 	if !slices.Equal(s.params, other.params) {
-		s.params = []word{spread}
+		s.params = []word{unknownArgs}
 	}
 	if !sameMap(s.env, other.env) {
 		s.env, s.ownsEnv = joinMaps(r, s.env, other.env, unknown, func(a, b word) bool { return a == b }), true
 	}
 	if !sameMap(s.vars, other.vars) {
-		s.vars, s.ownsVars = joinMaps(r, s.vars, other.vars, []word{spread}, slices.Equal), true
+		s.vars, s.ownsVars = joinMaps(r, s.vars, other.vars, []word{unknownArgs}, slices.Equal), true
 	}
 }
 
 func joinMaps[V any](r *reader, a, b map[string]V, differs V, equal func(V, V) bool) map[string]V {
 	joined := make(map[string]V, len(a))
-	if !r.spend(entryWork * (len(a) + len(b))) {
+	if !r.charge(entryWork * (len(a) + len(b))) {
 		return joined
 	}
 	for name := range b {
@@ -201,11 +202,11 @@ func (s state) equal(other state) bool {
 		(sameMap(s.vars, other.vars) || maps.EqualFunc(s.vars, other.vars, slices.Equal))
 }
 
-// joinJumps takes in the states that left early since there were mark of them.
-// They stay listed, as a jump may leave several loops or a function.
+// joinJumps joins the states in r.jumps[mark:] into the current one. It leaves
+// them in the list, because a jump may also leave an outer loop or a function.
 func (r *reader) joinJumps(mark int) {
 	for _, s := range r.jumps[mark:] {
-		if r.spend(entryWork) {
+		if r.charge(entryWork) {
 			r.join(s)
 		}
 	}

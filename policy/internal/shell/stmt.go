@@ -12,7 +12,7 @@ import (
 func (r *reader) stmts(list []*syntax.Stmt) {
 	for _, s := range list {
 		r.stmt(s)
-		r.frame.unread = false
+		r.frame.stdinUntouched = false
 	}
 }
 
@@ -35,7 +35,7 @@ func (r *reader) stmt(s *syntax.Stmt) {
 			r.compound(s.Cmd)
 		}
 		r.frame = outer
-		r.drain(mark)
+		r.runSinks(mark)
 	}
 	if s.Background {
 		r.subshell(r.frame.out, follow)
@@ -78,7 +78,7 @@ func (r *reader) compound(cmd syntax.Command) {
 			r.stmt(cmd.Stmt)
 		})
 	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
-		r.effects(cmd)
+		r.walkExpr(cmd)
 	default:
 		r.fail(fmt.Errorf("%s: this construct is not supported", cmd.Pos()))
 	}
@@ -86,20 +86,20 @@ func (r *reader) compound(cmd syntax.Command) {
 
 func isPipe(cmd *syntax.BinaryCmd) bool { return cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll }
 
-// A link is a statement in a pipeline or a list, with the operator before it.
-type link struct {
+// A chainItem is a statement in a pipeline or a list, with the operator before it.
+type chainItem struct {
 	op   syntax.BinCmdOperator
 	stmt *syntax.Stmt
 }
 
-// chain flattens a pipeline or a list, so that its length is not nesting.
-func chain(cmd *syntax.BinaryCmd) []link {
-	var links []link
+// chain flattens a pipeline or a list, so that a long one does not count against maxDepth.
+func chain(cmd *syntax.BinaryCmd) []chainItem {
+	var links []chainItem
 	for {
-		links = append(links, link{cmd.Op, cmd.Y})
+		links = append(links, chainItem{cmd.Op, cmd.Y})
 		left, ok := cmd.X.Cmd.(*syntax.BinaryCmd)
 		if !ok || isPipe(left) != isPipe(cmd) || len(cmd.X.Redirs) > 0 {
-			links = append(links, link{syntax.AndStmt, cmd.X})
+			links = append(links, chainItem{syntax.AndStmt, cmd.X})
 			slices.Reverse(links)
 			return links
 		}
@@ -107,7 +107,7 @@ func chain(cmd *syntax.BinaryCmd) []link {
 	}
 }
 
-func (r *reader) pipeline(links []link) {
+func (r *reader) pipeline(links []chainItem) {
 	input := r.frame.stdin
 	for i, l := range links {
 		out := new(capture)
@@ -115,7 +115,7 @@ func (r *reader) pipeline(links []link) {
 			out = r.frame.out
 		}
 		r.subshell(out, func() {
-			r.frame.stdin, r.frame.concurrent, r.frame.unread = input, true, i > 0
+			r.frame.stdin, r.frame.concurrent, r.frame.stdinUntouched = input, true, i > 0
 			r.stmt(l.stmt)
 		})
 		if i < len(links)-1 {
@@ -124,12 +124,12 @@ func (r *reader) pipeline(links []link) {
 	}
 }
 
-// andOr follows a list. A run of one operator keeps its state, so that
-// `a && cd b && c` knows where c runs.
-func (r *reader) andOr(links []link) {
+// andOr follows a list joined by && and ||. The state carries through while the
+// operator stays the same, so that in `a && cd b && c` the directory of c is known.
+func (r *reader) andOr(links []chainItem) {
 	r.stmt(links[0].stmt)
-	r.frame.conditional, r.frame.unread = true, false
-	skipped := r.fork() // covers every way to have left the current run
+	r.frame.conditional, r.frame.stdinUntouched = true, false
+	skipped := r.fork() // the join of every state in which the rest of the list is skipped
 	for i := 1; i < len(links); i++ {
 		if i > 1 && links[i].op != links[i-1].op {
 			r.join(skipped)
@@ -179,10 +179,9 @@ func (r *reader) caseClause(clause *syntax.CaseClause) {
 	}
 }
 
-// repeat follows a body that runs any number of times, until a pass makes
-// nothing more unknown.
+// repeat follows a loop body that runs any number of times, until a pass leaves the state unchanged.
 func (r *reader) repeat(body func()) {
-	r.frame.conditional, r.frame.unread = true, false
+	r.frame.conditional, r.frame.stdinUntouched = true, false
 	for r.err == nil {
 		before, mark := r.fork(), len(r.jumps)
 		body()
@@ -197,7 +196,7 @@ func (r *reader) repeat(body func()) {
 func (r *reader) forClause(clause *syntax.ForClause) {
 	loop, ok := clause.Loop.(*syntax.WordIter)
 	if !ok {
-		r.repeat(func() { r.effects(clause.Loop); r.stmts(clause.Do) })
+		r.repeat(func() { r.walkExpr(clause.Loop); r.stmts(clause.Do) })
 		return
 	}
 	items := r.state.params
@@ -205,7 +204,7 @@ func (r *reader) forClause(clause *syntax.ForClause) {
 		items = r.fields(loop.Items)
 	}
 	if len(items) == 0 || r.frame.passes*len(items) > maxLoopPasses {
-		items = []word{spread}
+		items = []word{unknownArgs}
 	}
 	r.frame.passes *= len(items)
 	start := len(r.jumps)
@@ -216,7 +215,7 @@ func (r *reader) forClause(clause *syntax.ForClause) {
 			r.stmts(clause.Do)
 			r.joinJumps(mark)
 		}
-		if item.Has(spread) || item.IsGlob() || clause.Select {
+		if item.Has(unknownArgs) || item.IsGlob() || clause.Select {
 			r.set(loop.Name.Value, program.OneWord(item))
 			r.repeat(pass)
 		} else {

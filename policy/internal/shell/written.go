@@ -8,7 +8,7 @@ import (
 
 // This file keeps what the script writes to files, in case it then runs them.
 
-// create returns where writes to the file go, or nil if it is not kept.
+// create returns the buffer that collects writes to the file, or nil if the file is not tracked.
 func (r *reader) create(name word, appends bool) *capture {
 	if r.frame.remote || name.HasPrefix("/dev/") {
 		return nil
@@ -23,18 +23,18 @@ func (r *reader) create(name word, appends bool) *capture {
 	return r.files[full]
 }
 
-// written returns what the script wrote to a file. It ends in an unknown part,
+// fileContent returns what the script wrote to a file. It ends in an unknown part,
 // since something else may have changed the file.
-func (r *reader) written(full word) (word, bool) {
+func (r *reader) fileContent(full word) (word, bool) {
 	file, ok := r.files[full]
-	if !ok || r.frame.remote || !r.spend(file.text.Len()) || strings.Trim(file.text.String(), string(unknown)+"\n") == "" {
+	if !ok || r.frame.remote || !r.charge(file.text.Len()) || strings.Trim(file.text.String(), string(unknown)+"\n") == "" {
 		return "", false
 	}
 	return word(strings.TrimSuffix(file.text.String(), "\n")) + "\n" + unknown, true
 }
 
-// copies follows the programs that put known text in a file.
-func (r *reader) copies(c *program.Call) {
+// trackCopy follows the programs that put known text in a file.
+func (r *reader) trackCopy(c *program.Call) {
 	name := c.Name()
 	if name != "tee" && name != "cp" && name != "mv" && name != "install" && name != "ln" {
 		return
@@ -48,7 +48,7 @@ func (r *reader) copies(c *program.Call) {
 		text, targets = c.Open(targets[0]), targets[1:]
 	}
 	for _, target := range targets {
-		if file := r.create(target, name == "tee" && p.Has("-a --append")); file != nil && r.spend(len(text)) {
+		if file := r.create(target, name == "tee" && p.Has("-a --append")); file != nil && r.charge(len(text)) {
 			file.text.WriteString(string(text))
 		}
 	}

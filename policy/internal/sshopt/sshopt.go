@@ -21,7 +21,7 @@ func Register(t *program.Table) {
 	t.Add("sshfs", func(c *program.Call, r *program.Report) {
 		for _, list := range (program.Flags{Value: "-o -p -F"}).Parse(c.Args[1:]).Values("-o") {
 			for option := range strings.SplitSeq(string(list), ",") {
-				stateOption(c, r, program.Word(option))
+				addOption(c, r, program.Word(option))
 			}
 		}
 	})
@@ -38,12 +38,12 @@ func Register(t *program.Table) {
 
 // readSSH reads the options before and after the host, but not the command's.
 func readSSH(valueFlags string) program.Reader {
-	flags := program.Flags{Value: valueFlags, Leading: true}
+	flags := program.Flags{Value: valueFlags, StopAtOperand: true}
 	return func(c *program.Call, r *program.Report) {
 		p := flags.Parse(c.Args[1:])
-		state(c, r, p)
+		addOptions(c, r, p)
 		if len(p.Operands) > 0 {
-			state(c, r, flags.Parse(p.Operands[1:]))
+			addOptions(c, r, flags.Parse(p.Operands[1:]))
 		}
 	}
 }
@@ -51,33 +51,33 @@ func readSSH(valueFlags string) program.Reader {
 func readTransfer(valueFlags string) program.Reader {
 	return func(c *program.Call, r *program.Report) {
 		p := program.Flags{Value: valueFlags}.Parse(c.Args[1:])
-		state(c, r, p)
+		addOptions(c, r, p)
 		// These name a local program to run in place of ssh.
-		if o, ok := p.Last("-S -D"); ok && o.Value.Known() && !program.Listed("ssh sftp-server", path.Base(string(o.Value))) {
+		if o, ok := p.Last("-S -D"); ok && o.Value.Known() && !program.InList("ssh sftp-server", path.Base(string(o.Value))) {
 			r.Add(fact.SSHOption{Name: strings.ToLower(o.Name), RunsCommand: true})
 		}
 	}
 }
 
-func state(c *program.Call, r *program.Report, p program.Parsed) {
+func addOptions(c *program.Call, r *program.Report, p program.Parsed) {
 	for _, o := range p.Options {
 		switch o.Name {
 		case "-o":
-			stateOption(c, r, o.Value)
+			addOption(c, r, o.Value)
 		case "-I":
-			stateOption(c, r, "PKCS11Provider="+o.Value)
+			addOption(c, r, "PKCS11Provider="+o.Value)
 		case "-F":
 			if config := c.Open(o.Value); config != program.Unknown {
 				for line := range strings.Lines(string(config)) {
-					stateOption(c, r, program.Word(line))
+					addOption(c, r, program.Word(line))
 				}
 			}
 		}
 	}
 }
 
-// stateOption reads one option as a line of ssh_config.
-func stateOption(c *program.Call, r *program.Report, option program.Word) {
+// addOption reports one option, written as a line of ssh_config.
+func addOption(c *program.Call, r *program.Report, option program.Word) {
 	const separators = "= \t\r\n"
 	name, value := strings.TrimLeft(string(option), separators), ""
 	if i := strings.IndexAny(name, separators); i >= 0 {
@@ -94,7 +94,7 @@ func stateOption(c *program.Call, r *program.Report, option program.Word) {
 	case "permitlocalcommand":
 		f.RunsCommand = setting == "yes" || setting == "true"
 	case "match":
-		f.RunsCommand = program.Listed(setting, "exec") || program.Listed(setting, "!exec")
+		f.RunsCommand = program.InList(setting, "exec") || program.InList(setting, "!exec")
 	case "remotecommand":
 		run := c.Script(program.Word(value))
 		run.Remote, run.Dir, run.Env = true, program.Unknown, nil

@@ -10,7 +10,7 @@ import (
 
 func readEnv(c *program.Call, r *program.Report) {
 	const split = "-S --split-string"
-	flags := program.Flags{Value: "-u -C -a --unset --chdir --argv0 " + split, Leading: true, Abbreviated: true}
+	flags := program.Flags{Value: "-u -C -a --unset --chdir --argv0 " + split, StopAtOperand: true, Abbreviated: true}
 	p := flags.Parse(c.Args[1:])
 	run := c.Command(p.Operands)
 	if len(run.Args) > 0 && run.Args[0] == "-" {
@@ -46,7 +46,7 @@ func splitString(text word) []word {
 		words = append(words, word(field))
 	}
 	if err != nil || parser.Position >= 0 { // it stops at a character that is special to a shell
-		words = append(words, program.Spread)
+		words = append(words, program.UnknownArgs)
 	}
 	return words
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// filter makes the output of a program that changes its input. change gets the
-// arguments and a known input, and reports whether it could tell the result.
+// filter returns the output function of a program that transforms stdin. change is called
+// only with known arguments and input, and reports whether it could compute the result.
 func filter(change func(args []word, input string) (string, bool)) func(*program.Call) word {
 	return func(c *program.Call) word {
-		if c.Stdin.Has(program.Pending) {
-			return program.Pending
+		if c.Stdin.Has(program.PendingStdin) {
+			return program.PendingStdin
 		}
 		if c.Stdin.Known() && program.Join(c.Args, "").Known() {
 			if text, ok := change(c.Args[1:], string(c.Stdin)); ok {
@@ -25,7 +25,7 @@ func filter(change func(args []word, input string) (string, bool)) func(*program
 	}
 }
 
-func reverseLetters(args []word, input string) (string, bool) {
+func reverseChars(args []word, input string) (string, bool) {
 	lines := strings.Split(input, "\n")
 	for i, line := range lines {
 		letters := []rune(line)
@@ -43,11 +43,11 @@ func reverseLines(args []word, input string) (string, bool) {
 
 func decodeHex(args []word, input string) (string, bool) {
 	decoded, err := hex.DecodeString(strings.Join(strings.Fields(input), ""))
-	return string(decoded), err == nil && program.Listed("-r-p -p-r -rp -r-ps -ps-r -r-plain", program.Join(args, ""))
+	return string(decoded), err == nil && program.InList("-r-p -p-r -rp -r-ps -ps-r -r-plain", program.Join(args, ""))
 }
 
-// someLines follows head, or tail if last is set.
-func someLines(last bool) func([]word, string) (string, bool) {
+// headOrTail computes the output of head, or of tail if last is set.
+func headOrTail(last bool) func([]word, string) (string, bool) {
 	return func(args []word, input string) (string, bool) {
 		count := strings.TrimLeft(string(program.Join(args, "")), "-")
 		if len(args) == 0 {
@@ -64,13 +64,13 @@ func someLines(last bool) func([]word, string) (string, bool) {
 }
 
 func translate(args []word, input string) (string, bool) {
-	p := program.Flags{Leading: true}.Parse(args)
+	p := program.Flags{StopAtOperand: true}.Parse(args)
 	deletes := len(p.Options) == 1 && p.Has("-d") && len(p.Operands) == 1
 	if !deletes && (len(p.Options) > 0 || len(p.Operands) != 2) {
 		return "", false
 	}
-	from, fromOK := letterSet(p.Operands[0])
-	to, toOK := letterSet(p.Operands[len(p.Operands)-1])
+	from, fromOK := expandTrSet(p.Operands[0])
+	to, toOK := expandTrSet(p.Operands[len(p.Operands)-1])
 	if !fromOK || !toOK {
 		return "", false
 	}
@@ -88,8 +88,8 @@ func translate(args []word, input string) (string, bool) {
 	}, input), true
 }
 
-// letterSet expands an operand of tr.
-func letterSet(operand word) (letters []byte, ok bool) {
+// expandTrSet expands an operand of tr.
+func expandTrSet(operand word) (letters []byte, ok bool) {
 	set := strings.NewReplacer("[:lower:]", "a-z", "[:upper:]", "A-Z", "[:digit:]", "0-9").Replace(string(format("%b", []word{operand})))
 	if len(set) > maxInput || strings.Contains(set, "[:") || strings.Contains(set, "*]") {
 		return nil, false

@@ -12,7 +12,7 @@ import (
 // maxOutput bounds what is built from repeated inputs. The rest is unknown.
 const maxOutput = 16 << 20
 
-// registerOutput adds the programs whose output can be told from their input.
+// registerOutput adds the programs whose output can be computed from their arguments and input.
 func registerOutput(t *program.Table) {
 	add := func(names string, output func(*program.Call) word) {
 		t.Add(names, func(c *program.Call, r *program.Report) {
@@ -29,21 +29,21 @@ func registerOutput(t *program.Table) {
 	add("printf", printf)
 	add("cat", cat)
 	add("base64", decodeBase64)
-	add("rev", filter(reverseLetters))
+	add("rev", filter(reverseChars))
 	add("tac", filter(reverseLines))
 	add("xxd", filter(decodeHex))
 	add("tr", filter(translate))
-	add("head", filter(someLines(false)))
-	add("tail", filter(someLines(true)))
+	add("head", filter(headOrTail(false)))
+	add("tail", filter(headOrTail(true)))
 }
 
-// tempDirectory gives the template in place of the name that "mktemp -d" makes
-// of it, where that is in the sandbox's own $TMPDIR.
+// tempDirectory returns the output of "mktemp -d" if that is inside the
+// sandbox's private $TMPDIR. The template stands in for the random name.
 func tempDirectory(c *program.Call) word {
-	p := program.Flags{Value: "-p --suffix", Plain: "--directory --tmpdir", Abbreviated: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: "-p --suffix", Bool: "--directory --tmpdir", Abbreviated: true}.Parse(c.Args[1:])
 	temp, set := c.Env["TMPDIR"]
 	if !set {
-		temp = word(c.Site.TempDir)
+		temp = word(c.Sandbox.TempDir)
 	}
 	dir, template := temp, word("tmp.XXXXXXXXXX")
 	if len(p.Operands) > 0 {
@@ -55,13 +55,13 @@ func tempDirectory(c *program.Call) word {
 		dir = program.Resolve(c.Dir, o.Value)
 	}
 	made := program.Resolve(dir, template)
-	if c.Remote || !p.Has("-d --directory") || !template.Has("XXX") || !c.Site.IsScratch(made) {
+	if c.Remote || !p.Has("-d --directory") || !template.Has("XXX") || !c.Sandbox.IsScratch(made) {
 		return program.Unknown
 	}
 	return made + "\n"
 }
 
-// echo decodes escapes if told to, or if it is the echo of dash.
+// echo returns the output of echo, which decodes escapes with -e, and always in dash.
 func echo(c *program.Call) word {
 	args, options := c.Args[1:], ""
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(string(args[0][1:]), "neE") == "" {
@@ -78,7 +78,7 @@ func echo(c *program.Call) word {
 }
 
 func printf(c *program.Call) word {
-	p := program.Flags{Value: "-v", Leading: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: "-v", StopAtOperand: true}.Parse(c.Args[1:])
 	if len(p.Options) > 0 || len(p.Operands) == 0 {
 		return program.Unknown
 	}
@@ -143,7 +143,7 @@ func cat(c *program.Call) word {
 }
 
 func decodeBase64(c *program.Call) word {
-	p := program.Flags{Value: "-w --wrap", Plain: "--decode", Abbreviated: true}.Parse(c.Args[1:])
+	p := program.Flags{Value: "-w --wrap", Bool: "--decode", Abbreviated: true}.Parse(c.Args[1:])
 	input := c.Stdin
 	if len(p.Operands) > 0 {
 		input = c.Open(p.Operands[0])
@@ -154,8 +154,8 @@ func decodeBase64(c *program.Call) word {
 		}
 		return word(base64.StdEncoding.EncodeToString([]byte(input))) + "\n"
 	}
-	if input.Has(program.Pending) {
-		return program.Pending
+	if input.Has(program.PendingStdin) {
+		return program.PendingStdin
 	}
 	// Like the program, this gives what it decoded before any bad byte.
 	decoded, err := base64.StdEncoding.DecodeString(string(input))

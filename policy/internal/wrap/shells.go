@@ -31,7 +31,7 @@ func readShell(c *program.Call, r *program.Report) {
 		run.Args = operands
 	}
 	run.Shell = dialect(c.Name())
-	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known() && !c.Real(), true, ""
+	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known() && !c.FromKernel(), true, ""
 	r.Runs = append(r.Runs, run)
 }
 
@@ -40,7 +40,7 @@ func dialect(shell word) string {
 	case "bash", "zsh", "fish":
 		return string(shell)
 	case "csh", "tcsh":
-		return "fish" // read as roughly
+		return "fish" // like fish, these are only parsed approximately
 	}
 	return "sh"
 }
@@ -48,9 +48,9 @@ func dialect(shell word) string {
 // readWrittenScript follows a file that the script wrote and now runs by its
 // path, and a shell that is named by a variable, as in $SHELL -c.
 func readWrittenScript(c *program.Call, r *program.Report) {
-	if !c.Name().Known() && len(c.Args) > 2 && program.Listed("-c -lc -ic -ec", c.Args[1]) {
-		// It may as well be Python, so only a line that begins like a command counts.
-		if first, _, _ := c.Args[2].Cut(" "); program.Listed("git gh glab cd rm", first) {
+	if !c.Name().Known() && len(c.Args) > 2 && program.InList("-c -lc -ic -ec", c.Args[1]) {
+		// The program could be Python too, so only text that starts with a known command counts.
+		if first, _, _ := c.Args[2].Cut(" "); program.InList("git gh glab cd rm", first) {
 			r.Runs = append(r.Runs, c.Script(c.Args[2]))
 		}
 	}
@@ -65,7 +65,7 @@ func readWrittenScript(c *program.Call, r *program.Report) {
 	run.Args = c.Args
 	if line, _, _ := text.Cut("\n"); line.HasPrefix("#!") {
 		fields := strings.Fields(string(line[2:]))
-		i := slices.IndexFunc(fields, func(field string) bool { return program.Listed(program.Shells, path.Base(field)) })
+		i := slices.IndexFunc(fields, func(field string) bool { return program.InList(program.Shells, path.Base(field)) })
 		if i < 0 {
 			return
 		}
@@ -81,23 +81,23 @@ func readSu(c *program.Call, r *program.Report) {
 	if o, ok := p.Last(script); ok && !p.Has("-u --user") {
 		r.Runs = append(r.Runs, c.Script(o.Value))
 	} else if p.Has("-u --user") {
-		r.Runs = append(r.Runs, c.Command(program.Flags{Value: "-u -g -G --user --group", Leading: true}.Parse(c.Args[1:]).Operands))
+		r.Runs = append(r.Runs, c.Command(program.Flags{Value: "-u -g -G --user --group", StopAtOperand: true}.Parse(c.Args[1:]).Operands))
 	} else { // what follows the user goes to the shell
 		r.Runs = append(r.Runs, c.Command(append([]word{"sh"}, rest[min(1, len(rest)):]...)))
 	}
 }
 
-// readSendKeys follows a line that tmux types. What reads it need not be a
-// shell, so only a line that parses counts.
+// readSendKeys follows the text that tmux send-keys types. The pane may not be
+// running a shell, so text that does not parse is ignored.
 func readSendKeys(c *program.Call, r *program.Report) {
-	flags := program.Flags{Value: "-L -S -f -t -N", Leading: true}
+	flags := program.Flags{Value: "-L -S -f -t -N", StopAtOperand: true}
 	args := flags.Parse(c.Args[1:]).Operands
-	if len(args) == 0 || !program.Listed("send-keys send", args[0]) {
+	if len(args) == 0 || !program.InList("send-keys send", args[0]) {
 		return
 	}
 	var typed strings.Builder
 	for _, key := range flags.Parse(args[1:]).Operands {
-		if program.Listed("Enter C-m C-j C-c", key) {
+		if program.InList("Enter C-m C-j C-c", key) {
 			key = "\n"
 		} else if key == "Space" {
 			key = " "
@@ -141,18 +141,17 @@ func scriptOnStdin(c *program.Call) program.Run {
 	return run
 }
 
-// markOpaque marks what runs code that is not in the script: an interpreter, a
-// build tool, or a program that is given by a path outside the system's own.
-// A real process has often been looked up already, so there only a path in the
-// workspace or in $TMPDIR counts.
+// markOpaque marks a command that runs code the policy cannot see: an interpreter, a build
+// tool, or a program named by a path outside the system directories. A starting process often
+// has a full path in argv[0], so for it only a path in the workspace or in $TMPDIR counts.
 func markOpaque(c *program.Call, r *program.Report) {
 	const runners = "source . python pypy node deno bun ruby perl php lua make npm npx pnpm yarn just"
-	if program.Listed(runners, c.Name()) || program.Listed(runners, strings.TrimRight(string(c.Name()), "0123456789.")) {
+	if program.InList(runners, c.Name()) || program.InList(runners, strings.TrimRight(string(c.Name()), "0123456789.")) {
 		r.Opaque = true
 	}
-	if !c.Args[0].Has("/") || program.Listed("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(string(c.Args[0]))) {
+	if !c.Args[0].Has("/") || program.InList("/bin /usr/bin /sbin /usr/sbin /usr/local/bin", path.Dir(string(c.Args[0]))) {
 		return
 	}
 	file := program.Resolve(c.Dir, c.Args[0])
-	r.Opaque = r.Opaque || !c.Real() || file.Within(c.Site.Workspace) || file.Within(c.Site.TempDir)
+	r.Opaque = r.Opaque || !c.FromKernel() || file.Within(c.Sandbox.Workspace) || file.Within(c.Sandbox.TempDir)
 }

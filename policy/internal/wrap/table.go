@@ -21,10 +21,10 @@ const (
 		"--only-group --env-file --index --index-url --default-index --extra-index-url --find-links --from --cache-dir --config-file --color"
 )
 
-// wrappers is the table. In Command, commas separate the spellings of one word.
+// wrappers lists the built-in wrappers. In Command, commas separate alternatives for one word.
 func wrappers() []Wrapper {
 	return []Wrapper{
-		// How a process runs.
+		// Wrappers that change how a process runs.
 		{Command: "exec", Value: "-a", transparent: true},
 		{Command: "nice", Value: "-n --adjustment", transparent: true},
 		{Command: "timeout,gtimeout", Value: "-k -s --kill-after --signal", Operands: 1, transparent: true},
@@ -32,19 +32,19 @@ func wrappers() []Wrapper {
 		{Command: "busybox,toybox", transparent: true},
 		{Command: "nohup,setsid,unbuffer,chronic,ifne,eatmydata,nocache,torsocks,tini,dumb-init,catchsegv,valgrind,linux32,linux64"},
 		{
-			Command: strings.ReplaceAll(program.Loaders, " ", ","), inert: "--list --verify",
+			Command: strings.ReplaceAll(program.Loaders, " ", ","), noRun: "--list --verify",
 			Value: "--library-path --preload --audit --argv0 --inhibit-rpath --glibc-hwcaps-prepend --glibc-hwcaps-mask",
 		},
 		{Command: "time", Value: "-f -o --format --output"},
-		{Command: "ionice", Value: "-c -n --class --classdata", inert: "-p -P -u"},
-		{Command: "taskset", Operands: 1, inert: "-p --pid"},
-		{Command: "chrt", Value: "-T -P -D", Operands: 1, inert: "-p --pid"},
-		{Command: "prlimit", Value: "-o --output", inert: "-p --pid"},
+		{Command: "ionice", Value: "-c -n --class --classdata", noRun: "-p -P -u"},
+		{Command: "taskset", Operands: 1, noRun: "-p --pid"},
+		{Command: "chrt", Value: "-T -P -D", Operands: 1, noRun: "-p --pid"},
+		{Command: "prlimit", Value: "-o --output", noRun: "-p --pid"},
 		{Command: "numactl", Value: "-C -N -m -i -p --physcpubind --cpunodebind --membind --interleave --preferred"},
 		{Command: "setarch,faketime", Operands: 1},
 		{Command: "caffeinate", Value: "-t -w"},
 		{Command: "flock", Value: "-w -E --timeout --wait --conflict-exit-code", Operands: 1, script: "-c --command"},
-		{Command: "watch", Value: "-n -q --interval --equexit", joins: true, direct: "-x --exec"},
+		{Command: "watch", Value: "-n -q --interval --equexit", joinArgs: true, direct: "-x --exec"},
 		{Command: "entr", shell: "-s"},
 		{Command: "strace,ltrace", Value: "-a -b -e -I -o -O -p -P -s -S -u -U -X --output --trace --user", env: "-E --env"},
 		{Command: "perf stat,record,trace", Value: "-e -o -r -F -C -p -x --event --output --repeat"},
@@ -57,15 +57,15 @@ func wrappers() []Wrapper {
 		{Command: "systemd-run", Value: "-u -p -M -H --unit --property --uid --gid --slice --description", env: "-E --setenv", chdir: "--working-directory"},
 		{Command: "at,batch", Value: "-q -t -f", Operands: 8, login: true},
 
-		// As whom, and in what namespace.
+		// Wrappers that change the user or the namespace.
 		{
 			Command: "sudo", Value: "-u -g -h -p -C -R -T -U -r -t --user --group --host --prompt --close-from --chroot --role --type --command-timeout",
-			chdir: "-D --chdir", inert: "-l --list -e --edit -v --validate -V", assigns: true, login: true,
+			chdir: "-D --chdir", noRun: "-l --list -e --edit -v --validate -V", assigns: true, login: true,
 		},
-		{Command: "doas", Value: "-u -a", inert: "-C", login: true},
+		{Command: "doas", Value: "-u -a", noRun: "-C", login: true},
 		{Command: "pkexec", Value: "--user", login: true},
 		{Command: "gosu,su-exec,setuidgid", Operands: 1},
-		{Command: "sg", Operands: 1, script: "-c", joins: true, login: true},
+		{Command: "sg", Operands: 1, script: "-c", joinArgs: true, login: true},
 		{Command: "setpriv", Value: "--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --ambient-caps --bounding-set --pdeathsig"},
 		{Command: "fakeroot", Value: "-l -s -i -b", login: true},
 		{Command: "chroot", Value: "--userspec --groups", Operands: 1, login: true},
@@ -74,17 +74,17 @@ func wrappers() []Wrapper {
 		{Command: "firejail"},
 		{Command: "ip netns exec", Operands: 1},
 
-		// Somewhere else.
-		{Command: "ssh,autossh", Value: SSHValueFlags, Operands: 1, inert: "-G -N -V", joins: true, login: true, remote: true},
+		// Wrappers that run the command on another machine or in a container.
+		{Command: "ssh,autossh", Value: SSHValueFlags, Operands: 1, noRun: "-G -N -V", joinArgs: true, login: true, remote: true},
 		{Command: "docker,podman,nerdctl,docker-compose exec", Value: containerFlags, env: "-e --env", Operands: 1, remote: true},
 		{Command: "docker,podman,nerdctl container,compose exec", Value: containerFlags, env: "-e --env", Operands: 1, remote: true},
-		{Command: "docker,podman,nerdctl,docker-compose run", Value: containerRunFlags, env: "-e --env", entry: "--entrypoint", Operands: 1, remote: true},
-		{Command: "docker,podman,nerdctl container,compose run", Value: containerRunFlags, env: "-e --env", entry: "--entrypoint", Operands: 1, remote: true},
-		{Command: "kubectl,oc exec", Value: "-c -n -s --container --namespace --context --kubeconfig --cluster --server", Operands: 1, dashes: true, remote: true},
-		{Command: "lxc,incus exec", Value: "--cwd --user --group", env: "--env", Operands: 1, dashes: true, remote: true},
+		{Command: "docker,podman,nerdctl,docker-compose run", Value: containerRunFlags, env: "-e --env", entrypoint: "--entrypoint", Operands: 1, remote: true},
+		{Command: "docker,podman,nerdctl container,compose run", Value: containerRunFlags, env: "-e --env", entrypoint: "--entrypoint", Operands: 1, remote: true},
+		{Command: "kubectl,oc exec", Value: "-c -n -s --container --namespace --context --kubeconfig --cluster --server", Operands: 1, afterDashes: true, remote: true},
+		{Command: "lxc,incus exec", Value: "--cwd --user --group", env: "--env", Operands: 1, afterDashes: true, remote: true},
 		{Command: "vagrant ssh", Operands: 1, script: "-c --command", remote: true},
 
-		// In a project's environment.
+		// Wrappers that set up a project's environment.
 		{Command: "rtk"},
 		{Command: "rtk proxy,err,test,summary"},
 		{Command: "uv run", Value: uvFlags, chdir: "--directory"},
@@ -98,17 +98,17 @@ func wrappers() []Wrapper {
 		{Command: "dotenv", Value: "-e -f -c", env: "-v"},
 		{Command: "dotenv,dotenvx,doppler,op,devbox run", Value: "-f -e -p -c --file --env-file --project --config"},
 		{Command: "cross-env", assigns: true},
-		{Command: "mise,rtx exec,x", Value: "-j -E --jobs --env", chdir: "-C --cd", script: "-c --command", Operands: 8, dashes: true},
+		{Command: "mise,rtx exec,x", Value: "-j -E --jobs --env", chdir: "-C --cd", script: "-c --command", Operands: 8, afterDashes: true},
 		{Command: "nix-shell", Value: "-A -I --attr", script: "--run --command", Operands: 8},
 		{Command: "npx,bunx,pnpx", Value: nodeFlags, script: "-c --call"},
 		{Command: "npm exec,x", Value: nodeFlags, script: "-c --call"},
 		{Command: "pnpm,yarn exec,dlx", Value: "-F --filter --package", chdir: "-C --dir --cwd", shell: "-c --shell-mode"},
 
-		// In a terminal.
+		// Terminal multiplexers.
 		{
 			Command: "tmux new,new-session,new-window,neww,split-window,splitw,run,run-shell,respawn-pane,popup,display-popup",
-			Value:   "-L -S -f -F -l -n -s -t -x -y", env: "-e", chdir: "-c", single: true,
+			Value:   "-L -S -f -F -l -n -s -t -x -y", env: "-e", chdir: "-c", joinSingle: true,
 		},
-		{Command: "screen", Value: "-c -e -h -p -s -S -t -T -Logfile", inert: "-X -r -x"},
+		{Command: "screen", Value: "-c -e -h -p -s -S -t -T -Logfile", noRun: "-X -r -x"},
 	}
 }

@@ -24,17 +24,17 @@ type Wrapper struct {
 
 	// These list the flags whose value is the command's directory, a shell
 	// script, a NAME=value for its environment, or its first word.
-	chdir, script, env, entry string
-	// These list the flags with which no command is run, with which its words are
-	// given to a shell, and with which they are not although joins is set.
-	inert, shell, direct string
+	chdir, script, env, entrypoint string
+	// noRun lists the flags that stop the command from running, shell those that
+	// pass its words to a shell, and direct those that turn joinArgs off.
+	noRun, shell, direct string
 	// assigns is set if NAME=value words may come before the command.
 	assigns bool
-	// joins is set if the command's words are joined and given to a shell, and
-	// single if that happens only to a command of one word.
-	joins, single bool
-	// dashes is set if the command follows "--", where there is one.
-	dashes bool
+	// joinArgs is set if the command's words are joined and given to a shell, and
+	// joinSingle if that happens only to a command of one word.
+	joinArgs, joinSingle bool
+	// afterDashes is set if the command follows "--", where there is one.
+	afterDashes bool
 	// login is set if, given no command, it starts a shell on its input.
 	login bool
 	// remote is set if the command runs on another machine or in a container.
@@ -67,11 +67,11 @@ func Register(t *program.Table, extra []Wrapper) error {
 }
 
 func (w Wrapper) reader(subcommands []string) program.Reader {
-	flags := program.Flags{Value: strings.Join([]string{w.Value, w.chdir, w.script, w.env, w.entry}, " "), Leading: true, Abbreviated: true}
+	flags := program.Flags{Value: strings.Join([]string{w.Value, w.chdir, w.script, w.env, w.entrypoint}, " "), StopAtOperand: true, Abbreviated: true}
 	return func(c *program.Call, r *program.Report) {
 		args := c.Args[1:]
 		var command []word
-		if i := slices.Index(args, "--"); w.dashes && i >= 0 {
+		if i := slices.Index(args, "--"); w.afterDashes && i >= 0 {
 			args, command = args[:i], args[i+1:]
 		}
 		p := program.Parsed{Operands: args}
@@ -82,7 +82,7 @@ func (w Wrapper) reader(subcommands []string) program.Reader {
 			if i == len(subcommands)+w.Operands {
 				break
 			}
-			if i < len(subcommands) && (len(p.Operands) == 0 || !slices.ContainsFunc(strings.Split(subcommands[i], ","), p.Operands[0].Could)) {
+			if i < len(subcommands) && (len(p.Operands) == 0 || !slices.ContainsFunc(strings.Split(subcommands[i], ","), p.Operands[0].MayEqual)) {
 				return
 			}
 			if len(p.Operands) == 0 {
@@ -96,7 +96,7 @@ func (w Wrapper) reader(subcommands []string) program.Reader {
 		if w.transparent {
 			r.ReadOnly, r.Output = true, ""
 		}
-		if !p.Has(w.inert) {
+		if !p.Has(w.noRun) {
 			r.Runs = append(r.Runs, w.run(c, p))
 		}
 	}
@@ -104,7 +104,7 @@ func (w Wrapper) reader(subcommands []string) program.Reader {
 
 func (w Wrapper) run(c *program.Call, p program.Parsed) program.Run {
 	run := c.Command(p.Operands)
-	if entry, ok := p.Last(w.entry); ok {
+	if entry, ok := p.Last(w.entrypoint); ok {
 		run.Args = append([]word{entry.Value}, run.Args...)
 	}
 	script, hasScript := p.Last(w.script)
@@ -113,7 +113,7 @@ func (w Wrapper) run(c *program.Call, p program.Parsed) program.Run {
 		run = c.Script(script.Value)
 	case len(run.Args) == 0 && w.login:
 		run = scriptOnStdin(c)
-	case w.joins && !p.Has(w.direct) || p.Has(w.shell) || w.single && len(run.Args) == 1:
+	case w.joinArgs && !p.Has(w.direct) || p.Has(w.shell) || w.joinSingle && len(run.Args) == 1:
 		run = c.Script(program.Join(run.Args, " "))
 	case w.assigns:
 		takeAssignments(&run)

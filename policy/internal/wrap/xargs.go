@@ -8,13 +8,13 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// maxInput bounds the input that xargs is followed through. More is unknown.
+// maxInput is the longest input that is split into arguments for xargs. Longer input is unknown.
 const maxInput = 1024
 
 func readXargs(c *program.Call, r *program.Report) {
 	p := program.Flags{
-		Value:    "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var",
-		Attached: "-i -l -e", Plain: "--replace --null", Leading: true, Abbreviated: true,
+		Value:         "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var",
+		OptionalValue: "-i -l -e", Bool: "--replace --null", StopAtOperand: true, Abbreviated: true,
 	}.Parse(c.Args[1:])
 	r.ReadOnly = true
 	if len(p.Operands) == 0 {
@@ -41,7 +41,7 @@ func readXargs(c *program.Call, r *program.Report) {
 	}
 	start(args)
 	if len(args) > len(p.Operands)+1 && p.Has("-n -L -l -s --max-args --max-lines --max-chars") {
-		start(append(slices.Clone(p.Operands), program.Spread)) // the later batches
+		start(append(slices.Clone(p.Operands), program.UnknownArgs)) // the later batches
 	}
 }
 
@@ -59,7 +59,7 @@ func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
 	}
 	switch {
 	case len(input) > maxInput || len(c.Args) > maxInput || !input.Known() || p.Has("-E -e"):
-		return []word{program.Spread}
+		return []word{program.UnknownArgs}
 	case separator != "":
 		for item := range strings.SplitSeq(strings.TrimSuffix(string(input), separator), separator) {
 			items = append(items, word(item))
@@ -68,7 +68,7 @@ func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
 	}
 	for line := range strings.Lines(string(input)) {
 		fields := splitString(word(line))
-		if lines && slices.Contains(fields, program.Spread) {
+		if lines && slices.Contains(fields, program.UnknownArgs) {
 			fields = []word{word(strings.TrimSpace(line))}
 		} else if lines {
 			fields = []word{program.Join(fields, " ")}
@@ -76,7 +76,7 @@ func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
 		items = append(items, fields...)
 	}
 	if lines && len(items) == 0 {
-		return []word{program.Spread}
+		return []word{program.UnknownArgs}
 	}
 	return items
 }
@@ -84,14 +84,14 @@ func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
 // readParallel follows GNU parallel, which gives each job to a shell.
 func readParallel(c *program.Call, r *program.Report) {
 	p := program.Flags{
-		Value:   "-a -C -d -E -I -j -L -n -N -P -S --arg-file --colsep --delay --delimiter --env --halt --jobs --joblog --max-args --results --retries --sshlogin --timeout --tmpdir --workdir",
-		Leading: true,
+		Value:         "-a -C -d -E -I -j -L -n -N -P -S --arg-file --colsep --delay --delimiter --env --halt --jobs --joblog --max-args --results --retries --sshlogin --timeout --tmpdir --workdir",
+		StopAtOperand: true,
 	}.Parse(c.Args[1:])
 	command, items := p.Operands, xargsItems(c, p, true)
 	isSource := func(w word) bool { return w.HasPrefix(":::") }
 	if i := slices.IndexFunc(command, isSource); i >= 0 {
 		if items = command[i+1:]; command[i] != ":::" || len(c.Args) > maxInput || slices.ContainsFunc(items, isSource) {
-			items = []word{program.Spread}
+			items = []word{program.UnknownArgs}
 		}
 		command = command[:i]
 	}
@@ -102,7 +102,7 @@ func readParallel(c *program.Call, r *program.Report) {
 		case len(command) == 0:
 			r.Runs = append(r.Runs, c.Script(item))
 		case len(line) > maxInput:
-			r.Runs = append(r.Runs, c.Script(line+" "+program.Spread))
+			r.Runs = append(r.Runs, c.Script(line+" "+program.UnknownArgs))
 			return
 		case line.Has(mark):
 			r.Runs = append(r.Runs, c.Script(replace([]word{line}, mark, item.Quoted())[0]))
@@ -113,7 +113,7 @@ func readParallel(c *program.Call, r *program.Report) {
 }
 
 func readFd(c *program.Call, r *program.Report) {
-	if i := slices.IndexFunc(c.Args, func(w word) bool { return program.Listed("-x -X --exec --exec-batch", w) }); i > 0 {
+	if i := slices.IndexFunc(c.Args, func(w word) bool { return program.InList("-x -X --exec --exec-batch", w) }); i > 0 {
 		r.Runs = append(r.Runs, c.Command(append(replace(c.Args[i+1:], "{}", program.Unknown), program.Unknown)))
 	}
 }
@@ -121,7 +121,7 @@ func readFd(c *program.Call, r *program.Report) {
 func readFind(c *program.Call, r *program.Report) {
 	args := c.Args[1:]
 	for i := 0; i < len(args); i++ {
-		if !program.Listed("-exec -execdir -ok -okdir", args[i]) {
+		if !program.InList("-exec -execdir -ok -okdir", args[i]) {
 			continue
 		}
 		end := i + 1

@@ -1,6 +1,6 @@
-// Package apigate stands between gh in a sandbox and GitHub's API. It reads
-// each request, judges it, and sends upstream a new one made only of what it
-// judged. Writes pass by allowlist, whatever the policy permits.
+// Package apigate is the proxy between gh in a sandbox and GitHub's API. It parses and
+// checks each request, then builds a new one from only the checked parts and sends
+// that upstream. A write must be on the gate's allowlist, whatever the policy permits.
 package apigate
 
 import (
@@ -19,12 +19,12 @@ import (
 
 const (
 	maxRequest = 1 << 20
-	maxTarget  = 8 << 10
-	// maxInFlight bounds the bodies that one sandbox holds in memory. More requests wait.
+	maxURL     = 8 << 10
+	// maxInFlight limits one sandbox's concurrent requests, and so its memory. Others wait.
 	maxInFlight = 8
 )
 
-// The ids of the gate's own refusals. No policy lifts them.
+// The rule ids of the gate's own refusals. No policy can override them.
 const (
 	ruleWrite      = "forge_api_write"
 	ruleRepository = "forge_api_repository"
@@ -40,21 +40,20 @@ type gate struct {
 	slots  chan struct{}
 }
 
-// New returns the gate for one sandbox's forges, which share one URL and of
-// which there is at least one. It takes paths as gh sends them to github.com
-// or to an Enterprise server.
+// New returns the API gate of one sandbox. There must be at least one forge, and all must share
+// a URL. The gate accepts the paths that gh sends to github.com or to an Enterprise server.
 func New(forges []*forge.Forge, guard forge.Guard) http.Handler {
 	return &gate{forges: forges, guard: guard, slots: make(chan struct{}, maxInFlight)}
 }
 
-// A call is a request as it is judged and sent.
+// A call is a parsed request. The same value is checked and then sent upstream.
 type call struct {
 	guard  forge.Guard
 	method string
 	route  route
 	query  url.Values
 	body   []byte
-	// forge is the entry whose token is sent, or nil for none.
+	// forge supplies the token. If it is nil, the request is sent without one.
 	forge *forge.Forge
 }
 
@@ -63,7 +62,7 @@ func (c *call) target() string {
 	return (&url.URL{Opaque: c.route.String(), RawQuery: c.query.Encode()}).String()
 }
 
-func (c *call) reads() bool { return c.method == http.MethodGet || c.method == http.MethodHead }
+func (c *call) isRead() bool { return c.method == http.MethodGet || c.method == http.MethodHead }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
@@ -72,8 +71,8 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		return
 	}
-	began := time.Now()
-	event := forge.Event{Kind: "api", What: brief(r.Method + " " + r.URL.EscapedPath())}
+	start := time.Now()
+	event := forge.Event{Kind: "api", What: truncate(r.Method + " " + r.URL.EscapedPath())}
 	c := &call{guard: g.guard.Begin(), method: r.Method}
 	err := g.admit(c, r)
 	var refused *refusal
@@ -82,7 +81,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.guard.Report(event)
 	} else if err == nil {
 		defer func() { // also when a broken download aborts the handler
-			event.Duration = time.Since(began)
+			event.Duration = time.Since(start)
 			c.guard.Report(event)
 		}()
 		err = g.relay(w, r, c, &event)
@@ -92,10 +91,10 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit fills in c from r, and returns nil if it may be sent.
+// admit parses r into c, and returns an error unless the request may be sent.
 func (g *gate) admit(c *call, r *http.Request) (err error) {
-	if len(r.URL.RequestURI()) > maxTarget {
-		return refuse(ruleUnreadable, "The URL is longer than %d KiB.", maxTarget>>10)
+	if len(r.URL.RequestURI()) > maxURL {
+		return refuse(ruleUnreadable, "The URL is longer than %d KiB.", maxURL>>10)
 	}
 	if c.route, err = parseRoute(r.URL.EscapedPath()); err != nil {
 		return err
@@ -116,36 +115,36 @@ func (g *gate) admit(c *call, r *http.Request) (err error) {
 		return refuse(ruleUnreadable, "The body is larger than %d MiB.", maxRequest>>20)
 	case c.route.isGraphQL():
 		return g.admitGraphQL(r.Context(), c, body)
-	case c.reads():
+	case c.isRead():
 		return g.admitRead(c)
 	}
 	return g.admitWrite(c, body)
 }
 
-// ask puts c to the policy. The gate asks before it applies its own lists,
-// since the policy's denials say more.
-func (g *gate) ask(c *call) error {
+// checkPolicy asks the sandbox's policy about c. Callers do this before they
+// apply the gate's allowlists, because the policy's denials are more informative.
+func (g *gate) checkPolicy(c *call) error {
 	return c.guard.API(policy.APIRequest{Method: c.method, URL: c.target(), Body: c.body})
 }
 
-// A refusal is the gate's own denial.
+// A refusal is a denial by the gate itself, not by the policy.
 type refusal struct{ rule, reason string }
 
 func (r *refusal) Error() string { return "sandgate: denied by " + r.rule + ": " + r.reason }
 
 func refuse(rule, format string, args ...any) error {
-	return &refusal{rule, brief(fmt.Sprintf(format, args...))}
+	return &refusal{rule, truncate(fmt.Sprintf(format, args...))}
 }
 
-func unlisted(repository string) error {
+func refuseUnlisted(repository string) error {
 	return refuse(ruleRepository, "The repository %s is not listed for this sandbox. An operator can add it to `repositories` under `forges`.", repository)
 }
 
-// brief bounds a text that holds the sandbox's words.
-func brief(text string) string { return fmt.Sprintf("%.500s", text) }
+// truncate limits the length of a message that quotes input from the sandbox.
+func truncate(text string) string { return fmt.Sprintf("%.500s", text) }
 
-// writeError answers as GitHub would, so that gh prints the text as it is.
-// GraphQL's errors come with a 200.
+// writeError writes err in GitHub's format, so that gh prints its text
+// unchanged. As on GitHub, a GraphQL error has status 200.
 func writeError(w http.ResponseWriter, c *call, err error) {
 	type problem struct {
 		Type    string `json:"type,omitempty"`

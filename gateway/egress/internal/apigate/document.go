@@ -18,14 +18,14 @@ type document struct {
 	variables object
 }
 
-// readDocument picks the operation that body names, and drops the others.
+// readDocument parses a GraphQL request and keeps only the operation that it selects.
 func readDocument(body []byte) (*document, error) {
-	fields, _, err := recode(body)
+	fields, _, err := normalizeJSON(body)
 	if err != nil {
 		return nil, err
 	}
 	for key := range fields {
-		if !listed("query variables operationName", key) {
+		if !inList("query variables operationName", key) {
 			return nil, refuse(ruleUnreadable, "A GraphQL request has only query, variables and operationName, not %q.", key)
 		}
 	}
@@ -43,20 +43,20 @@ func readDocument(body []byte) (*document, error) {
 	if d.operation == nil {
 		return nil, refuse(ruleUnreadable, "operationName must name one of the document's operations.")
 	}
-	if err := d.gather(d.operation.SelectionSet, parsed.Fragments); err != nil {
+	if err := d.collectFragments(d.operation.SelectionSet, parsed.Fragments); err != nil {
 		return nil, err
 	}
-	return d, distinct(d.operation.VariableDefinitions, func(v *ast.VariableDefinition) string { return v.Variable })
+	return d, checkUnique(d.operation.VariableDefinitions, func(v *ast.VariableDefinition) string { return v.Variable })
 }
 
-// gather keeps the fragments that set reaches, and refuses any name that is
-// given twice, since servers differ on which one counts.
-func (d *document) gather(set ast.SelectionSet, defined ast.FragmentDefinitionList) (err error) {
+// collectFragments adds the fragments that set uses to d. It refuses an
+// argument that is given twice, because servers disagree on which value wins.
+func (d *document) collectFragments(set ast.SelectionSet, defined ast.FragmentDefinitionList) (err error) {
 	for _, selection := range set {
 		var inner ast.SelectionSet
 		switch s := selection.(type) {
 		case *ast.Field:
-			inner, err = s.SelectionSet, distinct(s.Arguments, func(a *ast.Argument) string { return a.Name })
+			inner, err = s.SelectionSet, checkUnique(s.Arguments, func(a *ast.Argument) string { return a.Name })
 		case *ast.InlineFragment:
 			inner = s.SelectionSet
 		case *ast.FragmentSpread:
@@ -69,7 +69,7 @@ func (d *document) gather(set ast.SelectionSet, defined ast.FragmentDefinitionLi
 			}
 		}
 		if err == nil {
-			err = d.gather(inner, defined)
+			err = d.collectFragments(inner, defined)
 		}
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func (d *document) gather(set ast.SelectionSet, defined ast.FragmentDefinitionLi
 	return nil
 }
 
-func distinct[T any](items []T, name func(T) string) error {
+func checkUnique[T any](items []T, name func(T) string) error {
 	seen := map[string]bool{}
 	for _, item := range items {
 		if seen[name(item)] {
@@ -89,8 +89,8 @@ func distinct[T any](items []T, name func(T) string) error {
 	return nil
 }
 
-// body prints the document from its tree, so that upstream's parser meets no
-// comment, block string or escape that it might read in another way.
+// body encodes the request again from its syntax tree. That way the forge never sees
+// a comment, block string or escape that it might parse differently from the gate.
 func (d *document) body() ([]byte, error) {
 	var text strings.Builder
 	formatter.NewFormatter(&text, formatter.WithIndent(""), formatter.WithCompacted(), formatter.WithoutDescription()).
@@ -102,7 +102,7 @@ func (d *document) body() ([]byte, error) {
 	return encode(fields)
 }
 
-// fields returns the fields of set itself, through its fragments.
+// fields returns the top-level fields of set, including those of its fragments.
 func (d *document) fields(set ast.SelectionSet) (found []*ast.Field) {
 	spread := map[string]bool{}
 	for sets := []ast.SelectionSet{set}; len(sets) > 0; sets = sets[1:] {
@@ -123,7 +123,7 @@ func (d *document) fields(set ast.SelectionSet) (found []*ast.Field) {
 	return found
 }
 
-// walk visits every field with each field that it is directly within: nil at the top.
+// walk calls visit for every field and its parent, which is nil for a top-level field.
 func (d *document) walk(visit func(field, parent *ast.Field) error) error {
 	seen := map[*ast.Field]bool{}
 	for parents := []*ast.Field{nil}; len(parents) > 0; parents = parents[1:] {
@@ -152,8 +152,8 @@ func (d *document) argument(field *ast.Field, name string) any {
 	return nil
 }
 
-// value resolves strings, enums and objects as JSON would hold them. Any other
-// literal is nil, and so is an object that has a key twice.
+// value converts a string, enum, object or variable to its JSON form. It
+// returns nil for any other literal, and for an object with a duplicate key.
 func (d *document) value(v *ast.Value) any {
 	switch v.Kind {
 	case ast.StringValue, ast.BlockValue, ast.EnumValue:

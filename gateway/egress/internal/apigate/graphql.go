@@ -20,7 +20,7 @@ const (
 		addComment updateIssueComment addPullRequestReview addPullRequestReviewThreadReply
 		addLabelsToLabelable removeLabelsFromLabelable
 		addAssigneesToAssignable removeAssigneesFromAssignable replaceActorsForAssignable`
-	// subjectKeys name, in those mutations' inputs, the node that is changed.
+	// subjectKeys are the input keys that hold the id of the node that a mutation changes.
 	subjectKeys = "repositoryId pullRequestId issueId subjectId labelableId assignableId pullRequestReviewThreadId id"
 	// secretFields hold a credential, or a URL that is one.
 	secretFields = "tempCloneToken tarballUrl zipballUrl downloadUrl verificationToken"
@@ -37,7 +37,7 @@ func (g *gate) admitGraphQL(ctx context.Context, c *call, body []byte) error {
 	if c.body, err = d.body(); err != nil {
 		return err
 	}
-	if err := g.ask(c); err != nil {
+	if err := g.checkPolicy(c); err != nil {
 		return err
 	}
 	if d.operation.Operation == ast.Subscription {
@@ -50,32 +50,32 @@ func (g *gate) admitGraphQL(ctx context.Context, c *call, body []byte) error {
 			subject, err := d.checkMutation(field)
 			node = cmp.Or(node, subject)
 			return err
-		case listed(secretFields, field.Name):
+		case inList(secretFields, field.Name):
 			return refuse(ruleSecret, "The field %s holds a credential, and those do not enter a sandbox. Leave it out.", field.Name)
 		case field.Name == "repository" && len(field.Arguments) > 0:
-			return g.bound(c, d.repository(field, parent))
+			return g.checkRepository(c, d.repository(field, parent))
 		case field.Name == "node" && node == "":
 			node, _ = d.argument(field, "id").(string)
 		}
 		return nil
 	})
 	if err == nil && c.forge == nil {
-		c.forge = g.holder(ctx, node)
+		c.forge = g.forgeForNode(ctx, node)
 	}
 	return err
 }
 
-// checkMutation returns the id of the node that an allowed mutation changes.
+// checkMutation refuses a mutation that is not allowed, or returns the id of the node it changes.
 func (d *document) checkMutation(field *ast.Field) (node string, err error) {
 	input, ok := d.argument(field, "input").(object)
 	_, startsAgent := input["agentAssignment"]
 	switch {
-	case !listed(allowedMutations, field.Name):
+	case !inList(allowedMutations, field.Name):
 		return "", refuse(ruleWrite, "The mutation %s is not an allowed write. %s", field.Name, allowedWrites)
 	case !ok:
 		return "", refuse(ruleUnreadable, "The input of %s must be an object that has each key once.", field.Name)
 	case field.Name == "addPullRequestReview" && input["event"] != commentEvent:
-		return "", notAComment()
+		return "", refuseReview()
 	case startsAgent:
 		return "", refuse(ruleWrite, "agentAssignment starts an agent that pushes by itself. Leave it out.")
 	}
@@ -87,41 +87,41 @@ func (d *document) checkMutation(field *ast.Field) (node string, err error) {
 	return "", nil
 }
 
-// repository returns the OWNER/NAME that a repository field asks for, as far as it can be told.
+// repository returns the OWNER/NAME that a repository field selects. An unknown part is empty.
 func (d *document) repository(field, parent *ast.Field) string {
 	name, _ := d.argument(field, "name").(string)
 	owner, _ := d.argument(field, "owner").(string)
-	if parent != nil && parent.Name != "relay" { // relay is the top once more
+	if parent != nil && parent.Name != "relay" { // GitHub's relay field is an alias of the query root
 		owner = ""
-		if listed("organization user repositoryOwner", parent.Name) {
+		if inList("organization user repositoryOwner", parent.Name) {
 			owner, _ = d.argument(parent, "login").(string)
 		}
 	}
 	return owner + "/" + name
 }
 
-// bound refuses a repository that is not listed. The first one picks the token.
-func (g *gate) bound(c *call, repository string) error {
+// checkRepository refuses an unlisted repository. A request's first repository selects the token.
+func (g *gate) checkRepository(c *call, repository string) error {
 	if !repositoryName.MatchString(repository) {
 		return refuse(ruleRepository, "Which repository is meant cannot be told. Ask for it as repository(owner: …, name: …).")
 	}
 	entry := forge.Find(g.forges, repository)
 	if entry == nil {
-		return unlisted(repository)
+		return refuseUnlisted(repository)
 	}
 	c.forge = cmp.Or(c.forge, entry)
 	return nil
 }
 
-const holderQuery = `query SandgateNode($id: ID!) { node(id: $id) {
+const nodeRepositoryQuery = `query SandgateNode($id: ID!) { node(id: $id) {
 	... on Repository { nameWithOwner }
 	... on RepositoryNode { repository { nameWithOwner } }
 	... on PullRequestReviewThread { repository { nameWithOwner } }
 } }`
 
-// holder picks the token for a request that names no repository: that of the
-// entry that lists the node's, or else the first.
-func (g *gate) holder(ctx context.Context, node string) *forge.Forge {
+// forgeForNode selects the token for a request that names no repository. It
+// returns the forge that lists the node's repository, or else the first forge.
+func (g *gate) forgeForNode(ctx context.Context, node string) *forge.Forge {
 	if node != "" && len(g.forges) > 1 {
 		for _, f := range g.forges {
 			if entry := forge.Find(g.forges, repositoryOf(ctx, f, node)); entry != nil {
@@ -134,12 +134,12 @@ func (g *gate) holder(ctx context.Context, node string) *forge.Forge {
 
 // repositoryOf returns the repository that holds a node, or "" if f's token cannot see it.
 func repositoryOf(ctx context.Context, f *forge.Forge, node string) string {
-	body, err := encode(object{"query": holderQuery, "variables": object{"id": node}})
+	body, err := encode(object{"query": nodeRepositoryQuery, "variables": object{"id": node}})
 	if err != nil {
 		return ""
 	}
 	c := &call{method: http.MethodPost, route: route{"graphql"}, body: body, forge: f}
-	response, err := send(ctx, f, c, address(f, c), nil)
+	response, err := send(ctx, f, c, upstreamURL(f, c), nil)
 	if err != nil {
 		return ""
 	}
@@ -152,6 +152,6 @@ func repositoryOf(ctx context.Context, f *forge.Forge, node string) string {
 			}
 		}
 	}
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxRequest)).Decode(&answer) // then it names none
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxRequest)).Decode(&answer) // on an error both names stay empty
 	return cmp.Or(answer.Data.Node.NameWithOwner, answer.Data.Node.Repository.NameWithOwner)
 }

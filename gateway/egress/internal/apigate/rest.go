@@ -12,13 +12,13 @@ import (
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
 )
 
-// A write is a route below a repository that may be written, and the keys that its body may have.
-type write struct{ methods, pattern, keys string }
+// A writeRoute is an allowed write below repos/OWNER/NAME, with the keys that its body may have.
+type writeRoute struct{ methods, pattern, keys string }
 
 const issueKeys = "title body labels assignee assignees milestone type"
 
-func writes() []write {
-	return []write{
+func writeRoutes() []writeRoute {
+	return []writeRoute{
 		{"POST", "pulls", "title body head head_repo base draft issue maintainer_can_modify"},
 		{"PATCH", "pulls/#", "title body state base maintainer_can_modify"},
 		{"POST DELETE", "pulls/#/requested_reviewers", "reviewers team_reviewers"},
@@ -39,18 +39,18 @@ func writes() []write {
 const (
 	// accountRoutes are read with the token although they name no repository.
 	accountRoutes = "user rate_limit meta"
-	// secretRoutes begin the routes below a repository whose answers hold credentials.
+	// secretRoutes are prefixes of the repository routes whose responses contain credentials.
 	secretRoutes = "hooks secret-scanning actions/runners import"
 )
 
 func (g *gate) admitRead(c *call) error {
-	if err := g.ask(c); err != nil {
+	if err := g.checkPolicy(c); err != nil {
 		return err
 	}
 	if c.route.holdsSecrets() {
 		return refuse(ruleSecret, "%s can hold credentials, which do not enter a sandbox.", c.route)
 	}
-	c.forge = g.reader(c.route)
+	c.forge = g.forgeForRead(c.route)
 	return nil
 }
 
@@ -60,12 +60,12 @@ func (r route) holdsSecrets() bool {
 	return slices.ContainsFunc(strings.Fields(secretRoutes), func(start string) bool { return strings.HasPrefix(whole, start) })
 }
 
-// reader returns the entry whose token reads r, or nil if it is read without one.
-func (g *gate) reader(r route) *forge.Forge {
+// forgeForRead returns the forge whose token is used to read r, or nil to send no token.
+func (g *gate) forgeForRead(r route) *forge.Forge {
 	if name, _, ok := r.repository(); ok {
 		return forge.Find(g.forges, name)
 	}
-	if len(r) == 0 || len(r) == 1 && listed(accountRoutes, r[0]) {
+	if len(r) == 0 || len(r) == 1 && inList(accountRoutes, r[0]) {
 		return g.forges[0]
 	}
 	return nil
@@ -75,14 +75,14 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	var fields object
 	var unreadable error
 	if len(bytes.TrimSpace(body)) > 0 {
-		fields, c.body, unreadable = recode(body)
+		fields, c.body, unreadable = normalizeJSON(body)
 	}
-	if err := g.ask(c); err != nil {
+	if err := g.checkPolicy(c); err != nil {
 		return err
 	}
 	name, below, ok := c.route.repository()
-	allowed := writes()
-	i := slices.IndexFunc(allowed, func(w write) bool { return listed(w.methods, c.method) && below.matches(w.pattern) })
+	allowed := writeRoutes()
+	i := slices.IndexFunc(allowed, func(w writeRoute) bool { return inList(w.methods, c.method) && below.matches(w.pattern) })
 	switch {
 	case !ok || i < 0:
 		return refuse(ruleWrite, "%s %s is not an allowed write. %s", c.method, c.route, allowedWrites)
@@ -91,31 +91,31 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	case len(c.query) > 0:
 		return refuse(ruleUnreadable, "A write takes its fields in a JSON body, not in the URL.")
 	case below.matches("pulls/#/reviews") && fields["event"] != commentEvent:
-		return notAComment()
+		return refuseReview()
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if !listed(allowed[i].keys, key) {
+		if !inList(allowed[i].keys, key) {
 			return refuse(ruleWrite, "The field %q is not allowed in %s %s, which takes: %s.", key, c.method, c.route, allowed[i].keys)
 		}
 	}
 	if c.forge = forge.Find(g.forges, name); c.forge == nil {
-		return unlisted(name)
+		return refuseUnlisted(name)
 	}
 	return nil
 }
 
 const commentEvent = "COMMENT"
 
-func notAComment() error {
+func refuseReview() error {
 	return refuse(ruleWrite, "A review may only comment, as with `gh pr review --comment`. Its verdict is left to a person.")
 }
 
-// An object is JSON whose shape is the sender's.
+// An object is a JSON object of any shape.
 type object = map[string]any
 
-// recode reads one JSON object and writes it anew, so that each key is there
-// once and is spelled in one way.
-func recode(data []byte) (fields object, encoded []byte, err error) {
+// normalizeJSON decodes one JSON object and encodes it again. This removes
+// duplicate keys and unusual escapes, which the forge might read differently.
+func normalizeJSON(data []byte) (fields object, encoded []byte, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	err = decoder.Decode(&fields)

@@ -66,7 +66,7 @@ func TestRESTRefusals(t *testing.T) {
 		ruleUnreadable: {
 			{"GET" + app + "pulls/1/merge?_method=PUT"}, {"GET" + app + "pulls?a=1;_method=PUT"}, {"GET /user?Sudo=root"},
 			{"GET" + app + "..%2F..%2Fother/app"}, {"GET" + app + "%252e%252e/x"}, {"GET" + app + "..%5Cx"}, {"GET" + app + "a%00"},
-			{"GET /GraphQL?query=x"}, {"GET /graphql.json"}, {"GET /api/v3/api/graphql"}, {"GET /" + strings.Repeat("a", maxTarget)},
+			{"GET /GraphQL?query=x"}, {"GET /graphql.json"}, {"GET /api/v3/api/graphql"}, {"GET /" + strings.Repeat("a", maxURL)},
 			{"POST" + app + "pulls/1/reviews?event=APPROVE", `{"event":"COMMENT"}`},
 			{"POST" + app + "issues", "title=x"}, {"POST" + app + "issues", "{}{}"}, {"POST" + app + "issues", "null"},
 			{"POST" + app + "issues", `{"body":"` + strings.Repeat("a", maxRequest) + `"}`},

@@ -11,12 +11,12 @@ import (
 var (
 	repositoryName = regexp.MustCompile(`^[\w-][\w.-]{0,99}/[\w.-]{1,100}$`)
 	parameterName  = regexp.MustCompile(`^[A-Za-z][\w.\[\]-]*$`)
-	// escapedAgain finds what a second decoding would turn into a step of a path.
-	escapedAgain = regexp.MustCompile(`(?i)%(25)*(2e|2f|5c)`)
+	// doubleEscaped matches a dot, slash or backslash that a second URL decoding would produce.
+	doubleEscaped = regexp.MustCompile(`(?i)%(25)*(2e|2f|5c)`)
 )
 
-// A route is the parts of a path below the API's root, unescaped. None is empty
-// or a dot segment. One may hold a slash, as the name of a branch or a label can.
+// A route is the unescaped segments of a path below the API's root. No segment is
+// empty, "." or "..", but one may contain a slash, as a branch or label name can.
 type route []string
 
 func parseRoute(escaped string) (route, error) {
@@ -38,7 +38,7 @@ func parseRoute(escaped string) (route, error) {
 	case r.matches("api/v3/**"):
 		r = r[2:]
 	}
-	// No other spelling may reach GraphQL as though it were a REST read.
+	// Refuse other spellings of the GraphQL path, which would be checked as REST reads.
 	if whole := strings.ToLower(strings.Join(r, "/")); !r.isGraphQL() &&
 		(strings.HasPrefix(whole, "graphql") || strings.HasPrefix(whole, "api/")) {
 		return nil, refuse(ruleUnreadable, "%s is not a route of the API.", r)
@@ -49,7 +49,7 @@ func parseRoute(escaped string) (route, error) {
 func ambiguous(part string) bool {
 	pieces := strings.Split(part, "/")
 	return slices.Contains(pieces, "..") || slices.Contains(pieces, ".") || len(pieces) > 1 && slices.Contains(pieces, "") ||
-		strings.Contains(part, `\`) || strings.ContainsFunc(part, unicode.IsControl) || escapedAgain.MatchString(part)
+		strings.Contains(part, `\`) || strings.ContainsFunc(part, unicode.IsControl) || doubleEscaped.MatchString(part)
 }
 
 // String returns the escaped path.
@@ -72,8 +72,8 @@ func (r route) repository() (name string, below route, ok bool) {
 	return name, r[3:], repositoryName.MatchString(name)
 }
 
-// matches reports whether r fits a pattern in which # is a number, * is any
-// part, and a final ** is all that remains, if anything does.
+// matches reports whether r matches pattern, in which # is a number, * is any
+// one segment, and a final ** is zero or more segments.
 func (r route) matches(pattern string) bool {
 	wanted := strings.Split(pattern, "/")
 	for i, want := range wanted {
@@ -90,18 +90,18 @@ func (r route) matches(pattern string) bool {
 	return len(r) == len(wanted)
 }
 
-// parseQuery refuses parameters that change the method or who is asking.
+// parseQuery parses a query, and refuses parameters that override the method or the identity.
 func parseQuery(raw string) (url.Values, error) {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return nil, refuse(ruleUnreadable, "The URL's query cannot be read: %v.", err)
 	}
 	for name := range query {
-		if !parameterName.MatchString(name) || listed("access_token token client_secret sudo", strings.ToLower(name)) {
+		if !parameterName.MatchString(name) || inList("access_token token client_secret sudo", strings.ToLower(name)) {
 			return nil, refuse(ruleUnreadable, "The parameter %q is not passed on. Send the request without it.", name)
 		}
 	}
 	return query, nil
 }
 
-func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+func inList(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

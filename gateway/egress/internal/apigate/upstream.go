@@ -17,12 +17,13 @@ const (
 	requestHeaders = "Accept User-Agent X-GitHub-Api-Version GraphQL-Features X-GitHub-Next-Global-ID Time-Zone If-None-Match If-Modified-Since"
 )
 
-func failure(code fault.Code, format string, args ...any) error {
+func newError(code fault.Code, format string, args ...any) error {
 	return fault.New(code, "sandgate: "+format, args...)
 }
 
-// address is where c goes. An Enterprise server has GraphQL beside its REST root, not below it.
-func address(f *forge.Forge, c *call) string {
+// upstreamURL returns the URL to send c to. On an Enterprise server, REST is at
+// /api/v3 but GraphQL is at /api/graphql.
+func upstreamURL(f *forge.Forge, c *call) string {
 	root := f.API.String()
 	if c.route.isGraphQL() && strings.HasSuffix(root, "/api/v3") {
 		root = strings.TrimSuffix(root, "/v3")
@@ -30,11 +31,11 @@ func address(f *forge.Forge, c *call) string {
 	return root + c.target()
 }
 
-// send makes one request by via's transport. It has a token only if c has an entry.
+// send makes one request over via's transport. It adds a token only if c.forge is set.
 func send(ctx context.Context, via *forge.Forge, c *call, to string, from http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, c.method, to, bytes.NewReader(c.body))
 	if err != nil {
-		return nil, failure(fault.Internal, "cannot make a request for %s", c.route)
+		return nil, newError(fault.Internal, "cannot make a request for %s", c.route)
 	}
 	copyHeaders(request.Header, from, requestHeaders)
 	if c.body != nil {
@@ -43,13 +44,13 @@ func send(ctx context.Context, via *forge.Forge, c *call, to string, from http.H
 	if c.forge != nil {
 		token, err := c.forge.Token()
 		if err != nil {
-			return nil, failure(fault.Internal, "the gateway cannot read its token for %s; an operator should check `forges`", via.URL)
+			return nil, newError(fault.Internal, "the gateway cannot read its token for %s; an operator should check `forges`", via.URL)
 		}
 		request.Header.Set("Authorization", "token "+token)
 	}
 	response, err := via.Transport.RoundTrip(request)
 	if err != nil {
-		return nil, failure(fault.Unreachable, "no answer from %s: %v", request.URL.Host, err)
+		return nil, newError(fault.Unreachable, "no answer from %s: %v", request.URL.Host, err)
 	}
 	return response, nil
 }
@@ -62,11 +63,11 @@ func copyHeaders(to, from http.Header, names string) {
 	}
 }
 
-// fetch sends c and follows a read's redirects itself: the address of a log or
-// an archive is a credential, and the sandbox may have no network.
+// fetch sends c and follows the redirects of a read. The client cannot be left to follow
+// them: the URL of a log or an archive is a credential, and the sandbox may have no network.
 func (g *gate) fetch(r *http.Request, c *call) (*http.Response, error) {
 	via := cmp.Or(c.forge, g.forges[0])
-	to, hop := address(via, c), *c
+	to, hop := upstreamURL(via, c), *c
 	for range maxRedirects + 1 {
 		response, err := send(r.Context(), via, &hop, to, r.Header)
 		if err != nil || response.StatusCode/100 != 3 || response.StatusCode == http.StatusNotModified {
@@ -74,19 +75,19 @@ func (g *gate) fetch(r *http.Request, c *call) (*http.Response, error) {
 		}
 		response.Body.Close()
 		next, err := response.Location()
-		if err != nil || !c.reads() || next.Scheme != "https" && next.Scheme != via.API.Scheme {
-			return nil, failure(fault.Unreachable, "%s answered with a redirect that the gateway does not follow; if the repository has moved, use its new name", via.API.Host)
+		if err != nil || !c.isRead() || next.Scheme != "https" && next.Scheme != via.API.Scheme {
+			return nil, newError(fault.Unreachable, "%s answered with a redirect that the gateway does not follow; if the repository has moved, use its new name", via.API.Host)
 		}
 		target, inAPI := routeOf(next, via.API)
 		if inAPI && hop.forge != nil && target.matches("repositories/#/**") {
-			return nil, failure(fault.NotFound, "the repository has moved; use its new name, which `repositories` under `forges` must list")
+			return nil, newError(fault.NotFound, "the repository has moved; use its new name, which `repositories` under `forges` must list")
 		}
-		if !inAPI || target.holdsSecrets() || g.reader(target) != hop.forge {
+		if !inAPI || target.holdsSecrets() || g.forgeForRead(target) != hop.forge {
 			hop.forge = nil
 		}
 		to = next.String()
 	}
-	return nil, failure(fault.Unreachable, "%s redirected more than %d times", via.API.Host, maxRedirects)
+	return nil, newError(fault.Unreachable, "%s redirected more than %d times", via.API.Host, maxRedirects)
 }
 
 // routeOf returns u's route, if u is below the API's root and in normal form.

@@ -16,10 +16,10 @@ import (
 	"github.com/sandgate/sandgate/internal/config"
 )
 
-// answerPatience is how long a forge may think once it has all of a request.
-const answerPatience = 10 * time.Minute
+// responseTimeout is how long a forge may take to respond once it has the whole request.
+const responseTimeout = 10 * time.Minute
 
-// A Forge is one entry under forges. It is safe for concurrent use.
+// A Forge is one entry of the forges setting. It is safe for concurrent use.
 type Forge struct {
 	// URL and API have no final slash.
 	URL, API *url.URL
@@ -30,7 +30,7 @@ type Forge struct {
 	settings config.Forge
 }
 
-// New checks that the token and the certificates can be read.
+// New returns a Forge, or an error if its token or certificates cannot be read.
 func New(settings config.Forge) (*Forge, error) {
 	f := &Forge{Username: settings.Username, settings: settings}
 	_, err := f.Token()
@@ -51,7 +51,7 @@ func New(settings config.Forge) (*Forge, error) {
 
 func newTransport(settings config.Forge) (*http.Transport, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = answerPatience
+	transport.ResponseHeaderTimeout = responseTimeout
 	transport.MaxIdleConnsPerHost = 16
 	if settings.CAFile == "" {
 		return transport, nil
@@ -71,8 +71,7 @@ func newTransport(settings config.Forge) (*http.Transport, error) {
 	return transport, nil
 }
 
-// Token returns the token as it is now. Its error names the gateway's own
-// files, and so is not for a sandbox to read.
+// Token reads the current token. Its error names files on the gateway, so do not show it to a sandbox.
 func (f *Forge) Token() (string, error) { return f.settings.Token() }
 
 // Find returns the first of forges whose repositories setting matches repository, such as acme/app,

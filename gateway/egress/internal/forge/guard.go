@@ -6,19 +6,19 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// A Guard judges by one sandbox's policy and lock, as they stand at each call.
-// Its errors are *fault.Error values that the sandbox may read.
+// A Guard checks requests against one sandbox's current policy and lock state.
+// Its errors are *fault.Error values that are safe to show to the sandbox.
 type Guard interface {
-	// Begin returns the guard of one request, which joins its decision to its end.
+	// Begin returns a Guard for one request, so that its decision and outcome are linked in the record.
 	Begin() Guard
 	// Push and API record their decision before they return.
 	Push(policy.Push) error
 	API(policy.APIRequest) error
-	// Report records what a gate refused by itself, or how a request ended.
+	// Report records a refusal by the gate itself, or the outcome of a request.
 	Report(Event)
 }
 
-// An Event is something that a sandbox asked of the network.
+// An Event describes one network request from a sandbox.
 type Event struct {
 	// Kind is push, fetch, api or host.
 	Kind string

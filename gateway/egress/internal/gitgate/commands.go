@@ -18,19 +18,19 @@ import (
 )
 
 const (
-	// maxCommands bounds, in bytes, what is held of a push: some 8,000 updates.
+	// maxCommands limits the bytes of a push that are buffered, to about 8,000 ref updates.
 	maxCommands = 1 << 20
 	maxRef      = 1024
-	// maxLine bounds the capabilities and each option, so that they fit a packet again.
+	// maxLine limits the capabilities and each option, so that they fit a packet when encoded again.
 	maxLine   = 60 << 10
 	packMagic = "PACK"
 )
 
-// capability matches what a push may ask of the forge. The rest is dropped, since
-// it could change how the forge reads what follows.
+// capability matches the capabilities that are forwarded. Others are dropped,
+// because they could change how the forge parses the rest of the push.
 var capability = regexp.MustCompile(`^(report-status(-v2)?|side-band-64k|quiet|atomic|ofs-delta|delete-refs|push-options|object-format=sha(1|256)|(agent|session-id)=[!-~]{1,200})$`)
 
-// commands are all of a push that comes before its pack.
+// commands is the part of a push request that comes before the pack.
 type commands struct {
 	shallow      []string
 	updates      []policy.RefUpdate
@@ -38,14 +38,14 @@ type commands struct {
 	options      []string
 	// signed is whether the updates came in a push certificate.
 	signed bool
-	// packed is whether a pack follows. Its first bytes, packMagic, have been read.
-	packed bool
+	// hasPack is whether a pack follows. Its first bytes, packMagic, have already been read.
+	hasPack bool
 	// size is how many bytes were read.
 	size int64
 }
 
-// readCommands reads no further than the start of the pack. With an error, it
-// returns what it had understood, so that git can be answered in its own terms.
+// readCommands parses a push up to the start of its pack. On an error it also returns
+// what it has parsed, so that the rejection can use the capabilities that git asked for.
 func readCommands(r io.Reader) (*commands, error) {
 	c := &commands{}
 	limited := &io.LimitedReader{R: r, N: maxCommands}
@@ -58,27 +58,27 @@ func readCommands(r io.Reader) (*commands, error) {
 
 func (c *commands) read(r io.Reader) error {
 	lines := pktline.NewScanner(r)
-	if err := untilFlush(lines, c.addLine); err != nil {
+	if err := readUntilFlush(lines, c.addLine); err != nil {
 		return err
 	}
 	if c.has("push-options") {
-		if err := untilFlush(lines, c.addOption); err != nil {
+		if err := readUntilFlush(lines, c.addOption); err != nil {
 			return err
 		}
 	}
-	// Only a pack may follow, so the forge can find no line that was not seen here.
+	// Accept only a pack after the commands, so that no unchecked line can reach the forge.
 	var next bytes.Buffer
 	if _, err := io.CopyN(&next, r, int64(len(packMagic))); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if c.packed = next.Len() > 0; c.packed && (next.String() != packMagic || len(c.updates) == 0) {
+	if c.hasPack = next.Len() > 0; c.hasPack && (next.String() != packMagic || len(c.updates) == 0) {
 		return errors.New("what follows its commands is not their pack")
 	}
 	return c.check()
 }
 
-// untilFlush calls each with every line before the next flush packet.
-func untilFlush(lines *pktline.Scanner, each func(string) error) error {
+// readUntilFlush calls each with every line before the next flush packet.
+func readUntilFlush(lines *pktline.Scanner, each func(string) error) error {
 	for lines.Scan() {
 		if len(lines.Bytes()) == 0 {
 			return nil
@@ -161,7 +161,7 @@ func isRefName(ref string) bool {
 	})
 }
 
-// encode returns what the forge gets in place of the bytes that were read.
+// encode returns the commands in wire format. The forge gets this in place of the original bytes.
 func (c *commands) encode() []byte {
 	var lines []string
 	for _, id := range c.shallow {
@@ -178,13 +178,13 @@ func (c *commands) encode() []byte {
 	if c.has("push-options") {
 		lines = append(append(lines, c.options...), pktline.FlushString)
 	}
-	if c.packed {
+	if c.hasPack {
 		return append(packets(lines...), packMagic...)
 	}
 	return packets(lines...)
 }
 
-// packets frames lines, of which an empty one is a flush. Callers bound their length.
+// packets encodes lines as pkt-lines, an empty one as a flush. Callers must limit their length.
 func packets(lines ...string) []byte {
 	var b bytes.Buffer
 	_ = pktline.NewEncoder(&b).EncodeString(lines...)

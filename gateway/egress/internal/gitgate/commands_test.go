@@ -37,7 +37,7 @@ func FuzzReadCommands(f *testing.F) {
 		if err != nil || c.signed || len(c.updates) == 0 {
 			return
 		}
-		if !c.packed && r.Len() > 0 {
+		if !c.hasPack && r.Len() > 0 {
 			t.Errorf("%d bytes are neither commands nor a pack", r.Len())
 		}
 		for _, u := range c.updates {

@@ -42,7 +42,7 @@ func TestUnlistedRepository(t *testing.T) {
 	equal(t, len(closed.Requests()), 0)
 	equal(t, closed.guard.reported(func(e forge.Event) bool { return e.Rule == ruleRepository && e.What == "public/lib" }), true)
 
-	f := newFixture(t, options{open: true})
+	f := newFixture(t, options{allowPublic: true})
 	f.Create(t, "public/lib")
 	f.Create(t, "private/lib")
 	f.fails("git clone $GATE/private/lib", "private or missing", "repositories")
@@ -66,7 +66,7 @@ func TestOnlyKnownHeadersAndQueriesPass(t *testing.T) {
 
 func TestOtherRequestsNeverLeave(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, options{open: true})
+	f := newFixture(t, options{allowPublic: true})
 	for _, request := range []string{
 		"GET /", "GET /acme/app/info/refs", "GET /acme/app.git/HEAD", "GET /acme/app.git/objects/info/packs", "GET /acme/app/archive/main.zip",
 		"GET /acme/app/info/refs?service=git-upload-archive", "GET /acme/app/info/refs?service=lfs",
@@ -89,7 +89,7 @@ func TestOtherRequestsNeverLeave(t *testing.T) {
 
 func TestRedirects(t *testing.T) {
 	t.Parallel()
-	f, elsewhere := newFixture(t, options{open: true}), rig.NewForge(t)
+	f, elsewhere := newFixture(t, options{allowPublic: true}), rig.NewForge(t)
 	f.Create(t, "private/lib")
 	moves := map[string]string{
 		"/acme/old.git/info/refs":   "/acme/app.git/info/refs",

@@ -62,9 +62,9 @@ type fixture struct {
 }
 
 type options struct {
-	open   bool
-	prefix string // of the forge's URL
-	adjust func(*config.Forge)
+	allowPublic bool
+	prefix      string // of the forge's URL
+	adjust      func(*config.Forge)
 }
 
 func newFixture(t testing.TB, o options) *fixture {
@@ -91,7 +91,7 @@ func newFixture(t testing.TB, o options) *fixture {
 		noError(t, err)
 		forges = append(forges, entry)
 	}
-	server := httptest.NewServer(New(forges, f.guard, o.open))
+	server := httptest.NewServer(New(forges, f.guard, o.allowPublic))
 	t.Cleanup(server.Close)
 	f.gate = server.URL + o.prefix
 	return f
@@ -159,12 +159,12 @@ func (f *fixture) request(method, path, body string, header ...string) (int, str
 	for pair := range slices.Chunk(header, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
-	answer, err := http.DefaultTransport.RoundTrip(r)
+	response, err := http.DefaultTransport.RoundTrip(r)
 	noError(f.t, err)
-	defer answer.Body.Close()
-	text, err := io.ReadAll(answer.Body)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
 	noError(f.t, err)
-	return answer.StatusCode, cmp.Or(answer.Header.Get("Location"), string(text))
+	return response.StatusCode, cmp.Or(response.Header.Get("Location"), string(text))
 }
 
 func noError(t testing.TB, err error) {

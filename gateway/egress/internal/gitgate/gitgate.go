@@ -1,8 +1,8 @@
-// Package gitgate stands between a sandbox's git and a forge. It adds the token
-// on the way out, and judges each push by the ref updates in it.
+// Package gitgate is the proxy between a sandbox's git and a forge. It adds the forge's
+// token to requests, and checks the ref updates of each push against the policy.
 //
-// Nothing is forwarded as it came: each request to the forge is built from a
-// checked repository name and service, and a push from the commands that were judged.
+// No request is forwarded as it arrived. Each is rebuilt from the checked
+// repository name and service, and a push from its checked commands.
 package gitgate
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// The ids of the gate's own refusals, which no policy lifts.
+// The rule ids of the gate's own refusals. No policy can override them.
 const (
 	ruleRepository    = "git_unlisted_repository"
 	ruleProtocol      = "git_bad_request"
@@ -29,35 +29,35 @@ const (
 )
 
 type gate struct {
-	forges []*forge.Forge
-	guard  forge.Guard
-	open   bool
+	forges      []*forge.Forge
+	guard       forge.Guard
+	allowPublic bool
 }
 
-// New returns the handler of git's HTTP requests from one sandbox. The forges,
-// of which there is at least one, share a URL, whose path starts each request's.
-// If open, a repository that none lists can be fetched, without a token.
-func New(forges []*forge.Forge, guard forge.Guard, open bool) http.Handler {
-	return &gate{forges: forges, guard: guard, open: open}
+// New returns the handler for git's HTTP requests from one sandbox. There must be at least
+// one forge, and all must share a URL, whose path is a prefix of every request's path.
+// With allowPublic, a repository that no forge lists can be fetched without a token.
+func New(forges []*forge.Forge, guard forge.Guard, allowPublic bool) http.Handler {
+	return &gate{forges: forges, guard: guard, allowPublic: allowPublic}
 }
 
-// An exchange is one request from git and its answer.
+// An exchange is one request from git and its response.
 type exchange struct {
 	route
 	w     http.ResponseWriter
 	r     *http.Request
-	body  *loan
+	body  *revocableReader
 	guard forge.Guard
-	began time.Time
+	start time.Time
 
 	forge  *forge.Forge
-	listed bool // whether the forge's token goes with it
+	listed bool // whether forge lists the repository, so that its token is sent
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A forge may start to answer before it has all of the request.
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	x := &exchange{w: w, r: r, body: &loan{from: r.Body}, guard: g.guard.Begin(), began: time.Now(), forge: g.forges[0]}
+	x := &exchange{w: w, r: r, body: &revocableReader{from: r.Body}, guard: g.guard.Begin(), start: time.Now(), forge: g.forges[0]}
 	defer x.drain()
 
 	var err error
@@ -73,7 +73,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.refuseLFS()
 	case !x.listed && x.service == receivePack:
 		x.fail(x.refuse(ruleRepository, "This sandbox cannot push to %s. The operator can add it to the forge's repositories.", x.repository))
-	case !x.listed && !g.open:
+	case !x.listed && !g.allowPublic:
 		x.fail(x.refuse(ruleRepository, "This sandbox cannot fetch %s. The operator can add it to the forge's repositories, "+
 			"or add %s to allow_hosts to let public repositories be fetched.", x.repository, x.forge.URL.Hostname()))
 	case x.discovery:
@@ -91,32 +91,32 @@ func (x *exchange) discover() {
 	if x.service == uploadPack {
 		header = x.headers("Git-Protocol")
 	}
-	answer, err := x.ask(x.r.Context(), x.service, header, nil, 0)
+	response, err := x.send(x.r.Context(), x.service, header, nil, 0)
 	if moved, ok := x.movedTo(err); ok {
-		// Git asks again by the new name, which gets the token only if it is listed.
+		// Git retries with the new name, which gets the token only if it is listed.
 		x.w.Header().Set("Location", moved)
 		x.w.WriteHeader(http.StatusFound)
 		return
 	}
 	if err != nil {
-		x.fail(x.explain(err))
+		x.fail(x.reportUpstreamError(err))
 		return
 	}
-	x.relay(answer)
+	x.relay(response)
 }
 
 func (x *exchange) fetch() {
-	answer, err := x.ask(x.r.Context(), uploadPack, x.headers("Git-Protocol", "Content-Encoding"), x.body, x.r.ContentLength)
+	response, err := x.send(x.r.Context(), uploadPack, x.headers("Git-Protocol", "Content-Encoding"), x.body, x.r.ContentLength)
 	if err != nil {
-		failure := x.explain(err)
+		failure := x.reportUpstreamError(err)
 		x.drain()
 		x.w.Header().Set("Content-Type", uploadPack.mediaType("result"))
-		// Git shows no body of an HTTP error here, but it does show this line.
+		// At this stage git hides the body of an HTTP error, but prints an ERR packet.
 		_, _ = x.w.Write(packets("ERR " + oneLine(failure) + "\n"))
 		return
 	}
-	x.relay(answer)
-	x.report(forge.Event{Status: answer.StatusCode})
+	x.relay(response)
+	x.report(forge.Event{Status: response.StatusCode})
 }
 
 func (x *exchange) refuseLFS() {
@@ -129,7 +129,7 @@ func (x *exchange) refuseLFS() {
 	}{oneLine(refusal)})
 }
 
-// refuse records a refusal of the gate's own, and returns it.
+// refuse records a refusal by the gate itself, and returns it as an error.
 func (x *exchange) refuse(rule, format string, args ...any) *fault.Error {
 	reason := fmt.Sprintf(format, args...)
 	x.report(forge.Event{Rule: rule, Reason: reason})
@@ -137,7 +137,7 @@ func (x *exchange) refuse(rule, format string, args ...any) *fault.Error {
 }
 
 func (x *exchange) report(e forge.Event) {
-	e.Kind, e.What, e.Duration = "fetch", x.repository, time.Since(x.began)
+	e.Kind, e.What, e.Duration = "fetch", x.repository, time.Since(x.start)
 	if x.service == receivePack {
 		e.Kind = "push"
 	}
@@ -147,8 +147,8 @@ func (x *exchange) report(e forge.Event) {
 	x.guard.Report(e)
 }
 
-// fail answers with plain text, which git prints. The status is never 401, at
-// which git would ask for a password.
+// fail responds with plain text, which git prints. It never uses status 401,
+// because git would then prompt for a password.
 func (x *exchange) fail(failure *fault.Error) {
 	status := http.StatusBadGateway
 	switch failure.Code {
@@ -161,8 +161,8 @@ func (x *exchange) fail(failure *fault.Error) {
 	http.Error(x.w, oneLine(failure), status)
 }
 
-// drain reads the rest of the request: git reads no answer until it has sent it all.
+// drain discards the rest of the request. Git reads the response only after it has sent everything.
 func (x *exchange) drain() {
-	x.body.recall()
+	x.body.revoke()
 	_, _ = io.Copy(io.Discard, x.r.Body)
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// allowedOptions open or describe a merge request. None merges one, or changes
-// what CI runs.
+// allowedOptions are the push options that may pass. They open or describe a
+// merge request, but cannot merge it or change what CI runs.
 var allowedOptions = []string{
 	"merge_request.create", "merge_request.target", "merge_request.title", "merge_request.description",
 	"merge_request.draft", "merge_request.label", "merge_request.unlabel",
 }
 
-// push sends the forge nothing of a push until all its commands have been judged.
+// push handles a push. Nothing of it reaches the forge until all its commands have been checked.
 func (x *exchange) push() {
-	body, length, err := x.decoded()
+	body, length, err := x.decodedBody()
 	c := &commands{}
 	if err == nil {
 		c, err = readCommands(body)
@@ -37,7 +37,7 @@ func (x *exchange) push() {
 		// Before a large push, git probes with an empty one.
 		x.w.Header().Set("Content-Type", receivePack.mediaType("result"))
 	default:
-		if refusal := x.judge(c); refusal != nil {
+		if refusal := x.checkPush(c); refusal != nil {
 			x.reject(c, refusal)
 			return
 		}
@@ -45,8 +45,8 @@ func (x *exchange) push() {
 	}
 }
 
-// decoded returns the request's body without its encoding, and its length or -1.
-func (x *exchange) decoded() (io.Reader, int64, error) {
+// decodedBody returns the request's body without its encoding, and its length or -1.
+func (x *exchange) decodedBody() (io.Reader, int64, error) {
 	switch encoding := x.r.Header.Get("Content-Encoding"); encoding {
 	case "", "identity":
 		return x.body, x.r.ContentLength, nil
@@ -58,11 +58,12 @@ func (x *exchange) decoded() (io.Reader, int64, error) {
 	}
 }
 
-// judge puts the policy first, so that a push has the same rule id at every layer.
-func (x *exchange) judge(c *commands) *fault.Error {
-	remote, err := x.survey(c.updates)
+// checkPush returns why a push is refused, or nil. The policy is asked before the gate's
+// own checks, so that the rule id is the same as when a script with this push is denied.
+func (x *exchange) checkPush(c *commands) *fault.Error {
+	remote, err := x.readRemoteRefs(c.updates)
 	if err != nil {
-		return x.refuse(ruleDefaultBranch, "The default branch of %s cannot be told, so no push is safe: %s.", x.repository, x.explain(err).Message)
+		return x.refuse(ruleDefaultBranch, "The default branch of %s cannot be told, so no push is safe: %s.", x.repository, x.reportUpstreamError(err).Message)
 	}
 	branch, ok := strings.CutPrefix(remote.head, "refs/heads/")
 	if !ok {
@@ -89,8 +90,8 @@ func (x *exchange) judge(c *commands) *fault.Error {
 	return nil
 }
 
-// isBranchOrTag leaves out names such as refs/heads/refs/heads/main, which a
-// forge or a later checkout could take for another ref.
+// isBranchOrTag reports whether ref is a plain branch or tag. Names such as
+// refs/heads/refs/heads/main are not, since a forge or a checkout could mistake them for another ref.
 func isBranchOrTag(ref string) bool {
 	name, ok := strings.CutPrefix(ref, "refs/heads/")
 	if !ok {
@@ -102,21 +103,21 @@ func isBranchOrTag(ref string) bool {
 // forward sends the judged commands, and streams the pack after them.
 func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
 	head := c.encode()
-	if !c.packed {
+	if !c.hasPack {
 		pack, length = http.NoBody, c.size
 	}
 	if length >= 0 {
 		length += int64(len(head)) - c.size
 	}
-	answer, err := x.ask(x.r.Context(), receivePack, http.Header{}, io.MultiReader(bytes.NewReader(head), pack), length)
+	response, err := x.send(x.r.Context(), receivePack, http.Header{}, io.MultiReader(bytes.NewReader(head), pack), length)
 	if err != nil {
-		failure := x.explain(err)
+		failure := x.reportUpstreamError(err)
 		if failure.Code == fault.Unreachable {
 			failure.Message += "; see with `git ls-remote` whether the push landed"
 		}
 		x.reject(c, failure)
 		return
 	}
-	x.relay(answer)
-	x.report(forge.Event{Status: answer.StatusCode})
+	x.relay(response)
+	x.report(forge.Event{Status: response.StatusCode})
 }

@@ -16,8 +16,8 @@ const (
 	maxReason   = 4096
 )
 
-// reject answers as a forge does when a hook declines a push. A client that asked
-// for no report would take that for success, so it gets an HTTP error.
+// reject refuses a push the way a forge's hook does, with a status report. A client that
+// did not ask for a report would see that as success, so it gets an HTTP error instead.
 func (x *exchange) reject(c *commands, why *fault.Error) {
 	if !c.has("report-status") && !c.has("report-status-v2") || len(c.updates) == 0 {
 		x.fail(why)
@@ -56,7 +56,7 @@ func rejection(c *commands, why *fault.Error) []byte {
 	return packets(append(lines, pktline.FlushString)...)
 }
 
-// oneLine returns a failure as git is to print it.
+// oneLine formats a failure as one line for git to print.
 func oneLine(failure *fault.Error) string {
 	text := "sandgate: " + strings.TrimPrefix(failure.Message, "sandgate: ")
 	text = strings.ToValidUTF8(text[:min(len(text), maxReason)], "")

@@ -19,7 +19,7 @@ const (
 
 func (s service) mediaType(part string) string { return "application/x-" + string(s) + "-" + part }
 
-// A route is all that is taken from a request's method and URL.
+// A route is the parsed method and URL of a request. The gate uses nothing else from them.
 type route struct {
 	repository string // such as acme/app
 	dotGit     bool   // whether .git followed it
@@ -56,8 +56,8 @@ func readRoute(r *http.Request, prefix string) (route, error) {
 	return to, nil
 }
 
-// isRepository admits no name that a forge could read as another's, or as a page
-// of its own: GitLab's start at /-/.
+// isRepository reports whether name is a safe repository name. It rejects names that a forge
+// could resolve to another repository or to a web page, such as GitLab's paths with /-/.
 func isRepository(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
 		if !segment.MatchString(part) || part == "-" || strings.HasSuffix(part, ".") || strings.HasSuffix(strings.ToLower(part), ".git") {

@@ -17,23 +17,23 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// userAgent starts with git/, by which some forges know to speak git's protocol.
+// userAgent must start with git/, or some forges will not speak git's protocol.
 const userAgent = "git/2 (sandgate)"
 
 var errToken = errors.New("the gateway cannot read the forge's token")
 
-// A badAnswer is any answer but the service's own. Its body is not kept: that
-// could repeat the token.
-type badAnswer struct {
+// A statusError is a response with the wrong status or content type. It omits
+// the body, which could echo the token.
+type statusError struct {
 	status   int
 	location *url.URL // nil unless it is a redirect
 }
 
-func (a *badAnswer) Error() string { return fmt.Sprintf("HTTP status %d", a.status) }
+func (a *statusError) Error() string { return fmt.Sprintf("HTTP status %d", a.status) }
 
-// ask sends the forge a service's discovery request, or with a body the service's
-// own. A length of -1 is unknown. It follows no redirect.
-func (x *exchange) ask(ctx context.Context, s service, header http.Header, body io.Reader, length int64) (*http.Response, error) {
+// send makes a request to the forge: the service's discovery GET if body is nil,
+// or else its POST. A length of -1 means unknown. Redirects are not followed.
+func (x *exchange) send(ctx context.Context, s service, header http.Header, body io.Reader, length int64) (*http.Response, error) {
 	address := x.forge.URL.String() + "/" + x.repository
 	if x.listed || x.dotGit {
 		address += ".git"
@@ -57,22 +57,22 @@ func (x *exchange) ask(ctx context.Context, s service, header http.Header, body 
 		}
 		request.SetBasicAuth(x.forge.Username, token)
 	}
-	answer, err := x.forge.Transport.RoundTrip(request)
+	response, err := x.forge.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
-	if got, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type")); answer.StatusCode == http.StatusOK && got == want {
-		return answer, nil
+	if got, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); response.StatusCode == http.StatusOK && got == want {
+		return response, nil
 	}
-	_ = answer.Body.Close()
-	bad := &badAnswer{status: answer.StatusCode}
-	if answer.StatusCode/100 == 3 {
-		bad.location, _ = answer.Location()
+	_ = response.Body.Close()
+	bad := &statusError{status: response.StatusCode}
+	if response.StatusCode/100 == 3 {
+		bad.location, _ = response.Location()
 	}
 	return nil, bad
 }
 
-// headers returns those of git's headers that are named.
+// headers returns a copy of the named headers of git's request.
 func (x *exchange) headers(names ...string) http.Header {
 	header := http.Header{}
 	for _, name := range names {
@@ -83,14 +83,14 @@ func (x *exchange) headers(names ...string) http.Header {
 	return header
 }
 
-// relay passes an answer on as it comes, so that progress and keep-alives arrive.
-func (x *exchange) relay(answer *http.Response) {
-	defer answer.Body.Close()
-	x.w.Header().Set("Content-Type", answer.Header.Get("Content-Type"))
+// relay streams a response to git unbuffered, so that progress and keep-alives arrive at once.
+func (x *exchange) relay(response *http.Response) {
+	defer response.Body.Close()
+	x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	x.w.Header().Set("Cache-Control", "no-cache")
-	if _, err := io.Copy(flusher{x.w}, answer.Body); err != nil {
-		x.report(forge.Event{Status: answer.StatusCode, Reason: "the answer was cut short: " + err.Error()})
-		// Ending in good order would pass half an answer off as a whole one.
+	if _, err := io.Copy(flusher{x.w}, response.Body); err != nil {
+		x.report(forge.Event{Status: response.StatusCode, Reason: "the answer was cut short: " + err.Error()})
+		// Abort the connection, or a truncated response would look complete.
 		panic(http.ErrAbortHandler)
 	}
 }
@@ -103,10 +103,10 @@ func (f flusher) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// movedTo returns where to send git if err is a redirect to another repository
-// of this forge, as after a rename. It is relative, so git stays in the tunnel.
+// movedTo returns the URL to redirect git to if err is a redirect to another repository on
+// this forge, as after a rename. The URL is relative, so that git keeps using the tunnel.
 func (x *exchange) movedTo(err error) (string, bool) {
-	bad, ok := errors.AsType[*badAnswer](err)
+	bad, ok := errors.AsType[*statusError](err)
 	if !ok || bad.location == nil || bad.location.Scheme != x.forge.URL.Scheme || !strings.EqualFold(bad.location.Host, x.forge.URL.Host) {
 		return "", false
 	}
@@ -121,17 +121,17 @@ func (x *exchange) movedTo(err error) (string, bool) {
 	return up + to.repository + "/info/refs?service=" + string(x.service), true
 }
 
-// explain records why the forge gave no answer, and returns what the sandbox may
-// know of it.
-func (x *exchange) explain(err error) *fault.Error {
+// reportUpstreamError records why a request to the forge failed, and returns an
+// error that is safe to show to the sandbox.
+func (x *exchange) reportUpstreamError(err error) *fault.Error {
 	host := x.forge.URL.Host
 	event := forge.Event{Reason: err.Error()}
 	failure := fault.New(fault.Unreachable, "the gateway got no answer from %s; its log has the cause", host)
-	if bad, ok := errors.AsType[*badAnswer](err); ok {
+	if bad, ok := errors.AsType[*statusError](err); ok {
 		if bad.location != nil {
 			return x.refuse(ruleRedirect, "%s redirects %s to %.200q, which the gateway does not follow. Use the repository's present URL.", host, x.repository, bad.location.Host)
 		}
-		event.Status, failure = bad.status, x.explainStatus(bad.status)
+		event.Status, failure = bad.status, x.describeStatus(bad.status)
 	} else if errors.Is(err, errToken) {
 		failure = fault.New(fault.Unreachable, "the gateway cannot read its token for %s; the operator should check token_env or token_file", host)
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -143,7 +143,7 @@ func (x *exchange) explain(err error) *fault.Error {
 	return failure
 }
 
-func (x *exchange) explainStatus(status int) *fault.Error {
+func (x *exchange) describeStatus(status int) *fault.Error {
 	host := x.forge.URL.Host
 	switch {
 	case status == http.StatusOK:
@@ -158,14 +158,14 @@ func (x *exchange) explainStatus(status int) *fault.Error {
 	return fault.New(fault.Forbidden, "%s refused the gateway's token for %s (%d); the operator should check that it is current and has the rights (token_env or token_file, and username)", host, x.repository, status)
 }
 
-// A loan lends a request's body to a transport, which may go on reading after it
-// has answered.
-type loan struct {
+// A revocableReader wraps a request body so that the handler can take it back.
+// An HTTP transport may otherwise keep reading it after RoundTrip has returned.
+type revocableReader struct {
 	mu   sync.Mutex
-	from io.Reader // nil once recalled
+	from io.Reader // nil once revoked
 }
 
-func (l *loan) Read(p []byte) (int, error) {
+func (l *revocableReader) Read(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.from == nil {
@@ -174,7 +174,7 @@ func (l *loan) Read(p []byte) (int, error) {
 	return l.from.Read(p)
 }
 
-func (l *loan) recall() {
+func (l *revocableReader) revoke() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.from = nil

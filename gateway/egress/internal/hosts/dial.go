@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	dialPatience = 30 * time.Second
-	// addressPatience is what one address gets while there are others to try.
-	addressPatience = 3 * time.Second
+	dialTimeout = 30 * time.Second
+	// addressTimeout limits the attempt on each of a host's addresses except the last.
+	addressTimeout = 3 * time.Second
 )
 
 // A Network is how the gateway reaches other machines.
@@ -34,29 +34,30 @@ func System() Network {
 	return Network{Resolve: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext, Proxy: http.ProxyFromEnvironment}
 }
 
-// A route is a way to a host that has been checked.
+// A route says how to reach a host that has passed the checks.
 type route struct {
 	// target is the host and port as the sandbox named them.
 	target    string
 	addresses []netip.AddrPort
-	// proxy is the gateway's own. It is given the name, which its rules go by.
+	// proxy is the gateway's own proxy, if any. It is sent the host name, since its rules match names.
 	proxy *url.URL
 }
 
-// dial never resolves the target again, since a second answer could differ from the one that was checked.
+// dial connects to r. It does not resolve the name again, because DNS could
+// then return an address that was never checked.
 func (n Network) dial(ctx context.Context, r route) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	if r.proxy != nil {
 		return n.dialThrough(ctx, r.proxy, r.target)
 	}
 	err := errors.New("it has no address")
 	for i, address := range r.addresses {
-		patience := addressPatience
+		timeout := addressTimeout
 		if i == len(r.addresses)-1 {
-			patience = dialPatience
+			timeout = dialTimeout
 		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		var conn net.Conn
 		conn, err = n.Dial(ctx, "tcp", address.String())
 		cancel()
@@ -88,9 +89,9 @@ func (n Network) dialThrough(ctx context.Context, proxy *url.URL, target string)
 	}
 	reader := bufio.NewReader(conn)
 	if err = request.Write(conn); err == nil {
-		var answer *http.Response
-		if answer, err = http.ReadResponse(reader, request); err == nil && answer.StatusCode/100 != 2 { //nolint:bodyclose // The body is the connection.
-			err = fmt.Errorf("it answered %d", answer.StatusCode)
+		var response *http.Response
+		if response, err = http.ReadResponse(reader, request); err == nil && response.StatusCode/100 != 2 { //nolint:bodyclose // The body is the connection.
+			err = fmt.Errorf("it answered %d", response.StatusCode)
 		}
 	}
 	if err != nil {
@@ -100,7 +101,7 @@ func (n Network) dialThrough(ctx context.Context, proxy *url.URL, target string)
 	return bufferedConn{conn, reader}, nil
 }
 
-// A bufferedConn keeps what was read beyond a proxy's answer.
+// A bufferedConn preserves the bytes that were buffered after a proxy's CONNECT response.
 type bufferedConn struct {
 	net.Conn
 	reader *bufio.Reader

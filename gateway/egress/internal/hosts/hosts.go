@@ -20,7 +20,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
 )
 
-// rule stands where a denial names its rule, and is the setting that lifts it.
+// rule is the rule id of this package's denials. It names the setting that allows a host.
 const rule = "allow_hosts"
 
 // A refusal says why a host may not be reached.
@@ -32,8 +32,8 @@ type proxy struct {
 	list    List
 	network Network
 	report  func(forge.Event)
-	// direct and chained carry plain HTTP, without and with the gateway's own proxy.
-	direct, chained *http.Transport
+	// direct and proxied carry plain HTTP, without and with the gateway's own proxy.
+	direct, proxied *http.Transport
 }
 
 // routeKey holds a request's checked route in its context.
@@ -43,11 +43,11 @@ type routeKey struct{}
 // It reports each of them.
 func New(list List, network Network, report func(forge.Event)) http.Handler {
 	p := &proxy{list: list, network: network, report: report}
-	p.chained = &http.Transport{
+	p.proxied = &http.Transport{
 		Proxy: network.Proxy, DialContext: network.Dial,
 		DisableCompression: true, MaxIdleConns: 16, MaxIdleConnsPerHost: 8, IdleConnTimeout: 30 * time.Second,
 	}
-	p.direct = p.chained.Clone()
+	p.direct = p.proxied.Clone()
 	p.direct.Proxy = nil
 	p.direct.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		checked, _ := ctx.Value(routeKey{}).(route)
@@ -71,8 +71,8 @@ func Port(u *url.URL) uint16 {
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	way, err := p.check(r)
-	event := forge.Event{Kind: "host", What: way.target}
+	dest, err := p.check(r)
+	event := forge.Event{Kind: "host", What: dest.target}
 	ended := func(status int) {
 		event.Status, event.Duration = status, time.Since(start)
 		p.report(event)
@@ -80,14 +80,14 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 	case r.Method == http.MethodConnect:
-		err = p.connect(w, r, way, ended)
+		err = p.connect(w, r, dest, ended)
 	default:
-		err = p.forward(w, r, way, ended)
+		err = p.forward(w, r, dest, ended)
 	}
 	if err == nil {
 		return
 	}
-	status, text := http.StatusBadGateway, fmt.Sprintf("sandgate: cannot reach %s: %v", way.target, err)
+	status, text := http.StatusBadGateway, fmt.Sprintf("sandgate: cannot reach %s: %v", dest.target, err)
 	if errors.As(err, new(refusal)) {
 		event.Rule, event.Reason = rule, err.Error()
 		status, text = http.StatusForbidden, fmt.Sprintf("sandgate: denied by %s: %v", rule, err)
@@ -98,92 +98,93 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fail(w, status, text)
 }
 
-// check always names the target, even with an error.
+// check resolves r's host and checks that it is allowed. The route's target is set even on an error.
 func (p *proxy) check(r *http.Request) (route, error) {
 	host, port := r.URL.Hostname(), Port(r.URL)
-	way := route{target: net.JoinHostPort(fmt.Sprintf("%.255s", host), strconv.Itoa(int(port)))}
+	dest := route{target: net.JoinHostPort(fmt.Sprintf("%.255s", host), strconv.Itoa(int(port)))}
 	if !p.list.Allows(host, port) {
-		return way, refusal(way.target + " is not an allowed host; the operator can add it to this sandbox's allow_hosts (or serve --allow-host)")
+		return dest, refusal(dest.target + " is not an allowed host; the operator can add it to this sandbox's allow_hosts (or serve --allow-host)")
 	}
 	scheme := "https"
 	if r.Method != http.MethodConnect {
 		if scheme = r.URL.Scheme; scheme != "http" && scheme != "https" {
-			return way, refusal("only http, https and CONNECT are carried")
+			return dest, refusal("only http, https and CONNECT are carried")
 		}
 	}
 	var err error
-	if way.proxy, err = p.network.Proxy(&http.Request{URL: &url.URL{Scheme: scheme, Host: r.URL.Host}}); err != nil {
-		return way, errors.New("the gateway's own proxy setting is not valid") // err may quote its password.
+	if dest.proxy, err = p.network.Proxy(&http.Request{URL: &url.URL{Scheme: scheme, Host: r.URL.Host}}); err != nil {
+		return dest, errors.New("the gateway's own proxy setting is not valid") // err may quote its password.
 	}
 	if address, err := netip.ParseAddr(host); err == nil {
-		way.addresses = []netip.AddrPort{netip.AddrPortFrom(address.Unmap(), port)}
-		return way, nil
+		dest.addresses = []netip.AddrPort{netip.AddrPortFrom(address.Unmap(), port)}
+		return dest, nil
 	}
 	addresses, err := p.network.Resolve(r.Context(), "ip", host)
-	if err != nil && way.proxy == nil { // Behind a proxy, outside names often do not resolve.
-		return way, err
+	if err != nil && dest.proxy == nil { // Behind a proxy, outside names often do not resolve.
+		return dest, err
 	}
 	for _, address := range addresses {
 		address = address.Unmap().WithZone("")
-		if !p.list.admits(address) {
-			return way, refusal(fmt.Sprintf("%s resolves to %s, which is not a public address; the operator can add that address to allow_hosts too", host, address))
+		if !p.list.allowsAddress(address) {
+			return dest, refusal(fmt.Sprintf("%s resolves to %s, which is not a public address; the operator can add that address to allow_hosts too", host, address))
 		}
-		way.addresses = append(way.addresses, netip.AddrPortFrom(address, port))
+		dest.addresses = append(dest.addresses, netip.AddrPortFrom(address, port))
 	}
-	return way, nil
+	return dest, nil
 }
 
-// connect reports the connection as it opens, since it may last long.
-func (p *proxy) connect(w http.ResponseWriter, r *http.Request, way route, opened func(status int)) error {
-	far, err := p.network.dial(r.Context(), way)
+// connect serves a CONNECT request. It reports the connection when it opens, since it may last long.
+func (p *proxy) connect(w http.ResponseWriter, r *http.Request, dest route, opened func(status int)) error {
+	upstream, err := p.network.dial(r.Context(), dest)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = far.Close() }()
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	defer func() { _ = upstream.Close() }()
+	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = near.Close() }()
+	defer func() { _ = client.Close() }()
 	opened(http.StatusOK)
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	_, _ = io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n")
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	go func() {
-		_, _ = far.Write(early)
-		if _, err := io.Copy(far, near); err != nil {
-			_ = far.Close()
+		_, _ = upstream.Write(early)
+		if _, err := io.Copy(upstream, client); err != nil {
+			_ = upstream.Close()
 			return
 		}
-		_ = closeWrite(far)
-		// Nothing reads near now, so its loss would go unnoticed while far is silent.
-		_ = far.SetReadDeadline(time.Now().Add(halfClosePatience))
+		_ = closeWrite(upstream)
+		// Nothing reads from the client any more, so only a deadline can end a tunnel that it has left.
+		_ = upstream.SetReadDeadline(time.Now().Add(halfCloseTimeout))
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(client, upstream)
 	return nil
 }
 
-// halfClosePatience is how long a host may go on after the sandbox has finished sending.
-const halfClosePatience = 5 * time.Minute
+// halfCloseTimeout is how long a host may keep sending after the sandbox has finished.
+const halfCloseTimeout = 5 * time.Minute
 
-func (p *proxy) forward(w http.ResponseWriter, r *http.Request, way route, answered func(status int)) (err error) {
+func (p *proxy) forward(w http.ResponseWriter, r *http.Request, dest route, answered func(status int)) (err error) {
 	transport := p.direct
-	if way.proxy != nil {
-		transport = p.chained
+	if dest.proxy != nil {
+		transport = p.proxied
 	}
 	(&httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
 		Transport: transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
-		ModifyResponse: func(answer *http.Response) error {
-			answered(answer.StatusCode)
+		ModifyResponse: func(response *http.Response) error {
+			answered(response.StatusCode)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
-	}).ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, way)))
+	}).ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, dest)))
 	return err
 }
 
-// fail puts text in the status line too: that is all that most clients show of a failed CONNECT.
+// fail responds with an error. The text also goes in the status line, because
+// that is all that most clients show of a failed CONNECT.
 func fail(w http.ResponseWriter, status int, text string) {
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {

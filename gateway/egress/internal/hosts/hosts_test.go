@@ -41,9 +41,9 @@ func (w *world) ask(t *testing.T, entries string, requests ...string) (status, b
 	if w.server == nil {
 		w.server = func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host, r.RequestURI) }
 	}
-	far := httptest.NewServer(w.server)
-	defer far.Close()
-	near := httptest.NewServer(New(list, Network{
+	upstream := httptest.NewServer(w.server)
+	defer upstream.Close()
+	client := httptest.NewServer(New(list, Network{
 		Resolve: func(context.Context, string, string) (found []netip.Addr, err error) {
 			for text := range strings.FieldsSeq(w.addresses) {
 				found = append(found, netip.MustParseAddr(text))
@@ -60,7 +60,7 @@ func (w *world) ask(t *testing.T, entries string, requests ...string) (status, b
 			if strings.HasPrefix(address, "[2001:db8:") {
 				return nil, errors.New("no route")
 			}
-			return net.Dial("tcp", far.Listener.Addr().String())
+			return net.Dial("tcp", upstream.Listener.Addr().String())
 		},
 		Proxy: http.ProxyURL(w.proxy),
 	}, func(e forge.Event) {
@@ -68,8 +68,8 @@ func (w *world) ask(t *testing.T, entries string, requests ...string) (status, b
 		defer w.mu.Unlock()
 		w.events = append(w.events, e)
 	}))
-	defer near.Close()
-	conn, err := net.Dial("tcp", near.Listener.Addr().String())
+	defer client.Close()
+	conn, err := net.Dial("tcp", client.Listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,14 +79,14 @@ func (w *world) ask(t *testing.T, entries string, requests ...string) (status, b
 	}
 	reader := bufio.NewReader(conn)
 	for _, request := range requests {
-		answer, err := http.ReadResponse(reader, nil)
+		response, err := http.ReadResponse(reader, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if status = answer.Status; answer.StatusCode != 200 || !strings.HasPrefix(request, "CONNECT") {
-			data, _ := io.ReadAll(answer.Body)
+		if status = response.Status; response.StatusCode != 200 || !strings.HasPrefix(request, "CONNECT") {
+			data, _ := io.ReadAll(response.Body)
 			body = string(data)
-			answer.Body.Close()
+			response.Body.Close()
 		}
 	}
 	w.mu.Lock() // The handlers' notes are complete from here on.

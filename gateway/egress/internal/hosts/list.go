@@ -32,8 +32,8 @@ func plainName(host string) bool {
 	return len(host) <= 253 && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
 }
 
-// admits reports whether a listed name may lead to address.
-func (l List) admits(address netip.Addr) bool {
+// allowsAddress reports whether an allowed name may resolve to address: a public or a listed one.
+func (l List) allowsAddress(address netip.Addr) bool {
 	return isPublic(address) || slices.ContainsFunc(l, func(h config.Host) bool { return h.Addresses.Contains(address) })
 }
 

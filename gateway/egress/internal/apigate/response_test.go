@@ -76,7 +76,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(make([]byte, maxAnswer+1))
+		_, _ = w.Write(make([]byte, maxResponse+1))
 	})
 	fails := func(line string, status int, cause string) {
 		t.Helper()

@@ -13,7 +13,7 @@ const (
 	commandVariables = "GIT_SSH_COMMAND GIT_SSH GIT_PAGER PAGER GIT_EXTERNAL_DIFF GIT_ASKPASS GIT_PROXY_COMMAND"
 )
 
-// runScript states that git gives script to sh, with args after it.
+// runScript reports that git runs script with sh, passing it args.
 func (g *command) runScript(script word, args []word) {
 	run := g.call.Script(script)
 	if len(args) > 0 {
@@ -25,8 +25,8 @@ func (g *command) runScript(script word, args []word) {
 
 func (g *command) runCommand(args []word) { g.start(g.call.Command(args)) }
 
-// start hands the repository and the settings down, as git does. Those that
-// name a command are left out: they have been followed, and may name git again.
+// start reports a child of git, which inherits the repository and the settings. Settings that
+// name a command are dropped: they have been checked already, and could recurse into git.
 func (g *command) start(run program.Run) {
 	run.Dir = g.dir
 	run.Env = make(map[string]word, len(g.call.Env)+4)
@@ -48,11 +48,12 @@ func (g *command) start(run program.Run) {
 	g.report.Runs = append(g.report.Runs, run)
 }
 
-// maxRuns bounds the commands that one call may name, which keeps the reading linear.
+// maxRuns limits the commands that one call may name, so that the time to check it stays linear.
 const maxRuns = 64
 
-// runNamed is runScript for one of any number of commands that the call names.
-func (g *command) runNamed(scripts ...word) {
+// runConfigured reports the scripts that options, settings or variables tell git to
+// run. It skips booleans, and reports an unknown word once there are more than maxRuns.
+func (g *command) runConfigured(scripts ...word) {
 	for _, script := range scripts {
 		switch {
 		case isFalse(script) || script == "true":
@@ -68,7 +69,7 @@ func (g *command) runNamed(scripts ...word) {
 // namesCommand reports whether the value of a setting is a command.
 func namesCommand(key string) bool {
 	section, _, _ := strings.Cut(key, ".")
-	return section == "pager" || program.Listed("core.sshcommand core.pager core.editor core.fsmonitor core.askpass core.gitproxy "+
+	return section == "pager" || program.InList("core.sshcommand core.pager core.editor core.fsmonitor core.askpass core.gitproxy "+
 		"core.alternaterefscommand sequence.editor diff.external diff.command diff.textconv difftool.cmd mergetool.cmd merge.driver "+
 		"filter.clean filter.smudge filter.process credential.helper gpg.program gpg.defaultkeycommand interactive.difffilter "+
 		"remote.uploadpack remote.receivepack uploadpack.packobjectshook submodule.update trailer.cmd trailer.command "+
@@ -81,17 +82,17 @@ func (g *command) runSetting(key string, value word) {
 		g.runTransport(value)
 	case !namesCommand(key):
 	case value.HasPrefix("!"):
-		g.runNamed(value[1:])
+		g.runConfigured(value[1:])
 	case strings.HasPrefix(key, "credential.") || strings.HasPrefix(key, "submodule."): // a keyword, unless it is a path
 		if value.HasPrefix("/") {
-			g.runNamed(value)
+			g.runConfigured(value)
 		}
 	default:
-		g.runNamed(value)
+		g.runConfigured(value)
 	}
 }
 
-// runSettings follows the commands that settings and variables name.
+// runSettings reports the commands named in settings and variables, and with mayEdit the editors.
 func (g *command) runSettings(mayEdit bool) {
 	for _, key := range g.settings.keys() {
 		for _, value := range g.settings[key] {
@@ -99,16 +100,16 @@ func (g *command) runSettings(mayEdit bool) {
 		}
 	}
 	for name := range strings.FieldsSeq(commandVariables) {
-		g.runNamed(g.call.Env[name])
+		g.runConfigured(g.call.Env[name])
 	}
 	if mayEdit {
 		for name := range strings.FieldsSeq(editorVariables) {
-			g.runNamed(g.call.Env[name])
+			g.runConfigured(g.call.Env[name])
 		}
 	}
 }
 
-// runTransport follows an ext:: address, in which "% " is a space within a word.
+// runTransport reports the command in an ext:: address, where "% " is an escaped space.
 func (g *command) runTransport(address word) {
 	text, ok := strings.CutPrefix(string(address), "ext::")
 	if !ok {
@@ -118,10 +119,10 @@ func (g *command) runTransport(address word) {
 	for field := range strings.FieldsSeq(strings.NewReplacer("%%", "%", "% ", "\x00").Replace(text)) {
 		quoted = append(quoted, word(strings.ReplaceAll(field, "\x00", " ")).Quoted())
 	}
-	g.runNamed(program.Join(quoted, " "))
+	g.runConfigured(program.Join(quoted, " "))
 }
 
-// runOptions follows the options and addresses that name a command.
+// runOptions reports the commands named in the subcommand's options and addresses.
 func (g *command) runOptions(name string) {
 	var options string
 	switch name {
@@ -138,25 +139,25 @@ func (g *command) runOptions(name string) {
 	case "difftool":
 		options = "-x --extcmd"
 	case "grep":
-		p := program.Flags{Value: "-e -f", Attached: "-O", Plain: "--open-files-in-pager", Abbreviated: true}.Parse(g.args)
-		g.runNamed(p.Values("-O --open-files-in-pager")...)
+		p := program.Flags{Value: "-e -f", OptionalValue: "-O", Bool: "--open-files-in-pager", Abbreviated: true}.Parse(g.args)
+		g.runConfigured(p.Values("-O --open-files-in-pager")...)
 		return
 	default:
 		return
 	}
 	p := program.Flags{Value: options, Abbreviated: true}.Parse(g.args)
-	g.runNamed(p.Values(options)...)
+	g.runConfigured(p.Values(options)...)
 	for _, address := range p.Operands {
 		g.runTransport(address)
 	}
 }
 
 func (g *command) submodule() {
-	p := program.Flags{Leading: true}.Parse(g.args)
+	p := program.Flags{StopAtOperand: true}.Parse(g.args)
 	if operand(p, 0) != "foreach" {
 		return
 	}
-	if p = (program.Flags{Leading: true}).Parse(after(p, 1)); len(p.Operands) > 0 {
+	if p = (program.Flags{StopAtOperand: true}).Parse(operandsAfter(p, 1)); len(p.Operands) > 0 {
 		g.dir += "/" + program.Unknown
 		g.runScript(p.Operands[0], p.Operands[1:])
 	}
@@ -169,7 +170,7 @@ func (g *command) bisect() {
 }
 
 func (g *command) forEachRepo() {
-	p := program.Flags{Value: "--config", Abbreviated: true, Leading: true}.Parse(g.args)
+	p := program.Flags{Value: "--config", Abbreviated: true, StopAtOperand: true}.Parse(g.args)
 	g.dir = program.Unknown
 	g.runCommand(append([]word{"git"}, p.Operands...))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
-// A builder gathers the parts of words into fields.
-type builder struct {
+// A fieldBuilder expands the parts of shell words, and splits the result into fields.
+type fieldBuilder struct {
 	r *reader
 	// joined is set where nothing is split, so that the result is one text.
 	joined bool
@@ -19,32 +19,32 @@ type builder struct {
 	open    bool // a field has begun, though it may be empty
 }
 
-func (b *builder) add(text word) {
-	if b.r.fits(b.current.Len()+len(text)) && b.r.spend(len(text)) {
+func (b *fieldBuilder) add(text word) {
+	if b.r.checkSize(b.current.Len()+len(text)) && b.r.charge(len(text)) {
 		b.current.WriteString(string(text))
 		b.open = true
 	}
 }
 
-func (b *builder) end() {
-	if b.open && b.r.spend(entryWork) {
+func (b *fieldBuilder) end() {
+	if b.open && b.r.charge(entryWork) {
 		b.done = append(b.done, word(b.current.String()))
 	}
 	b.current.Reset()
 	b.open = false
 }
 
-func (b *builder) text() word { return program.OneWord(word(b.current.String())) }
+func (b *fieldBuilder) text() word { return program.OneWord(word(b.current.String())) }
 
 // split adds the result of an expansion that is not quoted.
-func (b *builder) split(text word) {
+func (b *fieldBuilder) split(text word) {
 	if b.joined {
 		b.add(text)
 		return
 	}
 	separators := b.r.separators()
-	rest := string(manyWords(text))
-	for rest != "" && b.r.spend(1) {
+	rest := string(splittable(text))
+	for rest != "" && b.r.charge(1) {
 		i := strings.IndexAny(rest, separators)
 		if i < 0 {
 			b.add(word(rest))
@@ -59,7 +59,7 @@ func (b *builder) split(text word) {
 	}
 }
 
-func (b *builder) unquoted(parts []syntax.WordPart) {
+func (b *fieldBuilder) unquoted(parts []syntax.WordPart) {
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
@@ -72,7 +72,7 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 				}
 			}
 			if text != "" {
-				b.add(manyWords(unescape(text, "")))
+				b.add(splittable(unescape(text, "")))
 			}
 		case *syntax.SglQuoted:
 			b.add(program.OneWord(singleQuoted(part)))
@@ -81,7 +81,7 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 			b.quoted(part.Parts, "$`\\\"")
 		case *syntax.ExtGlob:
 			b.r.expandText(word(part.Pattern.Value))
-			b.add(spread)
+			b.add(unknownArgs)
 		default:
 			for j, value := range b.r.expansion(part) {
 				if j > 0 {
@@ -95,7 +95,7 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 
 // quoted adds parts that are in double quotes or a here-document, where a
 // backslash escapes only the given characters.
-func (b *builder) quoted(parts []syntax.WordPart, escapes string) {
+func (b *fieldBuilder) quoted(parts []syntax.WordPart, escapes string) {
 	for _, part := range parts {
 		if lit, ok := part.(*syntax.Lit); ok {
 			b.add(program.OneWord(unescape(lit.Value, escapes)))
@@ -115,7 +115,7 @@ func (b *builder) quoted(parts []syntax.WordPart, escapes string) {
 }
 
 // between separates two elements of an array.
-func (b *builder) between() {
+func (b *fieldBuilder) between() {
 	if b.joined {
 		b.add(" ")
 	} else {

@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// maxAnswer bounds JSON, which is held whole. Anything else is streamed.
-	maxAnswer     = 16 << 20
-	answerHeaders = `Content-Type Content-Disposition ETag Last-Modified Retry-After X-Poll-Interval
+	// maxResponse limits JSON responses, which are buffered. Other responses are streamed.
+	maxResponse     = 16 << 20
+	responseHeaders = `Content-Type Content-Disposition ETag Last-Modified Retry-After X-Poll-Interval
 		X-GitHub-Media-Type X-GitHub-Request-Id X-GitHub-Enterprise-Version X-OAuth-Scopes X-Accepted-OAuth-Scopes
 		X-RateLimit-Limit X-RateLimit-Remaining X-RateLimit-Used X-RateLimit-Reset X-RateLimit-Resource`
 )
 
 var (
-	// Neither matches inside a JSON string, where a quote follows a backslash.
+	// The two token patterns cannot match inside a JSON string, where quotes are escaped.
 	cloneToken = regexp.MustCompile(`("temp_clone_token"\s*:\s*)"[^"]*"`)
 	urlToken   = regexp.MustCompile(`(_url"\s*:\s*"[^"?]*)\?token=[^"]*"`)
 	pageLink   = regexp.MustCompile(`<([^>]*)>;\s*rel="(first|prev|next|last)"`)
 )
 
-// relay sends c and passes the answer on. If it returns an error, it has written nothing.
+// relay sends c upstream and copies the response to w. On an error it has written nothing.
 func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *forge.Event) error {
 	response, err := g.fetch(r, c)
 	if err != nil {
@@ -37,54 +37,54 @@ func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *for
 	event.Status = status
 	switch {
 	case c.forge == nil && (status == http.StatusUnauthorized || status == http.StatusNotFound):
-		return failure(fault.NotFound, "%s was not found without a token. The gateway adds its own only for the `repositories` under `forges`", c.route)
+		return newError(fault.NotFound, "%s was not found without a token. The gateway adds its own only for the `repositories` under `forges`", c.route)
 	case status == http.StatusUnauthorized: // gh would advise logging in
-		return failure(fault.Unreachable, "%s refused the gateway's token; an operator should renew it", c.forge.API.Host)
+		return newError(fault.Unreachable, "%s refused the gateway's token; an operator should renew it", c.forge.API.Host)
 	case response.Header.Get("Content-Encoding") != "":
-		return failure(fault.Unreachable, "the answer is in an encoding that the gateway did not ask for")
+		return newError(fault.Unreachable, "the answer is in an encoding that the gateway did not ask for")
 	}
 	var whole []byte
-	if describes(c.route, response.Header.Get("Content-Type")) {
+	if isAPIJSON(c.route, response.Header.Get("Content-Type")) {
 		if whole, err = readJSON(response.Body); err != nil {
 			return err
 		}
 	}
-	copyHeaders(w.Header(), response.Header, answerHeaders)
+	copyHeaders(w.Header(), response.Header, responseHeaders)
 	if links := pageLinks(r, response.Header); links != "" {
 		w.Header().Set("Link", links)
 	}
 	w.WriteHeader(status)
 	_, _ = w.Write(whole)
 	if _, err := io.Copy(w, response.Body); err != nil {
-		panic(http.ErrAbortHandler) // or half a download would look whole
+		panic(http.ErrAbortHandler) // otherwise a truncated download would look complete
 	}
 	return nil
 }
 
-// describes tells the API's own JSON from the bytes of a file, whose type can
-// be application/vnd.github.raw+json and which are never altered.
-func describes(r route, contentType string) bool {
+// isAPIJSON reports whether a response is the API's own JSON, as opposed to a file's content.
+// A file's type can be application/vnd.github.raw+json, and it must be passed on unchanged.
+func isAPIJSON(r route, contentType string) bool {
 	_, below, _ := r.repository()
 	file := below.matches("contents/**") || below.matches("readme/**") || below.matches("git/blobs/*")
 	return strings.Contains(contentType, "json") && (!file || !strings.Contains(contentType, ".raw"))
 }
 
-// readJSON returns an answer without the short-lived tokens that GitHub puts in
-// those about private repositories.
+// readJSON reads a response and removes the short-lived tokens that GitHub
+// includes for private repositories.
 func readJSON(body io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(body, maxAnswer+1))
+	data, err := io.ReadAll(io.LimitReader(body, maxResponse+1))
 	if err != nil {
-		return nil, failure(fault.Unreachable, "the answer was cut short: %v", err)
+		return nil, newError(fault.Unreachable, "the answer was cut short: %v", err)
 	}
-	if len(data) > maxAnswer {
-		return nil, failure(fault.TooLarge, "the answer is larger than %d MiB; ask for a smaller page", maxAnswer>>20)
+	if len(data) > maxResponse {
+		return nil, newError(fault.TooLarge, "the answer is larger than %d MiB; ask for a smaller page", maxResponse>>20)
 	}
 	data = cloneToken.ReplaceAll(data, []byte(`$1""`))
 	return urlToken.ReplaceAll(data, []byte(`$1"`)), nil
 }
 
-// pageLinks points the other pages at the address that the client used. GitHub's
-// own links name a repository by its number, which gets no token.
+// pageLinks rewrites the pagination links to use the client's own URL. GitHub's links
+// identify a repository by number, and the gate would not add the token to such a request.
 func pageLinks(r *http.Request, from http.Header) string {
 	var links []string
 	for _, match := range pageLink.FindAllStringSubmatch(strings.Join(from.Values("Link"), ","), -1) {
