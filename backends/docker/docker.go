@@ -2,6 +2,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,17 +83,13 @@ func (b *Backend) Inspect(ctx context.Context) (Container, error) {
 	case !info.State.Running:
 		return Container{}, fmt.Errorf("container %q is not running (%s): run `docker start %[1]s`", name, info.State.Status)
 	}
-	found := Container{
+	return Container{
 		ID:         info.ID,
 		Name:       strings.TrimPrefix(info.Name, "/"),
 		User:       info.Config.User,
 		Image:      info.Config.Image,
-		WorkingDir: info.Config.WorkingDir,
-	}
-	if found.WorkingDir == "" {
-		found.WorkingDir = "/"
-	}
-	return found, nil
+		WorkingDir: cmp.Or(info.Config.WorkingDir, "/"),
+	}, nil
 }
 
 // Open starts sh in the container, with two requests to the engine.

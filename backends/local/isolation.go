@@ -55,7 +55,7 @@ func NewIsolated(i Isolation) (*Backend, error) {
 		return nil, err
 	}
 	// TMPDIR has the runner uploaded to where no sandbox can touch it.
-	return &Backend{grace: closeGrace, dir: spec.Dir, isolation: &spec, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
+	return &Backend{grace: closeGrace, isolation: &spec, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
 }
 
 // MayShow reports whether an isolated sandbox's commands may be able to read

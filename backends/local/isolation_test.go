@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 func TestCloseKeepsOnlyAHomeWithData(t *testing.T) {
@@ -16,7 +18,7 @@ func TestCloseKeepsOnlyAHomeWithData(t *testing.T) {
 		if err := os.WriteFile(path, []byte("data"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_ = (&Backend{dir: dir}).Close()
+		_ = (&Backend{isolation: &wire.Isolation{Dir: dir}}).Close()
 		for _, p := range []string{path, dir} {
 			if _, err := os.Stat(p); (err == nil) != kept {
 				t.Errorf("with %s, %s gives %v, want kept=%t", file, p, err, kept)

@@ -29,9 +29,7 @@ type Backend struct {
 	// isolation is nil unless the sandbox is isolated.
 	isolation *wire.Isolation
 	grace     time.Duration
-	// dir and env are set for an isolated sandbox: its own directory, and what
-	// tells the runner about it.
-	dir string
+	// env holds the variables that tell the runner to isolate itself.
 	env []string
 }
 
@@ -48,8 +46,8 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	if b.dir != "" {
-		if err := os.MkdirAll(b.dir, 0o700); err != nil {
+	if b.isolation != nil {
+		if err := os.MkdirAll(b.isolation.Dir, 0o700); err != nil {
 			return nil, fmt.Errorf("cannot make the sandbox's own directory: %w", err)
 		}
 	}
@@ -92,8 +90,8 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 
 // Close empties an isolated sandbox's /tmp. Each stream ends with its own Close.
 func (b *Backend) Close() error {
-	if b.dir != "" {
-		_ = tidy(b.dir) // What cannot be removed is there for the next start.
+	if b.isolation != nil {
+		_ = tidy(b.isolation.Dir) // What cannot be removed is there for the next start.
 	}
 	return nil
 }

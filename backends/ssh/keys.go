@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -142,20 +141,15 @@ func readKey(path string, inAgent []ssh.Signer) (ssh.Signer, error) {
 // readPublicKey returns nil if path holds no public key.
 func readPublicKey(path string) ssh.PublicKey {
 	data, _ := os.ReadFile(path)
-	key, _, _, _, err := ssh.ParseAuthorizedKey(data)
-	if err != nil {
-		return nil
-	}
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(data)
 	return key
 }
 
 func findKey(signers []ssh.Signer, key ssh.PublicKey) ssh.Signer {
-	if key == nil {
-		return nil
+	for _, signer := range signers {
+		if key != nil && bytes.Equal(signer.PublicKey().Marshal(), key.Marshal()) {
+			return signer
+		}
 	}
-	i := slices.IndexFunc(signers, func(s ssh.Signer) bool { return bytes.Equal(s.PublicKey().Marshal(), key.Marshal()) })
-	if i < 0 {
-		return nil
-	}
-	return signers[i]
+	return nil
 }

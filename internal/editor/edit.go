@@ -35,22 +35,18 @@ func (e *Editor) create(r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	exists := func() error {
-		return fault.New(fault.Conflict, "%s already exists, and create does not overwrite: change it with str_replace or insert, or remove it first", r.Path)
-	}
+	exists := fault.New(fault.Conflict, "%s already exists, and create does not overwrite: change it with str_replace or insert, or remove it first", r.Path)
 	if _, err := os.Lstat(target); err == nil {
-		return "", exists()
+		return "", exists
 	}
 	d, err := e.stage(target, nil, strings.NewReader(*r.FileText))
 	if err != nil {
 		return "", failed("create", r.Path, err)
 	}
 	defer d.discard()
-	turn := e.turn(target)
-	turn.Lock()
-	defer turn.Unlock()
+	defer e.lockPath(target)()
 	if err := d.commitNew(); errors.Is(err, fs.ErrExist) {
-		return "", exists()
+		return "", exists
 	} else if err != nil {
 		return "", failed("create", r.Path, err)
 	}
@@ -65,9 +61,7 @@ func (e *Editor) edit(r Request, plan planner) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	turn := e.turn(target)
-	turn.Lock()
-	defer turn.Unlock()
+	defer e.lockPath(target)()
 	deadline := time.Now().Add(patience)
 	// The count lets a slow edit try again even when one attempt outlasts the deadline.
 	for attempt := 0; attempt < 5 || time.Now().Before(deadline); attempt++ {

@@ -42,7 +42,7 @@ func (e *Editor) Do(r Request) (string, error) {
 	var err error
 	switch r.Command {
 	case commandView:
-		out, err = e.view(r)
+		out, err = view(r)
 	case commandCreate:
 		out, err = e.create(r)
 	case commandReplace:
@@ -53,7 +53,9 @@ func (e *Editor) Do(r Request) (string, error) {
 	return clip(out, r.MaxChars), err
 }
 
-// turn returns the mutex that orders this Editor's writes to a resolved path.
-func (e *Editor) turn(target string) *sync.Mutex {
-	return &e.turns[maphash.String(e.seed, target)%uint64(len(e.turns))]
+// lockPath waits until no other write of this Editor's holds the resolved path target.
+func (e *Editor) lockPath(target string) (unlock func()) {
+	mu := &e.turns[maphash.String(e.seed, target)%uint64(len(e.turns))]
+	mu.Lock()
+	return mu.Unlock
 }

@@ -74,9 +74,7 @@ func (e *Editor) Put(path string, r io.Reader) error {
 		return failed("write", path, err)
 	}
 	defer d.discard()
-	turn := e.turn(target)
-	turn.Lock()
-	defer turn.Unlock()
+	defer e.lockPath(target)()
 	return failed("write", path, d.commit())
 }
 
@@ -100,9 +98,7 @@ func (e *Editor) Remove(path string) error {
 	if slices.Contains(e.roots, target) {
 		return fault.New(fault.Forbidden, "cannot remove %s: only what is inside a `writable` or working directory can be removed", path)
 	}
-	turn := e.turn(target)
-	turn.Lock()
-	defer turn.Unlock()
+	defer e.lockPath(target)()
 	return failed("remove", path, os.Remove(target))
 }
 

@@ -15,11 +15,11 @@ import (
 // sniffBytes is how much of a file is searched for NUL before it is shown, as in git.
 const sniffBytes = 8000
 
-func (e *Editor) view(r Request) (string, error) {
+func view(r Request) (string, error) {
 	if info, err := os.Stat(r.Path); err == nil && info.IsDir() {
 		return viewDirectory(r)
 	}
-	f, err := e.Open(r.Path)
+	f, _, err := openRegular(r.Path)
 	if err != nil {
 		return "", err
 	}

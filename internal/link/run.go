@@ -44,7 +44,7 @@ func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, 
 	exit, err := e.follow(streams)
 	if err != nil && run.MoreStdin {
 		// The runner may be held up by input, and so not see the reset.
-		go r.signal(e.ID(), "")
+		go r.notify(wire.Request{Signal: &wire.Signal{Stream: e.ID()}})
 	}
 	return exit, err
 }
@@ -93,16 +93,33 @@ func (e *exchange) relaySignals(signals <-chan string, ended <-chan struct{}) {
 			if !open {
 				return
 			}
-			e.runner.signal(e.ID(), name)
+			e.runner.notify(wire.Request{Signal: &wire.Signal{Stream: e.ID(), Name: name}})
 		case <-ended:
 			return
 		}
 	}
 }
 
-// signal has no result: the command's own stream tells what came of it.
-func (r *Runner) signal(stream uint32, name string) {
+// notify sends a request whose answer does not matter, such as a signal: the command's own
+// stream shows the effect, and a runner that is lost has nothing left to act on.
+func (r *Runner) notify(request wire.Request) {
 	ctx, cancel := context.WithTimeout(context.Background(), setupPatience)
 	defer cancel()
-	_, _ = r.ask(ctx, wire.Request{Signal: &wire.Signal{Stream: stream, Name: name}}, nil)
+	_, _ = r.ask(ctx, request, nil)
 }
+
+// A Tree is a command with all that it started. Its runner remembers it, past
+// the command's exit, until End or Forget.
+type Tree struct {
+	runner *Runner
+	stream uint32
+}
+
+// End returns once every process of the tree is gone.
+func (t Tree) End(ctx context.Context) error {
+	_, err := t.runner.ask(ctx, wire.Request{Release: &wire.Release{Stream: t.stream, End: true}}, nil)
+	return err
+}
+
+// Forget leaves the processes as they are.
+func (t Tree) Forget() { t.runner.notify(wire.Request{Release: &wire.Release{Stream: t.stream}}) }

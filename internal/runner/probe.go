@@ -2,7 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -79,7 +78,7 @@ func (p *probe) variables() {
 func (p *probe) files() {
 	look := func(kind wire.ExposureKind, secret *regexp.Regexp, paths ...string) {
 		for _, path := range paths {
-			if secret.MatchString(readStart(path)) {
+			if secret.MatchString(readHead(path, maxProbed)) {
 				p.note(kind, path)
 			}
 		}
@@ -143,18 +142,4 @@ func below(root, glob string) []string {
 	root = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(root)
 	paths, _ := filepath.Glob(filepath.Join(root, glob)) // Its only error is a bad pattern.
 	return paths
-}
-
-// readStart returns nothing for what cannot be read or is not a regular file.
-func readStart(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxProbed))
-	return string(text)
 }

@@ -51,7 +51,7 @@ func (p *probe) git(ask func(args ...string) (string, error)) {
 		files, dirs = append(files, filepath.Join(repository, "config")), append(dirs, filepath.Dir(repository))
 	}
 	for _, file := range files {
-		p.judge(readGitSettings(file, readStart(file)))
+		p.judge(readGitSettings(file, readHead(file, maxProbed)))
 	}
 	if p.found.GitVersion == "" {
 		return

@@ -3,12 +3,10 @@ package runner
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/valid"
@@ -73,18 +71,9 @@ func (s *site) holdsTunnelSecret(value string) bool {
 	return s.tunnel != nil && strings.Contains(value, s.tunnel.login)
 }
 
-// readSaved does not wait, whatever a command has put in the file's place.
+// readSaved splits a state file into its two parts. ok is false if the file is incomplete.
 func readSaved(file string) (dir, exports string, ok bool) {
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", "", false
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", "", false
-	}
-	data, err := io.ReadAll(io.LimitReader(f, maxSaved))
-	dir, rest, _ := strings.Cut(string(data), "\n\x00")
-	exports, whole := strings.CutSuffix(rest, "\x00")
-	return dir, exports, err == nil && whole && strings.HasPrefix(dir, "/")
+	dir, rest, _ := strings.Cut(readHead(file, maxSaved), "\n\x00")
+	exports, complete := strings.CutSuffix(rest, "\x00")
+	return dir, exports, complete && strings.HasPrefix(dir, "/")
 }

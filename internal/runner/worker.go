@@ -133,7 +133,12 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 // way. It gives up an upload.
 func (w *worker) close() {
 	w.beginClose()
-	waitAtMost(closePatience, w.busy.Lock)
+	idle, setIdle := context.WithTimeout(context.Background(), closePatience)
+	go func() {
+		w.busy.Lock()
+		setIdle()
+	}()
+	<-idle.Done()
 	s := w.site.Load()
 	if s == nil {
 		proc.EndDescendants()
@@ -145,18 +150,5 @@ func (w *worker) close() {
 	})
 	if w.leaving.Load() {
 		s.removeDir()
-	}
-}
-
-// waitAtMost runs f, but does not wait for it longer than patience.
-func waitAtMost(patience time.Duration, f func()) {
-	done := make(chan struct{})
-	go func() {
-		f()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(patience):
 	}
 }

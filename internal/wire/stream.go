@@ -16,8 +16,8 @@ const Unbounded = math.MaxInt
 
 var errTooLarge = errors.New("a message is larger than the protocol allows")
 
-// Paths and scripts need not be UTF-8.
-var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+// Decoding is the CBOR mode for all messages. It accepts paths and scripts that are not UTF-8.
+var Decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
 // A Stream carries the messages of one request. One goroutine may receive
 // while any number send.
@@ -32,7 +32,7 @@ type Stream struct {
 // NewStream returns a Stream that receives messages of up to about limit bytes.
 func NewStream(raw *yamux.Stream, limit int) *Stream {
 	s := &Stream{raw: raw, limit: limit, bounded: boundedReader{r: raw}}
-	s.decoder = decoding.NewDecoder(&s.bounded)
+	s.decoder = Decoding.NewDecoder(&s.bounded)
 	return s
 }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -122,13 +124,8 @@ func memoryFile(name string) (*os.File, error) {
 
 // contents reads a file from its start, wherever its writer has left the offset.
 func contents(f *os.File) []byte {
-	info, err := f.Stat()
-	if err != nil {
-		return nil
-	}
-	data := make([]byte, info.Size())
-	n, _ := f.ReadAt(data, 0)
-	return data[:n]
+	data, _ := io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt64))
+	return data
 }
 
 // Enter is the first process in the namespaces. It builds the sandbox there and

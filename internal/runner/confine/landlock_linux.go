@@ -65,25 +65,18 @@ func grant(rights landlock.AccessFSSet, paths ...string) (rules []landlock.Rule)
 	return rules
 }
 
-// A shortfall is what Landlock does not do before some version.
-type shortfall struct {
-	before int
-	text   string
-}
-
-func gapsOf(shortfalls ...shortfall) (gaps []string) {
-	for _, s := range shortfalls {
-		if abi() < s.before {
-			gaps = append(gaps, s.text)
-		}
+// gapBefore returns text if the kernel's Landlock is older than version.
+func gapBefore(version int, text string) []string {
+	if abi() < version {
+		return []string{text}
 	}
-	return gaps
+	return nil
 }
 
 func writeGaps() []string {
-	return gapsOf(
-		shortfall{abiRefer, "before Linux 5.19, Landlock lets no file be renamed or linked into another directory"},
-		shortfall{abiTruncate, "before Linux 6.2, Landlock does not stop the truncation of files outside the writable directories"},
+	return slices.Concat(
+		gapBefore(abiRefer, "before Linux 5.19, Landlock lets no file be renamed or linked into another directory"),
+		gapBefore(abiTruncate, "before Linux 6.2, Landlock does not stop the truncation of files outside the writable directories"),
 	)
 }
 
@@ -113,9 +106,9 @@ func Writes(given, listed []string) (gaps []string, err error) {
 // shutOutSockets closes what namespaces leave open: the host's sockets in a
 // shared directory and, on the host's network, its abstract ones.
 func (v *view) shutOutSockets() (gaps []string, err error) {
-	gaps = gapsOf(shortfall{abiUnixSockets, "this kernel lets commands reach a Unix socket that the host puts in the workspace or another directory that they see"})
+	gaps = gapBefore(abiUnixSockets, "this kernel lets commands reach a Unix socket that the host puts in the workspace or another directory that they see")
 	if v.HostNetwork {
-		gaps = append(gaps, gapsOf(shortfall{abiScopes, "with network: host and no Landlock of Linux 6.12 or later, commands can reach the host's abstract Unix sockets"})...)
+		gaps = append(gaps, gapBefore(abiScopes, "with network: host and no Landlock of Linux 6.12 or later, commands can reach the host's abstract Unix sockets")...)
 	}
 	if abi() < abiScopes {
 		return gaps, nil
@@ -146,10 +139,10 @@ func (v *view) fence() (gaps []string, err error) {
 		}
 		open = append(open, fmt.Sprintf("use the host's network, except for plain TCP connections to ports outside %d-%d", first, last))
 	}
-	open = append(open, gapsOf(
-		shortfall{abiScopes, "signal the user's processes and reach abstract Unix sockets"},
-		shortfall{abiUnixSockets, "reach the host's Unix sockets, such as Docker's or the session bus, and leave the sandbox through them"},
-	)...)
+	open = slices.Concat(open,
+		gapBefore(abiScopes, "signal the user's processes and reach abstract Unix sockets"),
+		gapBefore(abiUnixSockets, "reach the host's Unix sockets, such as Docker's or the session bus, and leave the sandbox through them"),
+	)
 	gaps = append(writeGaps(), "under Landlock alone, commands can still "+strings.Join(open, "; "),
 		"under Landlock alone, commands have $TMPDIR but no /tmp, /dev/shm or new terminals")
 	return gaps, config.BestEffort().Restrict(rules...)

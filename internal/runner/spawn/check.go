@@ -64,7 +64,7 @@ func (c *Check) Denials() <-chan wire.Denial { return c.denials }
 
 func (c *Check) listen() {
 	defer close(c.gone)
-	for replies := decoding.NewDecoder(c.socket); ; {
+	for replies := wire.Decoding.NewDecoder(c.socket); ; {
 		var r reply
 		switch err := replies.Decode(&r); {
 		case err != nil:

@@ -87,9 +87,6 @@ type held struct {
 	Refuse bool
 }
 
-// Paths and arguments need not be UTF-8.
-var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
-
 // A sender lets any number of goroutines write messages of one type.
 type sender[T order | reply] struct {
 	mu sync.Mutex

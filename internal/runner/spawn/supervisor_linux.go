@@ -45,34 +45,26 @@ type policies struct {
 // The worker must be a child of this process.
 func Supervise(socket *os.File) {
 	s := &supervisor{replies: sender[reply]{to: socket}}
-	for orders := decoding.NewDecoder(socket); ; {
+	for orders := wire.Decoding.NewDecoder(socket); ; {
 		var o order
 		if orders.Decode(&o) != nil {
 			return
 		}
-		switch {
-		case o.Release != nil:
+		if o.Release != nil {
 			s.release(*o.Release)
-		case o.Start != nil:
-			if err := s.prepare(*o.Start); err != nil {
-				s.replies.send(reply{Error: err.Error()})
-				continue
-			}
-			s.replies.send(reply{})
-			// A worker whose filter was refused sends nothing more.
+			continue
+		}
+		if err := s.apply(o); err != nil {
+			s.replies.send(reply{Error: err.Error()})
+			continue
+		}
+		s.replies.send(reply{})
+		if o.Start != nil {
+			// If the kernel refuses the filter, the worker sends nothing more.
 			if s.takeListener(socket) != nil {
 				return
 			}
 			go s.judgeAll()
-		case o.Rules != nil:
-			var answer reply
-			if err := s.compile(*o.Rules); err != nil {
-				answer.Error = err.Error()
-			}
-			s.replies.send(answer)
-		default:
-			s.note(o)
-			s.replies.send(reply{})
 		}
 	}
 }
@@ -120,7 +112,13 @@ func (s *supervisor) takeListener(socket *os.File) error {
 	return errors.New("the worker sent no listener")
 }
 
-func (s *supervisor) note(o order) {
+func (s *supervisor) apply(o order) error {
+	switch {
+	case o.Start != nil:
+		return s.prepare(*o.Start)
+	case o.Rules != nil:
+		return s.compile(*o.Rules)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if o.Caller != nil {
@@ -131,6 +129,7 @@ func (s *supervisor) note(o order) {
 			s.closes = uptime() + o.Lock.For
 		}
 	}
+	return nil
 }
 
 // uptime goes on while the machine sleeps, and cannot be set.
