@@ -38,7 +38,7 @@ func newStream(conn net.Conn, stderr io.Writer) *stream {
 	return &stream{Conn: conn, frames: bufio.NewReaderSize(conn, 16<<10), stderr: stderr}
 }
 
-// awaitShell has the shell answer once. If it could not start, the engine
+// awaitShell checks that the shell runs, by having it echo a line. If it could not start, the engine
 // has already accepted the request, and sends the reason as standard output.
 func (s *stream) awaitShell(ctx context.Context) error {
 	const ready = "sandgate-shell-ready\n"
@@ -70,7 +70,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	}
 	n, err := s.frames.Read(p[:min(int64(len(p)), s.left)])
 	s.left -= int64(n)
-	return n, midFrame(err)
+	return n, unexpectedEOF(err)
 }
 
 // nextFrame reads a header, and the frame too unless it is standard output.
@@ -78,7 +78,7 @@ func (s *stream) nextFrame() error {
 	header, err := s.frames.Peek(headerSize)
 	if err != nil {
 		if len(header) > 0 {
-			return midFrame(err)
+			return unexpectedEOF(err)
 		}
 		return err
 	}
@@ -98,10 +98,10 @@ func (s *stream) nextFrame() error {
 		text, _ := s.frames.Peek(int(min(size, maxMessage)))
 		err = fmt.Errorf("the Docker engine said: %q", text)
 	}
-	return midFrame(err)
+	return unexpectedEOF(err)
 }
 
-func midFrame(err error) error {
+func unexpectedEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}

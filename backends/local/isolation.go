@@ -14,14 +14,13 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// Isolation says what a sandbox reaches beyond the system's toolchains. All its
-// paths are absolute.
+// Isolation says what a sandbox may access besides the system's toolchains. All its paths are absolute.
 type Isolation struct {
 	// ID names the directory that holds the sandbox's home and /tmp.
 	ID                 string
 	Workspace          string
 	Writable, Readable []string
-	// Hidden stays out of sight even below a readable directory.
+	// Hidden lists paths that commands cannot see, even under a readable directory.
 	Hidden      []string
 	HostNetwork bool
 }
@@ -54,26 +53,26 @@ func NewIsolated(i Isolation) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// TMPDIR has the runner uploaded to where no sandbox can touch it.
+	// TMPDIR makes the upload put the runner where no sandbox can change it.
 	return &Backend{grace: closeGrace, isolation: &spec, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
 }
 
 // MayShow reports whether an isolated sandbox's commands may be able to read
 // path. It reports false for a backend that keeps nothing from them.
 func (b *Backend) MayShow(path string) bool {
-	return b.isolation != nil && confine.MayShow(*b.isolation, os.Getenv("PATH"), os.Getenv("HOME"), path)
+	return b.isolation != nil && confine.MayRead(*b.isolation, os.Getenv("PATH"), os.Getenv("HOME"), path)
 }
 
-// tidy removes a sandbox's /tmp, and its home too if nothing is kept there.
-func tidy(dir string) error {
-	if hasData(filepath.Join(dir, wire.OwnHome)) {
-		dir = filepath.Join(dir, wire.OwnTemp)
+// cleanUp removes a sandbox's /tmp, and its home too if nothing is kept there.
+func cleanUp(dir string) error {
+	if hasData(filepath.Join(dir, wire.HomeDirName)) {
+		dir = filepath.Join(dir, wire.TempDirName)
 	}
 	return os.RemoveAll(dir)
 }
 
-// hasData looks past the empty files, directories and links on which the runner
-// has put the host's toolchains.
+// hasData reports whether dir holds a file with content. Empty files, directories and symlinks do
+// not count, since the runner creates those as mount points for the host's toolchains.
 func hasData(dir string) (found bool) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {

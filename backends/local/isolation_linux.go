@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// canIsolate lets serve refuse at once. The runner has the last word.
+// canIsolate is a quick check, so that serve can fail at startup. The runner makes the full one.
 func canIsolate() bool {
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno == 0 {
 		return true

@@ -91,12 +91,12 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 // Close empties an isolated sandbox's /tmp. Each stream ends with its own Close.
 func (b *Backend) Close() error {
 	if b.isolation != nil {
-		_ = tidy(b.isolation.Dir) // What cannot be removed is there for the next start.
+		_ = cleanUp(b.isolation.Dir) // What cannot be removed is there for the next start.
 	}
 	return nil
 }
 
-// environment is never nil, which exec.Cmd would take for the whole environment.
+// environment returns the variables that a shell inherits. It is never nil, which exec.Cmd takes for all.
 func environment() []string {
 	kept := []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ"}
 	env := []string{}

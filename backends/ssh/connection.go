@@ -16,68 +16,68 @@ import (
 
 // A connection is one login, made with x/crypto/ssh.
 type connection struct {
-	client *ssh.Client
-	link   *link
+	client    *ssh.Client
+	transport *transport
 }
 
-// A link is the transport under a connection. It notes signs of life, and why it ended.
-type link struct {
+// A transport is the net.Conn under a connection. It records whether data arrives, and why it ended.
+type transport struct {
 	net.Conn
-	via   *connection // the jump host that carries it, if any
-	heard atomic.Bool
-	lost  atomic.Pointer[error]
-	// quickAck is set until the first shell has started, if the link is a TCP socket.
+	via      *connection // the jump host that carries it, if any
+	received atomic.Bool
+	lost     atomic.Pointer[error]
+	// quickAck is the TCP socket, if there is one, until the first shell has started.
 	quickAck atomic.Pointer[net.TCPConn]
 }
 
-func (l *link) Read(p []byte) (int, error) {
-	n, err := l.Conn.Read(p)
-	l.heard.Store(true)
-	if socket := l.quickAck.Load(); socket != nil {
+func (t *transport) Read(p []byte) (int, error) {
+	n, err := t.Conn.Read(p)
+	t.received.Store(true)
+	if socket := t.quickAck.Load(); socket != nil {
 		quickack.Now(socket)
 	}
 	if err != nil {
-		l.fail(fmt.Errorf("the SSH connection was lost: %v", err)) //nolint:errorlint // must not pass for io.EOF
+		t.fail(fmt.Errorf("the SSH connection was lost: %v", err)) //nolint:errorlint // must not pass for io.EOF
 	}
 	return n, err
 }
 
-func (l *link) Close() error {
-	l.fail(errors.New("the SSH connection was closed"))
+func (t *transport) Close() error {
+	t.fail(errors.New("the SSH connection was closed"))
 	return nil
 }
 
-// fail hangs up, which interrupts all that waits on the link. The first cause is kept.
-func (l *link) fail(cause error) {
-	if !l.lost.CompareAndSwap(nil, &cause) {
+// fail closes the transport, which interrupts all that waits on it. Only the first cause is kept.
+func (t *transport) fail(cause error) {
+	if !t.lost.CompareAndSwap(nil, &cause) {
 		return
 	}
-	if l.via != nil {
-		l.via.close() // closing only the channel would wait for the jump host
+	if t.via != nil {
+		t.via.close() // closing only the channel would wait for the jump host
 		return
 	}
-	_ = l.Conn.Close()
+	_ = t.Conn.Close()
 }
 
-// err returns why the link ended, or nil.
-func (l *link) err() error {
-	if cause := l.lost.Load(); cause != nil {
+// err returns why the transport ended, or nil.
+func (t *transport) err() error {
+	if cause := t.lost.Load(); cause != nil {
 		return *cause
 	}
 	return nil
 }
 
-func (c *connection) close() { _ = c.link.Close() }
+func (c *connection) close() { _ = c.transport.Close() }
 
-// dial logs in along r. It returns [needsSystemSSH] if the library cannot.
+// dial logs in to r's host, through any jump hosts. It returns [needsSystemSSH] if the library cannot.
 func dial(ctx context.Context, r *route) (*connection, error) {
-	if r.beyond != "" {
-		return nil, r.beyond
+	if r.unsupported != "" {
+		return nil, r.unsupported
 	}
 	for attempt := 1; ; attempt++ {
 		conn, err := dialOnce(ctx, r)
 		// A refused login is never repeated: sshd penalises the address.
-		if _, again := errors.AsType[unreachable](err); !again || attempt >= r.attempts {
+		if _, again := errors.AsType[connectError](err); !again || attempt >= r.attempts {
 			return conn, err
 		}
 		select {
@@ -88,13 +88,13 @@ func dial(ctx context.Context, r *route) (*connection, error) {
 	}
 }
 
-// unreachable is a failure before the first byte of SSH.
-type unreachable struct{ error }
+// A connectError is a failure before the SSH handshake, which is safe to retry.
+type connectError struct{ error }
 
-func (u unreachable) Unwrap() error { return u.error }
+func (u connectError) Unwrap() error { return u.error }
 
 func dialOnce(ctx context.Context, r *route) (*connection, error) {
-	ctx, cancel := withLimit(ctx, r.connectTimeout)
+	ctx, cancel := withTimeout(ctx, r.connectTimeout)
 	defer cancel()
 	keys, err := r.loadKeys(ctx)
 	if err != nil {
@@ -104,13 +104,13 @@ func dialOnce(ctx context.Context, r *route) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := connect(ctx, r)
+	t, err := connect(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	// The library's own timeout does not cover the handshake.
-	stop := context.AfterFunc(ctx, func() { _ = l.Close() })
-	conn, channels, requests, err := ssh.NewClientConn(l, r.address, &ssh.ClientConfig{
+	stop := context.AfterFunc(ctx, func() { _ = t.Close() })
+	conn, channels, requests, err := ssh.NewClientConn(t, r.address, &ssh.ClientConfig{
 		Config:            ssh.Config{Ciphers: r.ciphers, MACs: r.macs, KeyExchanges: r.keyExchanges},
 		User:              r.user,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys.signers...)},
@@ -121,37 +121,37 @@ func dialOnce(ctx context.Context, r *route) (*connection, error) {
 		return nil, fmt.Errorf("%s did not finish the login: %w", r.address, context.Cause(ctx))
 	}
 	if err != nil {
-		_ = l.Close()
+		_ = t.Close()
 		return nil, explainLogin(err, r, keys)
 	}
 	// The client refuses all channels and requests, which would stall the connection if left unread.
-	c := &connection{client: ssh.NewClient(conn, channels, requests), link: l}
+	c := &connection{client: ssh.NewClient(conn, channels, requests), transport: t}
 	if r.aliveInterval > 0 {
 		go c.keepAlive(r.aliveInterval, r.aliveCountMax)
 	}
 	return c, nil
 }
 
-func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+func withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	if limit <= 0 {
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
 }
 
-func connect(ctx context.Context, r *route) (*link, error) {
+func connect(ctx context.Context, r *route) (*transport, error) {
 	if r.via != nil {
 		via, err := dial(ctx, r.via)
 		if err != nil {
 			return nil, fmt.Errorf("jump host %s: %w", r.via.alias, err)
 		}
-		via.link.quickAck.Store(nil)
+		via.transport.quickAck.Store(nil)
 		conn, err := via.client.DialContext(ctx, "tcp", r.address)
 		if err != nil {
 			via.close()
-			return nil, unreachable{fmt.Errorf("jump host %s cannot connect to %s: %w", r.via.alias, r.address, err)}
+			return nil, connectError{fmt.Errorf("jump host %s cannot connect to %s: %w", r.via.alias, r.address, err)}
 		}
-		return &link{Conn: conn, via: via}, nil
+		return &transport{Conn: conn, via: via}, nil
 	}
 	var dialer net.Dialer // sets TCP_NODELAY
 	if !r.tcpKeepAlive {
@@ -159,13 +159,13 @@ func connect(ctx context.Context, r *route) (*link, error) {
 	}
 	conn, err := dialer.DialContext(ctx, r.network, r.address)
 	if err != nil {
-		return nil, unreachable{fmt.Errorf("cannot connect to %s: check the host and port, and that sshd runs: %w", r.address, err)}
+		return nil, connectError{fmt.Errorf("cannot connect to %s: check the host and port, and that sshd runs: %w", r.address, err)}
 	}
-	l := &link{Conn: conn}
+	t := &transport{Conn: conn}
 	if socket, ok := conn.(*net.TCPConn); ok {
-		l.quickAck.Store(socket)
+		t.quickAck.Store(socket)
 	}
-	return l, nil
+	return t, nil
 }
 
 func explainLogin(err error, r *route, keys *keyring) error {
@@ -174,7 +174,7 @@ func explainLogin(err error, r *route, keys *keyring) error {
 	}
 	if text := err.Error(); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
 		return fmt.Errorf("permission denied: user %s at %s refused the key %s: add the key to that user's authorized_keys, or set identity_file%s",
-			r.user, r.address, strings.Join(keys.names, ", "), keys.notes())
+			r.user, r.address, strings.Join(keys.names, ", "), keys.skippedText())
 	}
 	return fmt.Errorf("cannot log in at %s: %w", r.address, err)
 }
@@ -195,16 +195,16 @@ func (c *connection) keepAlive(interval time.Duration, countMax int) {
 			return
 		case <-ticker.C:
 		}
-		if c.link.heard.Swap(false) {
+		if c.transport.received.Swap(false) {
 			quiet = 0
 			continue
 		}
 		if quiet++; quiet > max(1, countMax) {
-			c.link.fail(fmt.Errorf("the SSH connection was lost: the host did not answer for %s", time.Duration(quiet)*interval))
+			c.transport.fail(fmt.Errorf("the SSH connection was lost: the host did not answer for %s", time.Duration(quiet)*interval))
 			return
 		}
 		if quiet == 1 {
-			// TCP resends it, and it blocks until it is answered.
+			// One probe is enough, since TCP resends it. The call blocks until the host answers.
 			go func() { _, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) }()
 		}
 	}

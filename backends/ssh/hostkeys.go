@@ -36,8 +36,8 @@ func (r *route) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 		return nil, nil, needsSystemSSH(fmt.Sprintf("a line of known_hosts (%v)", err))
 	}
 
-	// A host shows one of its keys. Ask for a kind that is on record, or a
-	// known host looks changed, and for a certificate only if it can be checked.
+	// A host presents only one of its keys. Prefer a type that is in known_hosts, or the key would seem
+	// to have changed. Ask for a certificate only if its authority is known.
 	certified := slices.ContainsFunc(db.HostKeys(r.address), func(key knownhosts.PublicKey) bool { return key.Cert })
 	var certificates, plain []string
 	for _, algorithm := range r.hostKeyAlgorithms {
@@ -47,12 +47,12 @@ func (r *route) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 			certificates = append(certificates, algorithm)
 		}
 	}
-	algorithms := append(certificates, preferring(db.HostKeyAlgorithms(r.address), plain)...)
+	algorithms := append(certificates, moveToFront(db.HostKeyAlgorithms(r.address), plain)...)
 	if len(algorithms) == 0 {
 		return nil, nil, needsSystemSSH("a host certificate with no known authority")
 	}
 
-	var recorded ssh.PublicKey // db does not learn it, and a later key exchange may show another
+	var recorded ssh.PublicKey // db is not reloaded, so compare later key exchanges with this
 	return func(address string, _ net.Addr, key ssh.PublicKey) error {
 		// The name alone counts, as with CheckHostIP=no.
 		err := db.HostKeyCallback()(address, &net.TCPAddr{}, key)

@@ -69,7 +69,7 @@ func (r *route) loadKeys(ctx context.Context) (*keyring, error) {
 	}
 	addAgent()
 	if len(ring.signers) == 0 {
-		return nil, fmt.Errorf("there is no key to log in with: set identity_file, or add a key to ssh-agent%s", ring.notes())
+		return nil, fmt.Errorf("there is no key to log in with: set identity_file, or add a key to ssh-agent%s", ring.skippedText())
 	}
 	return ring, nil
 }
@@ -87,7 +87,7 @@ func (k *keyring) add(signer ssh.Signer, name string, certificates []*ssh.Certif
 	}
 }
 
-func (k *keyring) notes() string {
+func (k *keyring) skippedText() string {
 	if len(k.skipped) == 0 {
 		return ""
 	}

@@ -58,17 +58,17 @@ func (b *Backend) resolve(ctx context.Context, host string, options []sshopts.Op
 	var chosen, defaults settings
 	if program, err := exec.LookPath("ssh"); err == nil {
 		r.program = program
-		if chosen, err = askSSH(ctx, program, r.args, host); err != nil {
+		if chosen, err = querySettings(ctx, program, r.args, host); err != nil {
 			return nil, err
 		}
-		if defaults, err = askSSH(ctx, program, append(optionArgs(base), "-F", os.DevNull), host); err != nil {
+		if defaults, err = querySettings(ctx, program, append(optionArgs(base), "-F", os.DevNull), host); err != nil {
 			return nil, err
 		}
 	} else {
 		if b.config.ConfigFile != "" {
 			return nil, errors.New("config_file is read by the ssh program: install the OpenSSH client, or remove the setting")
 		}
-		chosen, defaults = assumeSettings(host, slices.Concat(options, identity, base)), assumeSettings(host, base)
+		chosen, defaults = defaultSettings(host, slices.Concat(options, identity, base)), defaultSettings(host, base)
 	}
 	for _, name := range []string{"ProxyCommand", "KnownHostsCommand"} {
 		if command := chosen.get(strings.ToLower(name)); command != "" && command != "none" && !b.config.AllowUnsafeOptions {
@@ -130,8 +130,8 @@ func quotePath(path string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(path) + `"`
 }
 
-// askSSH returns the settings that ssh would use, without connecting.
-func askSSH(ctx context.Context, program string, args []string, host string) (settings, error) {
+// querySettings returns the settings that ssh would use, without connecting.
+func querySettings(ctx context.Context, program string, args []string, host string) (settings, error) {
 	var stderr bytes.Buffer
 	cmd := sshCommand(ctx, program, slices.Concat([]string{"-G"}, args, []string{"--", host}))
 	cmd.Stderr = &stderr
@@ -151,8 +151,8 @@ func askSSH(ctx context.Context, program string, args []string, host string) (se
 	return found, nil
 }
 
-// assumeSettings stands in for ssh -G where ssh is not installed.
-func assumeSettings(host string, options []sshopts.Option) settings {
+// defaultSettings returns what ssh -G would print, for a machine where ssh is not installed.
+func defaultSettings(host string, options []sshopts.Option) settings {
 	found := settings{}
 	for _, option := range options {
 		name, value := strings.ToLower(option.Name), strings.Trim(option.Value, `"`)

@@ -23,10 +23,10 @@ type route struct {
 	via *route // the jump host, if any
 
 	// For the system's ssh.
-	program string // empty if it is not installed
-	args    []string
-	alias   string
-	beyond  needsSystemSSH // why it must be used; empty if it need not be
+	program     string // empty if it is not installed
+	args        []string
+	alias       string
+	unsupported needsSystemSSH // why the library cannot be used; empty if it can
 
 	network, address, user string
 	attempts               int
@@ -49,22 +49,21 @@ type route struct {
 	moreKnownHosts []string // only read
 }
 
-// needsSystemSSH is the error for what only OpenSSH can do, and names that.
+// needsSystemSSH is the error for a feature that only OpenSSH supports. Its value names the feature.
 type needsSystemSSH string
 
 func (n needsSystemSSH) Error() string { return string(n) + " needs the ssh program" }
 
-// honoured lists the settings that apply acts on, and those that batch mode
+// supportedSettings lists the settings that apply acts on, and those that batch mode
 // leaves with no effect in OpenSSH either.
-var honoured = strings.Fields(`host hostname user port addressfamily connectionattempts connecttimeout
+var supportedSettings = strings.Fields(`host hostname user port addressfamily connectionattempts connecttimeout
 	tcpkeepalive serveraliveinterval serveralivecountmax ciphers macs kexalgorithms hostkeyalgorithms
 	identityfile certificatefile identitiesonly identityagent proxyjump hashknownhosts
 	batchmode passwordauthentication kbdinteractiveauthentication numberofpasswordprompts`)
 
-// interactive lists settings that ssh_config commonly holds for the sake of a
-// person's own sessions. There they don't call for the system's ssh; among
-// the configured options they do.
-var interactive = strings.Fields(`sendenv gssapiauthentication gssapidelegatecredentials addkeystoagent usekeychain
+// interactiveSettings matter only to a person's own sessions, so they are ignored in ssh_config.
+// Among the configured options, they select the system's ssh.
+var interactiveSettings = strings.Fields(`sendenv gssapiauthentication gssapidelegatecredentials addkeystoagent usekeychain
 	controlpersist escapechar enableescapecommandline forwardx11trusted forwardx11timeout xauthlocation visualhostkey
 	localcommand loglevel updatehostkeys userknownhostsfile globalknownhostsfile`)
 
@@ -72,13 +71,13 @@ var interactive = strings.Fields(`sendenv gssapiauthentication gssapidelegatecre
 // and is not honoured here sends the connection to the system's ssh.
 func (r *route) apply(chosen, defaults settings, options []sshopts.Option) {
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
-		if !slices.Equal(chosen[name], defaults[name]) && !slices.Contains(honoured, name) && !slices.Contains(interactive, name) {
-			r.beyond = needsSystemSSH("the setting " + name)
+		if !slices.Equal(chosen[name], defaults[name]) && !slices.Contains(supportedSettings, name) && !slices.Contains(interactiveSettings, name) {
+			r.unsupported = needsSystemSSH("the setting " + name)
 		}
 	}
 	for _, option := range options {
-		if !slices.Contains(honoured, strings.ToLower(option.Name)) {
-			r.beyond = needsSystemSSH("the option " + option.Name)
+		if !slices.Contains(supportedSettings, strings.ToLower(option.Name)) {
+			r.unsupported = needsSystemSSH("the option " + option.Name)
 		}
 	}
 	on := func(name string) bool {
@@ -87,7 +86,7 @@ func (r *route) apply(chosen, defaults settings, options []sshopts.Option) {
 	number := func(name string) int {
 		n, err := strconv.Atoi(chosen.get(name))
 		if value := chosen.get(name); err != nil && value != "" && value != "none" {
-			r.beyond = needsSystemSSH(name + " " + value)
+			r.unsupported = needsSystemSSH(name + " " + value)
 		}
 		return n
 	}
@@ -121,9 +120,9 @@ func (r *route) applyAlgorithms(chosen, defaults settings) {
 			return supported
 		}
 		usable := slices.DeleteFunc(strings.Split(list, ","), func(a string) bool { return !slices.Contains(supported, a) })
-		// ssh -G expands patterns and the + - ^ forms, so those are left only where it is missing.
+		// Patterns and the + - ^ forms remain only if ssh is not installed, since ssh -G expands them.
 		if len(usable) == 0 || strings.ContainsAny(list, "*?!+^") || strings.HasPrefix(list, "-") {
-			r.beyond = needsSystemSSH(name + " " + list)
+			r.unsupported = needsSystemSSH(name + " " + list)
 		}
 		return usable
 	}
@@ -132,11 +131,11 @@ func (r *route) applyAlgorithms(chosen, defaults settings) {
 	r.ciphers = pick("ciphers", supported.Ciphers)
 	r.macs = pick("macs", supported.MACs)
 	r.keyExchanges = pick("kexalgorithms", supported.KeyExchanges)
-	r.hostKeyAlgorithms = pick("hostkeyalgorithms", preferring([]string{ssh.KeyAlgoED25519}, supported.HostKeys))
+	r.hostKeyAlgorithms = pick("hostkeyalgorithms", moveToFront([]string{ssh.KeyAlgoED25519}, supported.HostKeys))
 }
 
-// preferring returns the items of all, with those that are in first moved to the front.
-func preferring(first, all []string) []string {
+// moveToFront returns the items of all, with those that are in first moved to the front.
+func moveToFront(first, all []string) []string {
 	var front, back []string
 	for _, item := range all {
 		if slices.Contains(first, item) {
@@ -157,7 +156,7 @@ func (r *route) applyFiles(chosen settings) {
 			}
 			path := expandHome(value)
 			if strings.ContainsAny(strings.ReplaceAll(path, "%%", ""), "%$") || strings.HasPrefix(path, "~") {
-				r.beyond = needsSystemSSH(fmt.Sprintf("the path %q", value))
+				r.unsupported = needsSystemSSH(fmt.Sprintf("the path %q", value))
 			}
 			expanded = append(expanded, strings.ReplaceAll(path, "%%", "%"))
 		}
@@ -178,7 +177,7 @@ func (r *route) applyFiles(chosen settings) {
 	// ssh -G joins these with spaces, so a path that has one comes apart.
 	own := paths(strings.Fields(chosen.get("userknownhostsfile")))
 	if len(own) == 0 || slices.ContainsFunc(own, func(path string) bool { return !filepath.IsAbs(path) }) {
-		r.beyond = needsSystemSSH("UserKnownHostsFile " + chosen.get("userknownhostsfile"))
+		r.unsupported = needsSystemSSH("UserKnownHostsFile " + chosen.get("userknownhostsfile"))
 		return
 	}
 	r.knownHostsFile, r.moreKnownHosts = own[0], slices.Concat(own[1:], files)

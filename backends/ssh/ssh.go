@@ -126,7 +126,7 @@ func (b *Backend) open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 	}
 	if kept != nil {
 		// Trying again is safe: a shell that was sent nothing has run nothing.
-		if stream, err := kept.startShell(ctx, reuseTimeout, stderr, b.keep); err == nil {
+		if stream, err := kept.startShell(ctx, reuseTimeout, stderr, b.putIdle); err == nil {
 			return stream, nil
 		}
 	}
@@ -142,11 +142,11 @@ func (b *Backend) open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 	if err != nil {
 		return nil, err
 	}
-	return conn.startShell(ctx, max(target.connectTimeout, defaultConnectTimeout), stderr, b.keep)
+	return conn.startShell(ctx, max(target.connectTimeout, defaultConnectTimeout), stderr, b.putIdle)
 }
 
-// keep takes back a connection whose stream has ended.
-func (b *Backend) keep(conn *connection) {
+// putIdle keeps a connection whose stream has ended for reuse, or closes it if one is kept already.
+func (b *Backend) putIdle(conn *connection) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed || b.idle != nil {

@@ -74,7 +74,7 @@ func login(t testing.TB, b *Backend) (system bool, err error) {
 	if got, err := io.ReadAll(s); err != nil || !strings.HasSuffix(string(got), "42\n") {
 		return false, errors.Join(fmt.Errorf("the shell said %q", got), err)
 	}
-	_, system = s.(*process)
+	_, system = s.(*systemStream)
 	return system, nil
 }
 

@@ -30,15 +30,15 @@ type stream struct {
 	closeOnce  sync.Once
 }
 
-// startShell hangs up if it fails. Otherwise the connection goes to release
-// when the stream is closed, provided that it is fit for another.
+// startShell starts sh, and closes the connection if that fails. When the stream is closed, release
+// gets the connection if it can be reused.
 func (c *connection) startShell(ctx context.Context, limit time.Duration, stderr io.Writer, release func(*connection)) (backends.Stream, error) {
-	ctx, cancel := withLimit(ctx, limit)
+	ctx, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	stop := context.AfterFunc(ctx, c.close) // opening a channel takes no context
 	s := &stream{conn: c, release: release, ended: make(chan struct{}), stderrDone: make(chan struct{})}
 	err := s.start(stderr)
-	c.link.quickAck.Store(nil)
+	c.transport.quickAck.Store(nil)
 	if !stop() {
 		err = context.Cause(ctx)
 	}
@@ -76,7 +76,7 @@ func (s *stream) start(stderr io.Writer) error {
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.channel.Read(p)
 	if err != nil {
-		<-s.stderrDone // so that the caller has the shell's last words
+		<-s.stderrDone // so that the caller has all of stderr when it sees the error
 	}
 	return n, s.explain(err)
 }
@@ -86,10 +86,10 @@ func (s *stream) Write(p []byte) (int, error) {
 	return n, s.explain(err)
 }
 
-// explain tells a lost connection from a shell that ended: the library says io.EOF for both.
+// explain replaces err if the connection was lost, which the library reports as a plain io.EOF.
 func (s *stream) explain(err error) error {
-	if err != nil && s.conn.link.err() != nil {
-		return s.conn.link.err()
+	if err != nil && s.conn.transport.err() != nil {
+		return s.conn.transport.err()
 	}
 	return err
 }
@@ -101,7 +101,7 @@ func (s *stream) Close() error {
 		hangUp := time.AfterFunc(closeGrace, s.conn.close)
 		_ = s.channel.Close()
 		<-s.ended
-		if hangUp.Stop() && s.conn.link.err() == nil {
+		if hangUp.Stop() && s.conn.transport.err() == nil {
 			s.release(s.conn)
 		}
 	})

@@ -22,8 +22,8 @@ import (
 // readyLine is printed by the login shell, to show that ssh got through.
 const readyLine = "sandgate-shell-ready"
 
-// A process is a stream through the system's ssh.
-type process struct {
+// A systemStream is a stream through the system's ssh.
+type systemStream struct {
 	stdin, stdout *os.File
 	output        *bufio.Reader // of stdout
 	stderr        *tail.Buffer
@@ -84,7 +84,7 @@ func startSystemSSH(ctx context.Context, r *route, reason needsSystemSSH, stderr
 	return p, nil
 }
 
-func startProcess(program string, args []string, stderr io.Writer) (*process, error) {
+func startProcess(program string, args []string, stderr io.Writer) (*systemStream, error) {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func startProcess(program string, args []string, stderr io.Writer) (*process, er
 	defer func() { _ = childOut.Close() }()
 
 	life, kill := context.WithCancel(context.Background())
-	p := &process{
+	p := &systemStream{
 		stdin: stdin, stdout: stdout, output: bufio.NewReader(stdout),
 		stderr: &tail.Buffer{Size: 2048}, kill: kill, exited: make(chan struct{}),
 	}
@@ -117,7 +117,7 @@ func startProcess(program string, args []string, stderr io.Writer) (*process, er
 }
 
 // awaitShell skips the output up to and including readyLine.
-func (p *process) awaitShell() error {
+func (p *systemStream) awaitShell() error {
 	for want, matched := readyLine+"\n", 0; matched < len(want); {
 		c, err := p.output.ReadByte()
 		switch {
@@ -135,7 +135,7 @@ func (p *process) awaitShell() error {
 }
 
 // awaitExit gives ssh a moment to end after its output has, and reports whether it did.
-func (p *process) awaitExit() bool {
+func (p *systemStream) awaitExit() bool {
 	select {
 	case <-p.exited:
 		return true
@@ -144,7 +144,7 @@ func (p *process) awaitExit() bool {
 	}
 }
 
-func (p *process) Read(b []byte) (int, error) {
+func (p *systemStream) Read(b []byte) (int, error) {
 	const sshFailed = 255
 	n, err := p.output.Read(b)
 	if errors.Is(err, io.EOF) && p.awaitExit() && p.exitCode == sshFailed {
@@ -153,11 +153,11 @@ func (p *process) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (p *process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
+func (p *systemStream) Write(b []byte) (int, error) { return p.stdin.Write(b) }
 
-func (p *process) CloseWrite() error { return p.stdin.Close() }
+func (p *systemStream) CloseWrite() error { return p.stdin.Close() }
 
-func (p *process) Close() error {
+func (p *systemStream) Close() error {
 	_, _ = p.stdin.Close(), p.stdout.Close() // either may be closed already
 	p.kill()
 	<-p.exited

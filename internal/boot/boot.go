@@ -1,4 +1,4 @@
-// Package boot turns a shell in a sandbox into a running runner.
+// Package boot starts the runner through a shell in a sandbox, and uploads it first if necessary.
 package boot
 
 import (

@@ -32,8 +32,8 @@ type shell struct {
 	backends.Stream
 	out      *bufio.Reader
 	stderr   *tail.Buffer
-	mark     string
-	replaced bool // it has been told to become the uploaded runner
+	marker   string
+	replaced bool // set once the shell has been told to exec the uploaded runner
 
 	ctx    context.Context // closes the stream when it ends
 	detach func() bool     // prevents that, or reports that it is too late
@@ -49,7 +49,7 @@ func openShell(ctx context.Context, b backends.Backend) (*shell, error) {
 		Stream: stream,
 		out:    bufio.NewReaderSize(stream, maxLine),
 		stderr: stderr,
-		mark:   "sandgate:" + rand.Text(),
+		marker: "sandgate:" + rand.Text(),
 		ctx:    ctx,
 		detach: context.AfterFunc(ctx, func() { _ = stream.Close() }),
 	}, nil
@@ -58,7 +58,7 @@ func openShell(ctx context.Context, b backends.Backend) (*shell, error) {
 // run sends a script as one compound command. The shell reads ahead, so nothing
 // more may be written until the script has reported.
 func (sh *shell) run(script string) error {
-	if _, err := fmt.Fprintf(sh, "{\nsg_mark=%s\n%s\n}\n", sh.mark, script); err != nil {
+	if _, err := fmt.Fprintf(sh, "{\nsg_mark=%s\n%s\n}\n", sh.marker, script); err != nil {
 		return fmt.Errorf("the sandbox's shell takes no input: %w", err)
 	}
 	return nil
@@ -85,7 +85,7 @@ func (sh *shell) expect(want string) (string, error) {
 // nextReport skips to the mark, which need not start a line: a banner may lack
 // its last newline.
 func (sh *shell) nextReport() (string, error) {
-	mark := []byte(sh.mark + " ")
+	mark := []byte(sh.marker + " ")
 	var skipped []byte
 	for !bytes.HasSuffix(skipped, mark) {
 		if len(skipped) > maxBanner {
@@ -107,7 +107,7 @@ func (sh *shell) nextReport() (string, error) {
 	return string(line[:len(line)-1]), nil
 }
 
-// Read loses nothing that was buffered along with the runner's first line.
+// Read reads through the buffer, which may hold bytes that came with the runner's first line.
 func (sh *shell) Read(p []byte) (int, error) { return sh.out.Read(p) }
 
 // handOver returns the stream of a shell that has become the runner.
@@ -124,7 +124,7 @@ func (sh *shell) close() {
 	_ = sh.Close()
 }
 
-// fail closes the shell and adds to err what the shell had to say.
+// fail closes the shell, and adds the end of its stderr to err.
 func (sh *shell) fail(err error) error {
 	if cause := context.Cause(sh.ctx); cause != nil {
 		err = fmt.Errorf("gave up waiting for the runner to start: %w", cause)

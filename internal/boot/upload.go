@@ -17,14 +17,14 @@ import (
 var uploadScript string
 
 const (
-	// sweepTimeout bounds the removal of a failed upload.
-	sweepTimeout = 3 * time.Second
+	// cleanupTimeout bounds the removal of a failed upload.
+	cleanupTimeout = 3 * time.Second
 	// chunkSize keeps writes few, since each may be a packet or a frame.
 	chunkSize = 256 << 10
 )
 
-// A site is where an upload goes, as upload.sh reports it.
-type site struct {
+// An uploadTarget describes the sandbox that receives the runner, as upload.sh reports it.
+type uploadTarget struct {
 	uname   string // system and machine
 	dir     string // private, and made for this upload
 	counted bool   // the shell can stop reading after a count of bytes
@@ -39,17 +39,17 @@ func upload(ctx context.Context, b backends.Backend, runners Source, opts Option
 	if err != nil {
 		return nil, sh.fail(err)
 	}
-	stream, err := deliver(ctx, b, sh, runners, to, opts.Stderr)
-	// A shell whose input ends tidies up by itself, unless it takes that for
-	// the end of the upload or has already become a faulty runner.
+	stream, err := uploadAndStart(ctx, b, sh, runners, to, opts.Stderr)
+	// upload.sh cleans up when its input ends, except where that marks the end of the upload, or where
+	// the shell has already been replaced by a runner that failed.
 	if err != nil && (!to.counted || sh.replaced) {
-		sweep(ctx, b, to.dir)
+		removeUpload(ctx, b, to.dir)
 	}
 	return stream, err
 }
 
 // prepare runs upload.sh up to the point where it waits for the runner.
-func (sh *shell) prepare(avoid string) (to site, err error) {
+func (sh *shell) prepare(avoid string) (to uploadTarget, err error) {
 	name := "sandgate-" + rand.Text()[:16]
 	if err := sh.run(fmt.Sprintf("sg_name=%s sg_avoid=%s\n%s", name, quote.Words(avoid), uploadScript)); err != nil {
 		return to, err
@@ -66,11 +66,11 @@ func (sh *shell) prepare(avoid string) (to site, err error) {
 	if err != nil {
 		return to, err
 	}
-	return site{uname: uname, dir: path.Join(base, name), counted: reader == "counted"}, nil
+	return uploadTarget{uname: uname, dir: path.Join(base, name), counted: reader == "counted"}, nil
 }
 
-// deliver sends the runner to a prepared shell and starts it. It takes over sh.
-func deliver(ctx context.Context, b backends.Backend, sh *shell, runners Source, to site, stderr io.Writer) (backends.Stream, error) {
+// uploadAndStart sends the runner to a prepared shell and starts it. It takes over sh.
+func uploadAndStart(ctx context.Context, b backends.Backend, sh *shell, runners Source, to uploadTarget, stderr io.Writer) (backends.Stream, error) {
 	goos, goarch, err := platform(to.uname)
 	if err != nil {
 		return nil, sh.fail(err)
@@ -105,8 +105,8 @@ func deliver(ctx context.Context, b backends.Backend, sh *shell, runners Source,
 
 // send writes the runner and waits until the shell has stored it.
 func (sh *shell) send(runner io.Reader, size int64, counted bool) error {
-	// A shell that gives up may leave its input open but unread, and only its
-	// output shows that, so read while writing.
+	// Read while writing: a shell that fails may stop reading without closing its input, and only its
+	// output shows that.
 	stored := make(chan error, 1)
 	go func() {
 		_, err := sh.expect("received")
@@ -142,17 +142,17 @@ func (sh *shell) write(runner io.Reader, size int64, counted bool) error {
 	return nil
 }
 
-// sweep removes a failed upload, if the sandbox can still be reached.
-func sweep(ctx context.Context, b backends.Backend, dir string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sweepTimeout)
+// removeUpload removes a failed upload, if the sandbox can still be reached.
+func removeUpload(ctx context.Context, b backends.Backend, dir string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	sh, err := openShell(ctx, b)
 	if err != nil {
 		return
 	}
 	defer sh.close()
-	script := fmt.Sprintf("PATH=$PATH:/usr/bin:/bin\nrm -rf %[1]s || busybox rm -rf %[1]s\necho \"$sg_mark swept\"", quote.Words(dir))
+	script := fmt.Sprintf("PATH=$PATH:/usr/bin:/bin\nrm -rf %[1]s || busybox rm -rf %[1]s\necho \"$sg_mark removed\"", quote.Words(dir))
 	if sh.run(script) == nil {
-		_, _ = sh.expect("swept")
+		_, _ = sh.expect("removed")
 	}
 }

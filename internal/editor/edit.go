@@ -15,8 +15,8 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// patience is how long an edit waits for other processes that use its file.
-const patience = 2 * time.Second
+// contentionTimeout is how long an edit waits for other processes that use its file.
+const contentionTimeout = 2 * time.Second
 
 // errChanged means that another process wrote the file during an edit.
 var errChanged = errors.New("the file changed")
@@ -39,34 +39,33 @@ func (e *Editor) create(r Request) (string, error) {
 	if _, err := os.Lstat(target); err == nil {
 		return "", exists
 	}
-	d, err := e.stage(target, nil, strings.NewReader(*r.FileText))
+	staged, err := e.stage(target, nil, strings.NewReader(*r.FileText))
 	if err != nil {
-		return "", failed("create", r.Path, err)
+		return "", fileError("create", r.Path, err)
 	}
-	defer d.discard()
+	defer staged.discard()
 	defer e.lockPath(target)()
-	if err := d.commitNew(); errors.Is(err, fs.ErrExist) {
+	if err := staged.commitNew(); errors.Is(err, fs.ErrExist) {
 		return "", exists
 	} else if err != nil {
-		return "", failed("create", r.Path, err)
+		return "", fileError("create", r.Path, err)
 	}
 	return fmt.Sprintf("Created %s (%d bytes).\n", r.Path, len(*r.FileText)), nil
 }
 
-// edit applies a plan to the file's latest content. This Editor's writers take
-// turns, other runners are held off by flock, and when any other program writes
-// in the meantime the edit starts again.
+// edit applies plan to the file's latest content. A mutex excludes this Editor's other writers, and
+// flock excludes other runners. If any other program writes meanwhile, the edit starts again.
 func (e *Editor) edit(r Request, plan planner) (string, error) {
 	target, err := e.writeTarget(r.Path)
 	if err != nil {
 		return "", err
 	}
 	defer e.lockPath(target)()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(contentionTimeout)
 	// The count lets a slow edit try again even when one attempt outlasts the deadline.
 	for attempt := 0; attempt < 5 || time.Now().Before(deadline); attempt++ {
 		if out, err := e.tryEdit(r, target, plan); !errors.Is(err, errChanged) {
-			return out, failed("edit", r.Path, err)
+			return out, fileError("edit", r.Path, err)
 		}
 	}
 	return "", fault.New(fault.Conflict, "cannot edit %s: another program keeps changing it. Nothing was written; try again once it stops", r.Path)
@@ -78,8 +77,8 @@ func (e *Editor) tryEdit(r Request, target string, plan planner) (string, error)
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
-	defer holdLock(f)()
-	old, err := replaceable(target)
+	defer flock(f)()
+	old, err := statWritable(target)
 	if err != nil {
 		return "", err
 	}
@@ -97,26 +96,26 @@ func (e *Editor) tryEdit(r Request, target string, plan planner) (string, error)
 	if bytes.Equal(data[s.start:s.end], s.text) {
 		return fmt.Sprintf("%s is unchanged: the new text is the same as the old.\n", r.Path), nil
 	}
-	d, err := e.stage(target, old, s.apply(data, 0))
+	staged, err := e.stage(target, old, s.apply(data, 0))
 	if err != nil {
 		return "", err
 	}
-	defer d.discard()
+	defer staged.discard()
 	if now, err := os.Lstat(target); err != nil || !sameVersion(old, now) {
 		return "", errChanged
 	}
-	if err := d.commit(); err != nil {
+	if err := staged.commit(); err != nil {
 		return "", err
 	}
 	return snippet(r, data, s), nil
 }
 
-// holdLock takes f's advisory lock and returns its release. A program may hold
+// flock takes f's advisory lock and returns its release. A program may hold
 // the lock for reasons of its own, or the file system may have none, so in the
 // end the edit goes ahead without it.
-func holdLock(f *os.File) (release func()) {
+func flock(f *os.File) (release func()) {
 	fd := int(f.Fd())
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(contentionTimeout)
 	for errors.Is(unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && time.Now().Before(deadline) {
 		time.Sleep(time.Millisecond)
 	}

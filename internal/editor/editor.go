@@ -10,11 +10,11 @@ import (
 
 // An Editor reads anywhere, and writes only under its roots. It is safe for concurrent use.
 type Editor struct {
-	roots []string // symlinks resolved
-	notes string   // set by Recover
+	roots      []string // symlinks resolved
+	journalDir string   // set by Recover
 
-	seed  maphash.Seed
-	turns [64]sync.Mutex // writers of one path take the same one
+	seed      maphash.Seed
+	pathLocks [64]sync.Mutex // indexed by a hash of the path
 }
 
 // New returns an Editor that writes under roots. Their symlinks are resolved
@@ -55,7 +55,7 @@ func (e *Editor) Do(r Request) (string, error) {
 
 // lockPath waits until no other write of this Editor's holds the resolved path target.
 func (e *Editor) lockPath(target string) (unlock func()) {
-	mu := &e.turns[maphash.String(e.seed, target)%uint64(len(e.turns))]
+	mu := &e.pathLocks[maphash.String(e.seed, target)%uint64(len(e.pathLocks))]
 	mu.Lock()
 	return mu.Unlock
 }

@@ -12,9 +12,9 @@ func badInput(format string, args ...any) error {
 	return fault.New(fault.BadInput, format, args...)
 }
 
-// failed words err for the caller, without the names of temporary files. It
+// fileError turns err into a message for the caller, without the names of temporary files. It
 // returns nil for nil, and a *fault.Error as it is.
-func failed(verb, path string, err error) error {
+func fileError(verb, path string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -35,24 +35,24 @@ func (e *Editor) Open(path string) (*os.File, error) {
 }
 
 func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	// Look before opening: to open a device or a FIFO is to act on it.
+	// Check the type first, since opening a device or a FIFO can have side effects.
 	info, err := os.Stat(path)
 	if err == nil {
 		err = checkRegular(path, info.Mode())
 	}
 	if err != nil {
-		return nil, nil, failed("read", path, err)
+		return nil, nil, fileError("read", path, err)
 	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, nil, failed("read", path, err)
+		return nil, nil, fileError("read", path, err)
 	}
 	if info, err = f.Stat(); err == nil {
 		err = checkRegular(path, info.Mode())
 	}
 	if err != nil {
 		_ = f.Close()
-		return nil, nil, failed("read", path, err)
+		return nil, nil, fileError("read", path, err)
 	}
 	return f, info, nil
 }
@@ -64,18 +64,18 @@ func (e *Editor) Put(path string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	old, err := replaceable(target)
+	old, err := statWritable(target)
 	if err != nil {
-		return failed("write", path, err)
+		return fileError("write", path, err)
 	}
-	// A slow upload must not hold up edits, so it is staged before its turn.
-	d, err := e.stage(target, old, r)
+	// Stage the content before taking the lock, so that a slow upload does not block edits.
+	staged, err := e.stage(target, old, r)
 	if err != nil {
-		return failed("write", path, err)
+		return fileError("write", path, err)
 	}
-	defer d.discard()
+	defer staged.discard()
 	defer e.lockPath(target)()
-	return failed("write", path, d.commit())
+	return fileError("write", path, staged.commit())
 }
 
 // Remove deletes a file, an empty directory, or a symlink itself.
@@ -99,7 +99,7 @@ func (e *Editor) Remove(path string) error {
 		return fault.New(fault.Forbidden, "cannot remove %s: only what is inside a `writable` or working directory can be removed", path)
 	}
 	defer e.lockPath(target)()
-	return failed("remove", path, os.Remove(target))
+	return fileError("remove", path, os.Remove(target))
 }
 
 // List returns a directory's entries, hidden ones too, sorted by name. More
@@ -110,7 +110,7 @@ func (e *Editor) List(path string) ([]Entry, error) {
 	}
 	found, more, err := readDir(path)
 	if err != nil {
-		return nil, failed("list", path, err)
+		return nil, fileError("list", path, err)
 	}
 	if more {
 		return nil, fault.New(fault.TooLarge, "cannot list %s: it has over %d entries; use find or ls", path, maxEntries)

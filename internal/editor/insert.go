@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// insert plans the insertion of whole lines, which end as their neighbour does.
+// insert plans the insertion of whole lines, with the same line ending as the line before them.
 func insert(r Request, data []byte) (splice, error) {
 	text, err := encode("new_str", *r.NewStr, isLatin1(data))
 	if err != nil {

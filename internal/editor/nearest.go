@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// noMatch explains that old is not in data, and shows what is most like it.
-func noMatch(r Request, data, old []byte) error {
+// noMatchError explains that old is not in data, and shows what is most like it.
+func noMatchError(r Request, data, old []byte) error {
 	head := "old_str was not found in " + r.Path + ", and nothing was changed."
 	if !utf8.Valid(data) && !isLatin1(data) {
 		head += " The file mixes UTF-8 with other bytes, which old_str cannot match: choose text on either side of them."

@@ -10,19 +10,19 @@ import (
 	"unicode/utf8"
 )
 
-// noteRoom is the part of an answer that is kept for its closing notes.
-const noteRoom = 240
+// noteReserve is how many characters of a page are reserved for its closing notes.
+const noteReserve = 240
 
-// A page is an answer of bounded length.
+// A page builds the editor's output, up to a limit on its length.
 type page struct {
-	text   strings.Builder
-	room   int    // characters left, but for the notes
-	note   string // what was left out, and how to see it
-	latin1 bool   // some bytes were not UTF-8
+	text      strings.Builder
+	remaining int    // characters that still fit, not counting the notes
+	note      string // what was left out, and how to see it
+	latin1    bool   // some bytes were not UTF-8
 }
 
 func newPage(maxChars int, heading string) *page {
-	p := &page{room: maxChars - min(noteRoom, maxChars/2) - utf8.RuneCountInString(heading)}
+	p := &page{remaining: maxChars - min(noteReserve, maxChars/2) - utf8.RuneCountInString(heading)}
 	p.text.WriteString(heading)
 	return p
 }
@@ -30,17 +30,16 @@ func newPage(maxChars int, heading string) *page {
 // add appends s if it fits.
 func (p *page) add(s string) bool {
 	n := utf8.RuneCountInString(s)
-	if n > p.room {
+	if n > p.remaining {
 		return false
 	}
-	p.room -= n
+	p.remaining -= n
 	p.text.WriteString(s)
 	return true
 }
 
-// addLines numbers lines first to last of r, which starts at line number. A
-// last of -1 is the end. It returns the last line that it came to. Memory is
-// bounded by the page, however long the input and its lines.
+// addLines adds lines first to last of r, with their numbers. r starts at line number, and a last of
+// -1 means the end. It returns the last line that it read. Its memory is bounded by the page's size.
 func (p *page) addLines(r io.Reader, number, first, last int) (reached int, err error) {
 	in := bufio.NewReaderSize(r, 16<<10)
 	if start, _ := in.Peek(len(bom)); number == 1 && bytes.Equal(start, bom) {
@@ -68,7 +67,7 @@ func (p *page) addLines(r io.Reader, number, first, last int) (reached int, err 
 		if number > first {
 			p.note = fmt.Sprintf("[Output truncated. View on with view_range [%d, %d].]\n", number, last)
 		} else {
-			p.add(clip(row, p.room-1) + "\n")
+			p.add(clip(row, p.remaining-1) + "\n")
 			p.note = fmt.Sprintf("[Line %d is truncated: read it with a command such as cut. Later lines: view_range [%d, -1].]\n", number, number+1)
 		}
 		return number, nil
@@ -89,7 +88,7 @@ func (p *page) readLine(in *bufio.Reader, line []byte, keep bool) ([]byte, error
 			return line, nil
 		case !errors.Is(err, bufio.ErrBufferFull):
 			return line, err
-		case keep && len(line)/utf8.UTFMax > p.room:
+		case keep && len(line)/utf8.UTFMax > p.remaining:
 			return line, nil
 		}
 	}

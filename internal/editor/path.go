@@ -52,9 +52,9 @@ func Resolve(path string) (string, error) {
 			resolved = next
 			continue
 		case err != nil:
-			return "", failed("reach", path, err)
+			return "", fileError("reach", path, err)
 		case links == maxLinks:
-			return "", failed("reach", path, syscall.ELOOP)
+			return "", fileError("reach", path, syscall.ELOOP)
 		case filepath.IsAbs(link):
 			resolved = "/"
 		}

@@ -16,7 +16,7 @@ func replace(r Request, data []byte) (splice, error) {
 	latin1 := isLatin1(data)
 	old, err := encode("old_str", *r.OldStr, latin1)
 	if err != nil {
-		return splice{}, noMatch(r, data, []byte(*r.OldStr))
+		return splice{}, noMatchError(r, data, []byte(*r.OldStr))
 	}
 	var text []byte
 	if r.NewStr != nil {
@@ -78,7 +78,7 @@ func findOnce(r Request, data, old []byte) (int, error) {
 	}
 	switch len(starts) {
 	case 0:
-		return 0, noMatch(r, data, old)
+		return 0, noMatchError(r, data, old)
 	case 1:
 		return starts[0], nil
 	}

@@ -13,10 +13,10 @@ import (
 
 const temporaryPrefix, temporarySuffix = ".sandgate-", ".tmp"
 
-// Recover removes the temporary files of an Editor that was killed, by the notes
-// that it kept in dir, and has e keep its own there. It comes before e's first use.
+// Recover removes the temporary files that a killed Editor recorded in dir, and makes e record its
+// own there. Call it before e's first use.
 func (e *Editor) Recover(dir string) {
-	e.notes = dir
+	e.journalDir = dir
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := entry.Name()
@@ -31,29 +31,29 @@ func (e *Editor) Recover(dir string) {
 	}
 }
 
-// fill returns the temporary file, open, with all of content in it. Where the
+// writeTemp returns the temporary file, open, with all of content in it. Where the
 // system allows, the file has no name until then.
-func (d *draft) fill(content io.Reader, replacing bool) (*os.File, error) {
+func (s *stagedFile) writeTemp(content io.Reader, replacing bool) (*os.File, error) {
 	mode := fs.FileMode(0o666)
 	if replacing {
 		mode = 0o600
 	}
-	dir := nearestDir(d.target)
+	dir := nearestDir(s.target)
 	if f, err := openUnnamed(dir, mode); err == nil {
 		if _, err := io.Copy(f, content); err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
-		if giveName(f, d.nameIn(dir)) == nil {
+		if linkUnnamed(f, s.choosePath(dir)) == nil {
 			return f, nil
 		}
 		defer func() { _ = f.Close() }()
 		content = io.NewSectionReader(f, 0, 1<<62)
 	}
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	f, err := os.OpenFile(d.nameIn(dir), flags, mode)
+	f, err := os.OpenFile(s.choosePath(dir), flags, mode)
 	if replacing && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
-		d.inPlace = true
-		f, err = os.OpenFile(d.nameIn(os.TempDir()), flags, mode)
+		s.inPlace = true
+		f, err = os.OpenFile(s.choosePath(os.TempDir()), flags, mode)
 	}
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (d *draft) fill(content io.Reader, replacing bool) (*os.File, error) {
 	return f, nil
 }
 
-// nearestDir is target's nearest existing ancestor. A write that fails there
+// nearestDir returns target's nearest existing ancestor. Staging there means that a failed write
 // leaves no new directories.
 func nearestDir(target string) string {
 	dir := filepath.Dir(target)
@@ -74,22 +74,22 @@ func nearestDir(target string) string {
 	return dir
 }
 
-// nameIn chooses the draft's path, and notes it as a link of the same name to dir.
-func (d *draft) nameIn(dir string) string {
-	d.discard()
+// choosePath picks a temporary path in dir, and records it in the journal as a symlink to dir.
+func (s *stagedFile) choosePath(dir string) string {
+	s.discard()
 	name := temporaryPrefix + rand.Text() + temporarySuffix
-	d.path = filepath.Join(dir, name)
-	if d.notes != "" && os.Symlink(dir, filepath.Join(d.notes, name)) == nil {
-		d.note = filepath.Join(d.notes, name)
+	s.path = filepath.Join(dir, name)
+	if s.journalDir != "" && os.Symlink(dir, filepath.Join(s.journalDir, name)) == nil {
+		s.journalEntry = filepath.Join(s.journalDir, name)
 	}
-	return d.path
+	return s.path
 }
 
-func (d *draft) discard() {
-	for _, path := range []string{d.path, d.note} {
+func (s *stagedFile) discard() {
+	for _, path := range []string{s.path, s.journalEntry} {
 		if path != "" {
 			_ = os.Remove(path)
 		}
 	}
-	d.path, d.note = "", ""
+	s.path, s.journalEntry = "", ""
 }

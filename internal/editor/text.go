@@ -12,7 +12,7 @@ var (
 	bom  = []byte("\xef\xbb\xbf")
 )
 
-// checkText refuses data, which starts a file, unless it is text.
+// checkText returns an error if data, the start of a file, is binary or UTF-16.
 func checkText(path string, data []byte) error {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return badInput("%s is binary or UTF-16, which the editor does not handle: convert it with iconv -f UTF-16 -t UTF-8", path)
@@ -90,7 +90,7 @@ func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset],
 // lineStart returns where the line that holds offset starts.
 func lineStart(data []byte, offset int) int { return 1 + bytes.LastIndexByte(data[:offset], '\n') }
 
-// splitEnding parts a line from its ending, which is empty if it has none.
+// splitEnding splits a line from its line ending, which is empty if it has none.
 func splitEnding(line []byte) (body, ending []byte) {
 	if body, ok := bytes.CutSuffix(line, crlf); ok {
 		return body, crlf
@@ -113,9 +113,9 @@ func endingAt(data []byte, offset int) []byte {
 	return lf
 }
 
-// withEndings gives each LF of text the ending that it should have in place of
-// old. With as many lines as before, each keeps its predecessor's; otherwise a
-// line that old also has keeps its own, and a new line gets the usual one.
+// withEndings chooses LF or CRLF for each line of text, which replaces old. If the line counts
+// match, endings are kept by position. Otherwise a line that old also has keeps its ending, and a
+// new one gets usual.
 func withEndings(text, old, usual []byte) []byte {
 	if !bytes.Contains(old, crlf) && bytes.Equal(usual, lf) {
 		return text

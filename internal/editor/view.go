@@ -27,7 +27,7 @@ func view(r Request) (string, error) {
 	start := make([]byte, sniffBytes)
 	n, err := io.ReadFull(f, start)
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return "", failed("read", r.Path, err)
+		return "", fileError("read", r.Path, err)
 	}
 	if err := checkText(r.Path, start[:n]); err != nil {
 		return "", err
@@ -40,7 +40,7 @@ func view(r Request) (string, error) {
 	reached, err := p.addLines(io.MultiReader(bytes.NewReader(start[:n]), f), 1, first, last)
 	switch {
 	case err != nil:
-		return "", failed("read", r.Path, err)
+		return "", fileError("read", r.Path, err)
 	case reached == 0 && first == 1:
 		return r.Path + " is empty.\n", nil
 	case reached < first:
@@ -58,7 +58,7 @@ func viewDirectory(r Request) (string, error) {
 	}
 	p := newPage(r.MaxChars, "In "+r.Path+", two levels deep, without hidden entries:\n")
 	if err := p.addTree(strings.TrimRight(r.Path, "/")+"/", "", 2); err != nil {
-		return "", failed("list", r.Path, err)
+		return "", fileError("list", r.Path, err)
 	}
 	return p.String(), nil
 }

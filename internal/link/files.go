@@ -9,28 +9,28 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// An Approver is asked about the place that a path's symlinks lead to, before
-// the runner goes there. Its error ends the request.
+// An Approver checks a path, with its symlinks resolved, before the runner uses it. An error from it
+// ends the request.
 type Approver func(resolved string) error
 
-// approved returns the first event that is not a question.
-func (e *exchange) approved(approve Approver) (*wire.Event, error) {
+// nextApproved returns the next event. If the runner first asks to have a path approved, it answers.
+func (e *exchange) nextApproved(approve Approver) (*wire.Event, error) {
 	event, err := e.next()
 	if err != nil || event.Resolved == "" || approve == nil {
 		return event, err
 	}
-	if err := e.proceed(event.Resolved, approve); err != nil {
+	if err := e.approvePath(event.Resolved, approve); err != nil {
 		return nil, err
 	}
 	return e.next()
 }
 
-func (e *exchange) proceed(resolved string, approve Approver) error {
+func (e *exchange) approvePath(resolved string, approve Approver) error {
 	if err := approve(resolved); err != nil {
 		return err
 	}
 	if e.Send(wire.Input{}) != nil {
-		return e.lost()
+		return e.lostError()
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (r *Runner) Write(ctx context.Context, path string, content io.Reader, appr
 	if err != nil {
 		return err
 	}
-	if err := e.proceed(event.Resolved, approve); err != nil {
+	if err := e.approvePath(event.Resolved, approve); err != nil {
 		return err
 	}
 	// The runner answers early if it cannot take the file, and then reads no more.
@@ -94,7 +94,7 @@ func (r *Runner) Read(ctx context.Context, path string, approve Approver) (io.Re
 	if err != nil {
 		return nil, nil, err
 	}
-	event, err := e.approved(approve)
+	event, err := e.nextApproved(approve)
 	if err == nil && event.Opened {
 		return &download{exchange: e}, nil, nil
 	}

@@ -41,19 +41,19 @@ func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, 
 		return Exit{}, err
 	}
 	defer e.close()
-	exit, err := e.follow(streams)
+	exit, err := e.relayStreams(streams)
 	if err != nil && run.MoreStdin {
-		// The runner may be held up by input, and so not see the reset.
+		// The runner may be blocked on writing stdin and miss the reset, so cancel on another stream.
 		go r.notify(wire.Request{Signal: &wire.Signal{Stream: e.ID()}})
 	}
 	return exit, err
 }
 
-func (e *exchange) follow(streams Streams) (Exit, error) {
+func (e *exchange) relayStreams(streams Streams) (Exit, error) {
 	if streams.Stdin != nil {
 		go func() {
 			if readErr, _ := e.SendInput(streams.Stdin); readErr != nil {
-				e.Reset() // Input that broke off must not pass for complete.
+				e.Reset() // The command must not take truncated input for complete.
 			}
 		}()
 	}
@@ -121,5 +121,5 @@ func (t Tree) End(ctx context.Context) error {
 	return err
 }
 
-// Forget leaves the processes as they are.
+// Forget has the runner stop tracking the tree, and leaves its processes running.
 func (t Tree) Forget() { t.runner.notify(wire.Request{Release: &wire.Release{Stream: t.stream}}) }

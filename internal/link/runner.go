@@ -29,13 +29,13 @@ type Runner struct {
 	unlocked bool
 }
 
-// An exchange is one request under way. It must be closed.
+// An exchange is a request in progress, with its stream. It must be closed.
 type exchange struct {
 	*wire.Stream
-	runner *Runner
-	ctx    context.Context
-	unhook func() bool
-	event  wire.Event
+	runner          *Runner
+	ctx             context.Context
+	stopWatchingCtx func() bool
+	event           wire.Event
 }
 
 func (r *Runner) open(ctx context.Context, request wire.Request, limit int) (*exchange, error) {
@@ -47,40 +47,40 @@ func (r *Runner) open(ctx context.Context, request wire.Request, limit int) (*ex
 		return nil, fault.New(fault.Unreachable, "sandbox %s was lost%s. Nothing ran: try again", r.sandbox, r.lastWords())
 	}
 	e := &exchange{Stream: wire.NewStream(raw, limit), runner: r, ctx: ctx}
-	e.unhook = context.AfterFunc(ctx, e.Reset)
+	e.stopWatchingCtx = context.AfterFunc(ctx, e.Reset)
 	if err := e.Send(request); err != nil {
 		e.close()
-		return nil, e.lost()
+		return nil, e.lostError()
 	}
 	return e, nil
 }
 
 func (e *exchange) close() {
-	e.unhook()
+	e.stopWatchingCtx()
 	e.Reset()
 }
 
-// next returns the next event, which is valid until the one after.
+// next returns the runner's next event, which is valid until next is called again.
 func (e *exchange) next() (*wire.Event, error) {
 	e.event = wire.Event{Data: e.event.Data[:0]}
 	if err := e.Receive(&e.event); err != nil {
-		return nil, e.lost()
+		return nil, e.lostError()
 	}
 	if f := e.event.Fault; f != nil {
-		return nil, believable(f)
+		return nil, sanitizeFault(f)
 	}
 	return &e.event, nil
 }
 
-func (e *exchange) lost() error {
+func (e *exchange) lostError() error {
 	if err := context.Cause(e.ctx); err != nil {
 		return err
 	}
 	return fault.New(fault.Unreachable, "sandbox %s was lost during the call%s. The outcome is unknown: check what was done before you repeat it", e.runner.sandbox, e.runner.lastWords())
 }
 
-// believable keeps a runner from passing its words off as a policy's verdict or a refused token.
-func believable(f *fault.Error) error {
+// sanitizeFault limits the codes that a runner may send, so that it cannot fake a denial or a bad token.
+func sanitizeFault(f *fault.Error) error {
 	switch f.Code {
 	case fault.BadInput, fault.Forbidden, fault.NotFound, fault.Conflict, fault.TooLarge, fault.TooMany:
 		return &fault.Error{Code: f.Code, Message: f.Message}
@@ -96,7 +96,7 @@ func (r *Runner) ask(ctx context.Context, request wire.Request, approve Approver
 		return nil, err
 	}
 	defer e.close()
-	return e.approved(approve)
+	return e.nextApproved(approve)
 }
 
 // lastWords is what the runner or its transport last wrote to stderr, ready to append.
@@ -107,7 +107,7 @@ func (r *Runner) lastWords() string {
 	return ""
 }
 
-// Probe has the runner look for what weakens the lock. It changes nothing.
+// Probe asks the runner for the credentials and sockets that would let commands bypass the gateway.
 func (r *Runner) Probe(ctx context.Context) (wire.Probe, error) {
 	result, err := r.ask(ctx, wire.Request{Probe: true}, nil)
 	if err != nil {

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// tunnelSilence is how long a stream may carry nothing either way. A forge
+	// tunnelStallTimeout is how long a stream may carry nothing either way. A forge
 	// can be quiet for minutes over a large pack.
-	tunnelSilence = 10 * time.Minute
-	// tunnelIdle is how long it may wait for a request.
-	tunnelIdle      = 30 * time.Second
-	maxTunnelHeader = 64 << 10
+	tunnelStallTimeout = 10 * time.Minute
+	// tunnelIdleTimeout is how long a stream may wait for a request.
+	tunnelIdleTimeout = 30 * time.Second
+	maxTunnelHeader   = 64 << 10
 )
 
 // serveTunnel answers the streams that a runner opens, until that runner is gone.
@@ -24,15 +24,15 @@ func (l *Link) serveTunnel(session *yamux.Session) {
 	server := &http.Server{
 		Handler:           l.config.Tunnel,
 		BaseContext:       func(net.Listener) context.Context { return l.ctx },
-		ReadHeaderTimeout: tunnelIdle, IdleTimeout: tunnelIdle, MaxHeaderBytes: maxTunnelHeader,
+		ReadHeaderTimeout: tunnelIdleTimeout, IdleTimeout: tunnelIdleTimeout, MaxHeaderBytes: maxTunnelHeader,
 		ErrorLog: slog.NewLogLogger(l.config.Log.Handler(), slog.LevelWarn),
 	}
-	_ = server.Serve(tunnelListener{session, tunnelSilence}) // The link reports the session's end.
+	_ = server.Serve(tunnelListener{session, tunnelStallTimeout}) // The link reports the session's end.
 }
 
 type tunnelListener struct {
 	*yamux.Session
-	silence time.Duration
+	stallTimeout time.Duration
 }
 
 func (l tunnelListener) Accept() (net.Conn, error) {
@@ -41,27 +41,27 @@ func (l tunnelListener) Accept() (net.Conn, error) {
 		// The session's own error may call itself temporary, which Serve would retry forever.
 		return nil, net.ErrClosed
 	}
-	return &watchedStream{stream, l.silence, time.AfterFunc(l.silence, func() { _ = stream.Reset() })}, nil
+	return &timeoutStream{stream, l.stallTimeout, time.AfterFunc(l.stallTimeout, func() { _ = stream.Reset() })}, nil
 }
 
-// A watchedStream is reset when it has been silent for too long.
-type watchedStream struct {
+// A timeoutStream is reset when it has not been read or written for timeout.
+type timeoutStream struct {
 	*yamux.Stream
-	silence time.Duration
-	watch   *time.Timer
+	timeout time.Duration
+	timer   *time.Timer
 }
 
-func (s *watchedStream) Read(p []byte) (int, error) {
-	s.watch.Reset(s.silence)
+func (s *timeoutStream) Read(p []byte) (int, error) {
+	s.timer.Reset(s.timeout)
 	return s.Stream.Read(p)
 }
 
-func (s *watchedStream) Write(p []byte) (int, error) {
-	s.watch.Reset(s.silence)
+func (s *timeoutStream) Write(p []byte) (int, error) {
+	s.timer.Reset(s.timeout)
 	return s.Stream.Write(p)
 }
 
-func (s *watchedStream) Close() error {
-	s.watch.Stop()
+func (s *timeoutStream) Close() error {
+	s.timer.Stop()
 	return s.Stream.Close()
 }

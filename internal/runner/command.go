@@ -29,19 +29,19 @@ type command struct {
 	cancel    func()
 }
 
-func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
+func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
 	s.restoreDir()
 	if run.CwdInherited && checkDir("cwd", run.Cwd) != nil {
 		return wire.Event{DirGone: true}, nil
 	}
-	tag, err := w.check.Begin(run.Caller, stream.ID(), func(notice string) { _ = stream.Send(wire.Event{Notice: notice}) })
+	tag, err := w.spawnCheck.Begin(run.Caller, stream.ID(), func(notice string) { _ = stream.Send(wire.Event{Notice: notice}) })
 	if err != nil {
 		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
 	}
-	defer w.check.End(tag)
+	defer w.spawnCheck.End(tag)
 	c := &command{marker: s.markerOf(tag), cancelled: make(chan struct{})}
 	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
-	p, err := s.program(run, c.marker)
+	p, err := s.buildProgram(run, c.marker)
 	defer p.remove()
 	if err != nil {
 		return wire.Event{}, err
@@ -51,10 +51,10 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 	}
 	defer w.forget(stream.ID())
 	if run.Keep {
-		defer w.keep(c, stream)()
+		defer w.trackJob(c, stream)()
 	}
 
-	go c.feed(stream, run)
+	go c.feedStdin(stream, run)
 	go c.stdout.relay(stream, false)
 	go c.stderr.relay(stream, true)
 	var timeout <-chan time.Time
@@ -66,10 +66,10 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 	case result.ExitCode = <-c.exit:
 	case <-timeout:
 		result.TimedOut = true
-		c.end()
+		c.terminate()
 	case <-c.cancelled:
 		result.ExitCode = 128 + int(syscall.SIGKILL)
-		c.end()
+		c.terminate()
 	}
 	if c.stdin != nil {
 		_ = c.stdin.Close()
@@ -81,7 +81,7 @@ func (w *worker) run(s *site, stream *wire.Stream, run *wire.Run) (wire.Event, e
 	return result, nil
 }
 
-// start gives the command a session of its own, which leaves it no terminal to prompt on.
+// start runs the command in a new session, so that it has no terminal to prompt on.
 func (w *worker) start(c *command, p program, stream uint32, hasStdin bool) (err error) {
 	w.busy.RLock()
 	defer w.busy.RUnlock()
@@ -139,12 +139,12 @@ func (w *worker) forget(stream uint32) {
 	delete(w.commands, stream)
 }
 
-// feed passes on stdin, and cancels the command when the gateway gives up on it.
-func (c *command) feed(stream *wire.Stream, run *wire.Run) {
+// feedStdin copies the gateway's input to the command, and cancels it when the stream is reset.
+func (c *command) feedStdin(stream *wire.Stream, run *wire.Run) {
 	defer c.cancel()
 	if run.MoreStdin {
-		// What the command will not take is still read, to get to the stream's end.
-		if _, err := io.Copy(forgiving{c.stdin}, io.MultiReader(bytes.NewReader(run.Stdin), stream.Input())); err != nil {
+		// Keep reading after the command closes its stdin, or the end of the stream would be missed.
+		if _, err := io.Copy(ignoreWriteErrors{c.stdin}, io.MultiReader(bytes.NewReader(run.Stdin), stream.Input())); err != nil {
 			return
 		}
 		_ = c.stdin.Close()
@@ -157,9 +157,9 @@ func (c *command) feed(stream *wire.Stream, run *wire.Run) {
 	_ = stream.Receive(new(wire.Input))
 }
 
-type forgiving struct{ w io.Writer }
+type ignoreWriteErrors struct{ w io.Writer }
 
-func (f forgiving) Write(p []byte) (int, error) {
+func (f ignoreWriteErrors) Write(p []byte) (int, error) {
 	_, _ = f.w.Write(p)
 	return len(p), nil
 }
@@ -181,14 +181,14 @@ func (w *worker) signal(s wire.Signal) error {
 	return nil
 }
 
-// end finds even a process that has left the session and lost its parent, if it
-// has kept its environment or its output.
-func (c *command) end() {
+// terminate ends the command and all that it started. A process that has left the session is still
+// found, by its marker variable or by the output pipe that it holds.
+func (c *command) terminate() {
 	_ = syscall.Kill(-c.pid, syscall.SIGCONT)
 	stdout, stderr := c.stdout.inode(), c.stderr.inode()
 	proc.End(func(p proc.Process) bool {
 		return p.Group == c.pid || p.Session == c.pid || p.Getenv(markerVariable) == c.marker || p.WritesTo(stdout) || p.WritesTo(stderr)
 	})
-	// This is all that works where /proc is hidden.
+	// Where /proc is hidden, the process group is all that can be reached.
 	_ = syscall.Kill(-c.pid, syscall.SIGKILL)
 }

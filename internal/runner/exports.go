@@ -27,7 +27,7 @@ func readExports(text string) environment {
 	return env
 }
 
-// cutWord unquotes the first word, and leaves the blank that ends it.
+// cutWord returns the first shell word of text, unquoted. rest starts with the blank after it.
 func cutWord(text string) (word, rest string) {
 	var b strings.Builder
 	text = strings.TrimLeft(text, " \n")
@@ -53,7 +53,7 @@ func cutWord(text string) (word, rest string) {
 	return b.String(), text
 }
 
-// copyQuoted returns what follows the closing quote.
+// copyQuoted unescapes text into b up to the closing quote, and returns what follows it.
 func copyQuoted(b *strings.Builder, text string, closing byte, escape func(string) (byte, string)) string {
 	for text != "" && text[0] != closing {
 		c, tail := text[0], text[1:]

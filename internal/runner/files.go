@@ -13,14 +13,14 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// file answers the requests that name a path.
-func (w *worker) file(s *site, stream *wire.Stream, r wire.Request) (wire.Event, error) {
+// serveFile answers the requests that name a path.
+func (w *worker) serveFile(s *sandbox, stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	s.restoreDir()
 	if err := confirmPath(stream, r); err != nil {
 		return wire.Event{}, err
 	}
 	if r.Read != "" {
-		return read(s.editor, stream, r.Read)
+		return sendFile(s.editor, stream, r.Read)
 	}
 	w.busy.RLock()
 	defer w.busy.RUnlock()
@@ -36,7 +36,7 @@ func (w *worker) file(s *site, stream *wire.Stream, r wire.Request) (wire.Event,
 	}
 }
 
-// confirmPath lets the gateway judge the file that a symlink stands for.
+// confirmPath sends the gateway the path with its symlinks resolved, and waits for approval.
 func confirmPath(stream *wire.Stream, r wire.Request) error {
 	path := cmp.Or(r.Read, r.Write, r.Remove)
 	if r.Edit != nil {
@@ -61,8 +61,8 @@ func resolve(path string, keepLink bool) (string, error) {
 	return filepath.Join(resolved, last), err
 }
 
-// locate takes a path that cannot be followed as it is written: a command could
-// not follow it either, and will say so in its own words.
+// locate resolves a path's symlinks and checks whether it may be written. A path that cannot be
+// resolved is used as written: the command will fail on it too, with its own error.
 func locate(files *editor.Editor, r wire.Locate) wire.Location {
 	resolved, err := resolve(r.Path, r.KeepLink)
 	if err != nil {
@@ -75,7 +75,7 @@ func locate(files *editor.Editor, r wire.Locate) wire.Location {
 	return found
 }
 
-func read(files *editor.Editor, stream *wire.Stream, path string) (wire.Event, error) {
+func sendFile(files *editor.Editor, stream *wire.Stream, path string) (wire.Event, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		entries, err := files.List(path)
 		return wire.Event{Entries: entries}, err

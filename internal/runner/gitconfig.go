@@ -10,7 +10,7 @@ import (
 
 // addGitDefaults gives git a system configuration of the runner's own. That has
 // the lowest precedence, so whatever the user has set still holds.
-func (s *site) addGitDefaults() {
+func (s *sandbox) addGitDefaults() {
 	if err := s.writeGitConfig(); err != nil {
 		s.warn("git gets no default identity: %v", err)
 		return
@@ -18,16 +18,16 @@ func (s *site) addGitDefaults() {
 	s.env["GIT_CONFIG_SYSTEM"] = s.gitConfigFile()
 }
 
-func (s *site) gitConfigFile() string { return filepath.Join(s.dir, "gitconfig") }
+func (s *sandbox) gitConfigFile() string { return filepath.Join(s.dir, "gitconfig") }
 
-func (s *site) writeGitConfig() error {
+func (s *sandbox) writeGitConfig() error {
 	var b strings.Builder
 	set := func(section, key, value string) {
 		fmt.Fprintf(&b, "[%s]\n\t%s = \"%s\"\n", section, key, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value))
 	}
 	set("user", "name", cmp.Or(s.setup.GitName, "Sandgate Agent"))
 	set("user", "email", cmp.Or(s.setup.GitEmail, s.env["EMAIL"], "agent@sandgate.invalid"))
-	s.pointGit(set)
+	s.configureGitProxy(set)
 	set("include", "path", s.systemGitConfig())
 	for _, dir := range s.safeDirectories() {
 		set("safe", "directory", dir)
@@ -36,7 +36,7 @@ func (s *site) writeGitConfig() error {
 }
 
 // systemGitConfig returns the file that git would have read.
-func (s *site) systemGitConfig() string {
+func (s *sandbox) systemGitConfig() string {
 	if file := s.env["GIT_CONFIG_SYSTEM"]; file != "" && file != s.gitConfigFile() {
 		return file
 	}
@@ -48,15 +48,14 @@ func (s *site) systemGitConfig() string {
 	return "/etc/gitconfig"
 }
 
-// safeDirectories lets git into the workspace's repositories, whoever owns
-// them. Before git 2.46 only * reaches below a directory, so that is kept for a
-// workspace that is another user's.
-func (s *site) safeDirectories() []string {
+// safeDirectories returns the safe.directory values that let git use the workspace's repositories.
+// Git before 2.46 ignores DIR/*, so a workspace that another user owns gets * instead.
+func (s *sandbox) safeDirectories() []string {
 	workspace, err := filepath.EvalSymlinks(s.setup.WorkingDir)
 	if err != nil {
 		return nil
 	}
-	if info, err := os.Stat(workspace); err == nil && !isOwn(info) {
+	if info, err := os.Stat(workspace); err == nil && !ownedByUser(info) {
 		return []string{"*"}
 	}
 	return []string{workspace, workspace + "/*"}

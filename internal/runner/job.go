@@ -8,19 +8,19 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// keep remembers a command past its exit, and tells the gateway that it has
-// started. The function that it returns says that the command is over.
-func (w *worker) keep(c *command, stream *wire.Stream) (over func()) {
-	j := job{command: c, over: make(chan struct{})}
+// trackJob registers c as a job, which stays known after it exits, and tells the gateway that it has
+// started. Call the returned function when the command has ended.
+func (w *worker) trackJob(c *command, stream *wire.Stream) (over func()) {
+	j := job{command: c, done: make(chan struct{})}
 	w.mu.Lock()
 	w.jobs[stream.ID()] = j
 	w.mu.Unlock()
 	_ = stream.Send(wire.Event{Started: true}) // A stream that is broken cancels the command.
 	return func() {
-		close(j.over)
+		close(j.done)
 		select {
-		case <-c.cancelled: // The gateway may never have heard of it.
-			w.release(wire.Release{Stream: stream.ID()})
+		case <-c.cancelled: // The gateway may not know of the job, and would never release it.
+			w.releaseJob(wire.Release{Stream: stream.ID()})
 		default:
 		}
 	}
@@ -29,25 +29,25 @@ func (w *worker) keep(c *command, stream *wire.Stream) (over func()) {
 // A job is a command whose processes can be ended even after its exit.
 type job struct {
 	*command
-	over chan struct{}
+	done chan struct{}
 }
 
-func (w *worker) release(r wire.Release) {
+func (w *worker) releaseJob(r wire.Release) {
 	w.mu.Lock()
 	j, known := w.jobs[r.Stream]
 	w.mu.Unlock()
 	if known && r.End {
 		j.cancel()
-		<-j.over
-		j.endRemains()
+		<-j.done
+		j.terminateLeftovers()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.jobs, r.Stream)
 }
 
-// endRemains is end for a command whose process id may have gone to another since.
-func (c *command) endRemains() {
+// terminateLeftovers ends what an exited command left running. It allows for a reused process id.
+func (c *command) terminateLeftovers() {
 	stdout, stderr := c.stdout.inode(), c.stderr.inode()
 	reused := !errors.Is(syscall.Kill(c.pid, 0), syscall.ESRCH)
 	proc.End(func(p proc.Process) bool {

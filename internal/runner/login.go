@@ -14,20 +14,20 @@ import (
 	"github.com/sandgate/sandgate/internal/runner/proc"
 )
 
-const loginPatience = 10 * time.Second
+const loginTimeout = 10 * time.Second
 
-// addLoginEnvironment has the user's shell log in and then start this program,
-// which saves what it inherited. That works in any shell, whatever it prints.
-func (s *site) addLoginEnvironment(children *proc.Children) error {
+// addLoginEnvironment adds the variables that the user's login profile sets. It has a login shell
+// run this program with --save-env, which works in any shell, whatever the profile prints.
+func (s *sandbox) addLoginEnvironment(children *proc.Children) error {
 	shell, ok := s.loginShell()
 	if !ok {
 		return nil
 	}
-	self, err := ownPath()
+	self, err := selfPath()
 	if err != nil {
 		return err
 	}
-	saved := filepath.Join(s.dir, s.marker+"env")
+	saved := filepath.Join(s.dir, s.markerPrefix+"env")
 	defer os.Remove(saved)
 	stdin, feed, err := os.Pipe()
 	if err != nil {
@@ -44,7 +44,7 @@ func (s *site) addLoginEnvironment(children *proc.Children) error {
 	}
 	defer null.Close()
 
-	// A dash before its name is the one way to ask that every shell knows.
+	// A dash before argv[0] is the only way to ask for a login shell that every shell supports.
 	pid, exit, err := children.Start(shell, []string{"-" + filepath.Base(shell)}, &syscall.ProcAttr{
 		Dir: "/", Env: s.env.list(), Files: []uintptr{stdin.Fd(), null.Fd(), null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
@@ -53,9 +53,9 @@ func (s *site) addLoginEnvironment(children *proc.Children) error {
 	}
 	select {
 	case <-exit:
-	case <-time.After(loginPatience):
+	case <-time.After(loginTimeout):
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
-		return fmt.Errorf("the profile of %s took more than %v", shell, loginPatience)
+		return fmt.Errorf("the profile of %s took more than %v", shell, loginTimeout)
 	}
 	entries, err := os.ReadFile(saved)
 	if err != nil {
@@ -71,7 +71,7 @@ func saveEnv(file string) error {
 	return os.WriteFile(file, []byte(strings.Join(os.Environ(), "\x00")), 0o600)
 }
 
-func (s *site) loginShell() (string, bool) {
+func (s *sandbox) loginShell() (string, bool) {
 	shell := cmp.Or(s.env["SHELL"], accountShell())
 	if name := filepath.Base(shell); shell == "" || name == "nologin" || name == "false" {
 		shell = "sh"
@@ -79,7 +79,7 @@ func (s *site) loginShell() (string, bool) {
 	return lookPath(shell, s.env["PATH"], "/")
 }
 
-// accountShell is for Docker, which does not set SHELL.
+// accountShell returns the user's shell from /etc/passwd, since Docker does not set SHELL.
 func accountShell() string {
 	passwd, _ := os.ReadFile("/etc/passwd")
 	for line := range strings.Lines(string(passwd)) {
@@ -90,8 +90,8 @@ func accountShell() string {
 	return ""
 }
 
-// mergePaths puts back in front what a profile dropped: Debian's resets PATH,
-// which would lose the toolchain that an image added.
+// mergePaths returns the login PATH, preceded by the directories of before that it lacks. Debian's
+// profile resets PATH, which would lose a toolchain that the image added.
 func mergePaths(before, login string) string {
 	kept := filepath.SplitList(login)
 	dropped := slices.DeleteFunc(filepath.SplitList(before), func(dir string) bool { return slices.Contains(kept, dir) })

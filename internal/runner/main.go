@@ -1,9 +1,9 @@
 // Package runner is the program inside a sandbox. It runs commands and edits
 // files for the gateway, which it reaches over its standard streams.
 //
-// It is two processes. The worker serves the gateway and starts the commands.
-// The keeper, its parent, judges the programs that they start, and outlives the
-// worker to end whatever it leaves. If the keeper dies first, the worker does that.
+// It runs as two processes. The worker serves the gateway and starts the commands. Its parent, the
+// supervisor, checks each program that they start against the policy. When either process dies, the
+// other ends every command.
 package runner
 
 import (
@@ -23,36 +23,36 @@ import (
 
 const (
 	programName = "sandgate-runner"
-	// keeperFD is the worker's end of a socket whose other end the keeper holds.
-	keeperFD = 3
+	// supervisorFD is the worker's end of its socket to the supervisor.
+	supervisorFD = 3
 )
 
-// Main runs the part that args ask for.
+// Main runs the program in the role that args select. With none, it is the supervisor.
 func Main(args []string) error {
 	switch {
 	case len(args) == 0:
-		return keep(false)
+		return runSupervisor(false)
 	case args[0] == "--uploaded":
-		return keep(true)
+		return runSupervisor(true)
 	case args[0] == confine.EnterFlag:
 		return confine.Enter()
 	case args[0] == "--worker":
-		return work()
+		return runWorker()
 	case args[0] == "--save-env" && len(args) == 2:
 		return saveEnv(args[1])
 	}
 	return errors.New("this program is started by sandgate serve, and takes no arguments")
 }
 
-// ownPath returns a path at which this process and its children can start this program.
-func ownPath() (string, error) {
+// selfPath returns a path at which this process and its children can start this program.
+func selfPath() (string, error) {
 	if runtime.GOOS == "linux" {
 		return fmt.Sprintf("/proc/%d/exe", os.Getpid()), nil
 	}
 	return os.Executable()
 }
 
-func keep(uploaded bool) error {
+func runSupervisor(uploaded bool) error {
 	if file, err := os.Executable(); uploaded && err == nil {
 		remove := func() {
 			_ = os.Remove(file)
@@ -61,13 +61,13 @@ func keep(uploaded bool) error {
 		if runtime.GOOS == "linux" {
 			remove()
 		} else {
-			defer remove() // Only /proc can start a program that has no name.
+			defer remove() // Without /proc, the file is needed to start the worker.
 		}
 	}
-	if confine.Wanted() {
+	if confine.Requested() {
 		return confine.Isolate()
 	}
-	self, err := ownPath()
+	self, err := selfPath()
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,8 @@ func keep(uploaded bool) error {
 	}
 }
 
-// stopSignals also catches SIGPIPE, which ignoring would pass on to commands.
+// stopSignals subscribes to the signals that stop the runner. It also catches and drops SIGPIPE: if
+// that were ignored instead, commands would inherit the setting.
 func stopSignals() <-chan os.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	stop := make(chan os.Signal, 1)
@@ -110,19 +111,19 @@ func stopSignals() <-chan os.Signal {
 	return stop
 }
 
-func work() error {
-	syscall.CloseOnExec(keeperFD)
+func runWorker() error {
+	syscall.CloseOnExec(supervisorFD)
 	if _, err := io.WriteString(os.Stdout, programName+" ready\n"); err != nil {
 		return err
 	}
-	widen(uintptr(syscall.Stdin))
-	widen(uintptr(syscall.Stdout))
-	w := newWorker(spawn.NewCheck(os.NewFile(keeperFD, "keeper")))
+	growPipe(uintptr(syscall.Stdin))
+	growPipe(uintptr(syscall.Stdout))
+	w := newWorker(spawn.NewCheck(os.NewFile(supervisorFD, "supervisor")))
 	ended := make(chan error, 2)
 	stop := stopSignals()
 	go func() { ended <- w.serve(stdio{os.Stdin, os.Stdout}) }()
 	go func() {
-		<-w.check.Gone()
+		<-w.spawnCheck.Gone()
 		ended <- errors.New("its first process was killed")
 	}()
 	defer w.close()
@@ -134,7 +135,7 @@ func work() error {
 	}
 }
 
-// stdio is closed by the end of the process.
+// stdio joins standard input and output. Close does nothing: they close when the process exits.
 type stdio struct {
 	io.Reader
 	io.Writer

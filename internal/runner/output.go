@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// outputGrace is how long after a command's exit its children are still
-	// heard. A filter in a process substitution needs a moment.
+	// outputGrace is how long output is still relayed after a command exits. A child, such as a filter
+	// in a process substitution, may need a moment to finish.
 	outputGrace = 100 * time.Millisecond
-	// maxPipe is the most that a pipe can hold.
-	maxPipe = 1 << 20
+	// maxPipeSize is the most that a pipe can hold.
+	maxPipeSize = 1 << 20
 )
 
-// pipe returns the runner's end, which is polled, and the command's, which blocks.
+// pipe returns a new pipe's ends: a non-blocking one for the runner, a blocking one for the command.
 func pipe(toCommand bool) (ours *os.File, theirs int, err error) {
 	var ends [2]int
 	if err := pipeCloseOnExec(ends[:]); err != nil {
@@ -36,13 +36,13 @@ type output struct {
 	pipe *os.File
 	// relayed is closed when no more will be sent.
 	relayed chan struct{}
-	// wide is set by relay once the command has filled the pipe.
-	wide bool
+	// grown is set once relay has enlarged the pipe.
+	grown bool
 }
 
 func newOutput(pipe *os.File) *output { return &output{pipe: pipe, relayed: make(chan struct{})} }
 
-// inode is 0 once no process holds the pipe.
+// inode returns the pipe's inode number, or 0 once every writer has closed it.
 func (o *output) inode() uint64 {
 	info, err := o.pipe.Stat()
 	if err != nil {
@@ -51,30 +51,30 @@ func (o *output) inode() uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-// relay sends what the command writes until finishOutputs. After that it reads
-// on, so that a child in the background does not die of SIGPIPE.
+// relay sends the command's output to the gateway until finishOutputs is called. After that it
+// discards the output, so that a child in the background does not die of SIGPIPE.
 func (o *output) relay(stream *wire.Stream, stderr bool) {
 	defer o.pipe.Close()
 	send := func(data []byte) error { return stream.Send(wire.Event{Data: data, Stderr: stderr}) }
 	var err error
 	for err == nil {
-		_, err = o.pass(send, true)
+		_, err = o.readOnce(send, true)
 	}
 	_ = o.pipe.SetReadDeadline(time.Time{})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		// Behind a slow reader, the pipe may still hold what the command itself wrote.
-		for n, left := 1, maxPipe; n > 0 && left > 0; left -= n {
-			n, _ = o.pass(send, false)
+		// If the gateway reads slowly, the pipe may still hold output from before the exit.
+		for n, left := 1, maxPipeSize; n > 0 && left > 0; left -= n {
+			n, _ = o.readOnce(send, false)
 		}
 	}
 	close(o.relayed)
 	for !errors.Is(err, io.EOF) {
-		_, err = o.pass(func([]byte) error { return nil }, true)
+		_, err = o.readOnce(func([]byte) error { return nil }, true)
 	}
 }
 
-// pass hands one read to use. It holds no buffer while it waits.
-func (o *output) pass(use func([]byte) error, wait bool) (n int, err error) {
+// readOnce reads from the pipe once and passes the data to use. It holds no buffer while it waits.
+func (o *output) readOnce(use func([]byte) error, wait bool) (n int, err error) {
 	raw, rawErr := o.pipe.SyscallConn()
 	if rawErr != nil {
 		return 0, io.EOF
@@ -88,9 +88,9 @@ func (o *output) pass(use func([]byte) error, wait bool) (n int, err error) {
 			case got <= 0:
 				err = io.EOF
 			default:
-				if got == len(buffer) && !o.wide {
-					o.wide = true
-					widen(fd)
+				if got == len(buffer) && !o.grown {
+					o.grown = true
+					growPipe(fd)
 				}
 				if err = use(buffer[:got]); err == nil {
 					n = got

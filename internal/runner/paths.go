@@ -14,7 +14,7 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// checkDir explains why a command could not start in dir.
+// checkDir returns an error, which names setting, if a command could not start in dir.
 func checkDir(setting, dir string) error {
 	info, err := os.Stat(dir)
 	switch {
@@ -52,15 +52,15 @@ func lookPath(name, searchPath, dir string) (string, bool) {
 	return "", false
 }
 
-func isOwn(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
+func ownedByUser(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-// resolved names a directory as the kernel does when it tells where a process is.
-func resolved(dir string) string {
+// realPath resolves the symlinks in dir, as /proc shows it. On failure it returns dir unchanged.
+func realPath(dir string) string {
 	if target, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
 		return target
 	}

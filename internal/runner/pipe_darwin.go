@@ -13,5 +13,5 @@ func pipeCloseOnExec(ends []int) error {
 	return nil
 }
 
-// widen has nothing to do: macOS grows a busy pipe by itself.
-func widen(uintptr) {}
+// growPipe does nothing: macOS grows a busy pipe by itself.
+func growPipe(uintptr) {}

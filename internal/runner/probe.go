@@ -16,8 +16,8 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// maxProbed is how much of a file or of git's output is looked at.
-const maxProbed = 1 << 20
+// maxProbeBytes is how much of a file or of git's output is looked at.
+const maxProbeBytes = 1 << 20
 
 // Where sockets usually are. These are globs, in which ~ is a home and % the user's runtime directory.
 const (
@@ -34,52 +34,52 @@ var (
 	storedToken   = regexp.MustCompile(`(?m)^\s*(oauth_)?token:[ \t]*["']?[\w.-]`)
 )
 
-// A probe looks, with a command's rights, for ways around the gateway.
+// A probe searches the sandbox for credentials and sockets that would let a command bypass the gateway.
 type probe struct {
-	*site
-	// homes has the account's own beside HOME, since ssh goes by that one.
+	*sandbox
+	// homes holds HOME and also the account's home directory, which is the one that ssh uses.
 	homes []string
 	found wire.Probe
 	seen  map[wire.ExposureKind][]string
 }
 
-func (w *worker) probe(s *site, stream *wire.Stream) *wire.Probe {
+func (w *worker) probe(s *sandbox, stream *wire.Stream) *wire.Probe {
 	s.restoreDir()
-	p := &probe{site: s, homes: []string{s.env["HOME"], os.Getenv("HOME")}, seen: map[wire.ExposureKind][]string{}}
+	p := &probe{sandbox: s, homes: []string{s.env["HOME"], os.Getenv("HOME")}, seen: map[wire.ExposureKind][]string{}}
 	if account, err := user.LookupId(strconv.Itoa(s.info.UID)); err == nil {
 		p.homes = append(p.homes, account.HomeDir)
 	}
 	p.homes = slices.Compact(slices.DeleteFunc(p.homes, func(home string) bool { return !filepath.IsAbs(home) }))
-	p.variables()
-	p.files()
-	p.sockets()
-	p.git(func(args ...string) (string, error) { return w.askGit(s, stream.ID(), args) })
+	p.checkVariables()
+	p.checkFiles()
+	p.checkSockets()
+	p.checkGit(func(args ...string) (string, error) { return w.runGit(s, stream.ID(), args) })
 	return &p.found
 }
 
-func (p *probe) note(kind wire.ExposureKind, where string) {
+func (p *probe) addExposure(kind wire.ExposureKind, where string) {
 	if seen := p.seen[kind]; len(seen) < wire.MaxExposures && !slices.Contains(seen, where) {
 		p.seen[kind] = append(seen, where)
 		p.found.Exposures = append(p.found.Exposures, wire.Exposure{Kind: kind, Where: where})
 	}
 }
 
-func (p *probe) variables() {
+func (p *probe) checkVariables() {
 	for _, name := range p.info.Withheld {
-		p.note(wire.WithheldVariable, name)
+		p.addExposure(wire.WithheldVariable, name)
 	}
-	for name := range strings.FieldsSeq(credentials) {
+	for name := range strings.FieldsSeq(credentialVariables) {
 		if value := p.env[name]; value != "" && value != placeholderToken {
-			p.note(wire.PassedVariable, name)
+			p.addExposure(wire.PassedVariable, name)
 		}
 	}
 }
 
-func (p *probe) files() {
+func (p *probe) checkFiles() {
 	look := func(kind wire.ExposureKind, secret *regexp.Regexp, paths ...string) {
 		for _, path := range paths {
-			if secret.MatchString(readHead(path, maxProbed)) {
-				p.note(kind, path)
+			if secret.MatchString(readHead(path, maxProbeBytes)) {
+				p.addExposure(kind, path)
 			}
 		}
 	}
@@ -102,12 +102,12 @@ func (p *probe) configFiles(name string) []string {
 	return paths
 }
 
-// sockets goes by permissions and connects to none, since that can start a service.
-func (p *probe) sockets() {
+// checkSockets looks only at permissions, because connecting to a socket can start a service.
+func (p *probe) checkSockets() {
 	look := func(kind wire.ExposureKind, paths []string) {
 		for _, path := range paths {
 			if info, err := os.Stat(path); err == nil && info.Mode().Type() == os.ModeSocket && syscall.Access(path, unix.W_OK) == nil {
-				p.note(kind, resolved(path))
+				p.addExposure(kind, realPath(path))
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func (p *probe) sockets() {
 		if path, isSocket := strings.CutPrefix(p.env[name], "unix://"); isSocket {
 			engines = append(engines, path)
 		} else if path != "" {
-			p.note(wire.DockerHost, name)
+			p.addExposure(wire.DockerHost, name)
 		}
 	}
 	look(wire.DockerSocket, engines)
@@ -128,17 +128,17 @@ func (p *probe) expand(globs string) (paths []string) {
 	roots := map[byte][]string{'~': p.homes, '%': {cmp.Or(p.env["XDG_RUNTIME_DIR"], "/run/user/"+strconv.Itoa(p.info.UID))}}
 	for glob := range strings.FieldsSeq(globs) {
 		if glob[0] == '/' {
-			paths = append(paths, below("/", glob)...)
+			paths = append(paths, globUnder("/", glob)...)
 		}
 		for _, root := range roots[glob[0]] {
-			paths = append(paths, below(root, glob[1:])...)
+			paths = append(paths, globUnder(root, glob[1:])...)
 		}
 	}
 	return paths
 }
 
-// below takes root as it is, whatever characters it has.
-func below(root, glob string) []string {
+// globUnder returns the matches of glob under root. Special characters in root are literal.
+func globUnder(root, glob string) []string {
 	root = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(root)
 	paths, _ := filepath.Glob(filepath.Join(root, glob)) // Its only error is a bad pattern.
 	return paths

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	gitPatience = 5 * time.Second
+	gitTimeout = 5 * time.Second
 	// maxRepositories is how many of a workspace's repositories git is asked about.
 	maxRepositories = 50
 )
@@ -32,7 +32,7 @@ var (
 // A gitSetting has its key in git's own form, section.subsection.name.
 type gitSetting struct{ file, key, value string }
 
-func (p *probe) git(ask func(args ...string) (string, error)) {
+func (p *probe) checkGit(ask func(args ...string) (string, error)) {
 	text, err := ask("version")
 	if version := gitVersion.FindStringSubmatch(text); version != nil {
 		p.found.GitVersion = version[1]
@@ -43,15 +43,15 @@ func (p *probe) git(ask func(args ...string) (string, error)) {
 	}
 
 	workspace := p.setup.WorkingDir
-	repositories := slices.Concat(below(workspace, ".git"), below(workspace, "*/.git"), below(workspace, "*/*/.git"))
-	// The files are read as well, for where git is missing or will not look at them.
+	repositories := slices.Concat(globUnder(workspace, ".git"), globUnder(workspace, "*/.git"), globUnder(workspace, "*/*/.git"))
+	// Also read the files directly, in case git is missing or refuses the repository.
 	files := slices.Concat([]string{"/etc/gitconfig"}, p.expand("~/.gitconfig"), p.configFiles("git/config"))
 	dirs := []string{workspace}
 	for _, repository := range repositories {
 		files, dirs = append(files, filepath.Join(repository, "config")), append(dirs, filepath.Dir(repository))
 	}
 	for _, file := range files {
-		p.judge(readGitSettings(file, readHead(file, maxProbed)))
+		p.checkGitSettings(readGitSettings(file, readHead(file, maxProbeBytes)))
 	}
 	if p.found.GitVersion == "" {
 		return
@@ -62,12 +62,12 @@ func (p *probe) git(ask func(args ...string) (string, error)) {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
-		p.judge(listedGitSettings(dir, listing))
+		p.checkGitSettings(listedGitSettings(dir, listing))
 	}
 }
 
-// judge leaves a subsection out of what it notes, since that can be a URL with a token.
-func (p *probe) judge(settings []gitSetting) {
+// checkGitSettings reports settings that hold credentials. It omits subsections, which may hold a token.
+func (p *probe) checkGitSettings(settings []gitSetting) {
 	for _, s := range settings {
 		section, _, _ := strings.Cut(s.key, ".")
 		name := section + filepath.Ext(s.key)
@@ -75,10 +75,10 @@ func (p *probe) judge(settings []gitSetting) {
 		switch {
 		case s.file == p.gitConfigFile():
 		case name == "credential.helper" && s.value != "":
-			p.note(wire.CredentialHelper, where)
+			p.addExposure(wire.CredentialHelper, where)
 		case name == "http.extraheader" && authHeader.MatchString(s.value),
 			!strings.HasSuffix(name, "proxy") && tokenInURL.MatchString(s.key+" "+s.value):
-			p.note(wire.GitSetting, where)
+			p.addExposure(wire.GitSetting, where)
 		}
 	}
 }
@@ -103,7 +103,7 @@ var (
 	settingLine = regexp.MustCompile(`^\s*([\w-]+)\s*=(.*)`)
 )
 
-// readGitSettings takes the plain lines of a file, and follows no include.
+// readGitSettings parses the simple lines of a git configuration file. It follows no include.
 func readGitSettings(file, text string) (settings []gitSetting) {
 	var section string
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
@@ -117,18 +117,18 @@ func readGitSettings(file, text string) (settings []gitSetting) {
 	return settings
 }
 
-// askGit returns git's stdout. The policy has no say in it, though the spawn
-// check does judge whatever that git goes on to start.
-func (w *worker) askGit(s *site, stream uint32, args []string) (string, error) {
+// runGit runs git and returns its stdout. The policy does not apply to this git, but the spawn check
+// does apply to the programs that it starts.
+func (w *worker) runGit(s *sandbox, stream uint32, args []string) (string, error) {
 	git, found := lookPath("git", s.env["PATH"], "/")
 	if !found {
 		return "", errNoGit
 	}
-	tag, err := w.check.Begin(wire.Caller{Tool: "doctor"}, stream, func(string) {})
+	tag, err := w.spawnCheck.Begin(wire.Caller{Tool: "doctor"}, stream, func(string) {})
 	if err != nil {
 		return "", err
 	}
-	defer w.check.End(tag)
+	defer w.spawnCheck.End(tag)
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return "", err
@@ -147,9 +147,9 @@ func (w *worker) askGit(s *site, stream uint32, args []string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("start %s: %w", git, err)
 	}
-	deadline := time.Now().Add(gitPatience)
+	deadline := time.Now().Add(gitTimeout)
 	_ = output.SetReadDeadline(deadline)
-	text, _ := io.ReadAll(io.LimitReader(output, maxProbed))
+	text, _ := io.ReadAll(io.LimitReader(output, maxProbeBytes))
 	_ = output.Close()
 	select {
 	case code := <-exit:
@@ -159,6 +159,6 @@ func (w *worker) askGit(s *site, stream uint32, args []string) (string, error) {
 		return string(text), nil
 	case <-time.After(time.Until(deadline)):
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
-		return "", fmt.Errorf("wait %v for %s: %w", gitPatience, git, os.ErrDeadlineExceeded)
+		return "", fmt.Errorf("wait %v for %s: %w", gitTimeout, git, os.ErrDeadlineExceeded)
 	}
 }

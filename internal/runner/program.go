@@ -14,7 +14,7 @@ import (
 // maxArgument is below the kernel's cap on one argument, 128 KiB.
 const maxArgument = 100 << 10
 
-// A program is a command in the form that the kernel takes.
+// A program is a command ready for execve: its path, arguments, environment and directory.
 type program struct {
 	path, dir string
 	argv, env []string
@@ -30,7 +30,7 @@ func (p program) remove() {
 	}
 }
 
-func (s *site) program(run *wire.Run, marker string) (p program, err error) {
+func (s *sandbox) buildProgram(run *wire.Run, marker string) (p program, err error) {
 	p = program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
 	env := s.env.with()
 	for _, name := range run.Unset {
@@ -49,13 +49,14 @@ func (s *site) program(run *wire.Run, marker string) (p program, err error) {
 		if run.ShellCode {
 			p.argv, p.script, err = s.shellArgv(run.Argv[:1], run.Argv[2], marker)
 		}
-		// The gateway judged it by its name. Behind a shell, the spawn check sees its file too.
-		if name := filepath.Base(p.path); s.info.SpawnCheck && run.Argv[0] != "sh" && name != filepath.Base(resolved(p.path)) {
+		// The gateway checked only the name, but this is a symlink to a program of another name. Start it
+		// through a shell, so that the spawn check sees the real file.
+		if name := filepath.Base(p.path); s.info.SpawnCheck && run.Argv[0] != "sh" && name != filepath.Base(realPath(p.path)) {
 			p.path, p.argv = s.shell, slices.Concat(s.shellArgs, []string{"-c", `exec "$@"`, "sh"}, p.argv)
 		}
 	case run.Save:
-		if p.state, err = s.stateFile(marker); err == nil {
-			p.argv, p.script, err = s.shellArgv(s.shellArgs, saving(run.Script, p.state), marker)
+		if p.state, err = s.createStateFile(marker); err == nil {
+			p.argv, p.script, err = s.shellArgv(s.shellArgs, withStateSaving(run.Script, p.state), marker)
 		}
 	default:
 		p.argv, p.script, err = s.shellArgv(s.shellArgs, run.Script, marker)
@@ -64,7 +65,7 @@ func (s *site) program(run *wire.Run, marker string) (p program, err error) {
 }
 
 // shellArgv has shell run script, from a file if it is too long for an argument.
-func (s *site) shellArgv(shell []string, script, marker string) (argv []string, file string, err error) {
+func (s *sandbox) shellArgv(shell []string, script, marker string) (argv []string, file string, err error) {
 	if len(script) <= maxArgument {
 		if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
 			script = " " + script // The shell would take it for options.

@@ -23,14 +23,14 @@ func TestUnknownRequestIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := new(worker)
-	w.site.Store(&site{editor: editor.New([]string{dir})})
+	w.sandbox.Store(&sandbox{editor: editor.New([]string{dir})})
 	ask := func(kind string) error {
 		var request wire.Request
 		data, _ := cbor.Marshal(map[string]string{kind: file})
 		if err := cbor.Unmarshal(data, &request); err != nil {
 			t.Fatal(err)
 		}
-		_, err := w.do(nil, request)
+		_, err := w.dispatch(nil, request)
 		return err
 	}
 

@@ -10,8 +10,8 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// startCheck comes after all that the runner starts for itself, such as the login shell.
-func (s *site) startCheck(check *spawn.Check) error {
+// startSpawnCheck turns the check on. Call it after the runner's own programs, such as the login shell.
+func (s *sandbox) startSpawnCheck(check *spawn.Check) error {
 	rules := s.setup.SpawnCheck
 	if rules == nil {
 		return nil
@@ -20,7 +20,7 @@ func (s *site) startCheck(check *spawn.Check) error {
 		Rules: *rules, TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
 		Scope: policy.Scope{
 			Sandbox: s.setup.Sandbox, SpawnCheck: true,
-			Workspace: resolved(s.info.WorkingDir), Home: resolved(s.info.Home), TempDir: s.info.TempDir,
+			Workspace: realPath(s.info.WorkingDir), Home: realPath(s.info.Home), TempDir: s.info.TempDir,
 		},
 	})
 	switch {
@@ -37,9 +37,9 @@ func (s *site) startCheck(check *spawn.Check) error {
 	return nil
 }
 
-// keepAptReadable stops apt from changing its user to download. In a container,
-// root may not read such a process, and so could let it start nothing.
-func (s *site) keepAptReadable() {
+// keepAptReadable stops apt from switching to another user for downloads. In a container, root
+// cannot read that user's memory, so the spawn check would deny every program that apt starts.
+func (s *sandbox) keepAptReadable() {
 	if s.dir == "" || s.info.UID != 0 || s.env["APT_CONFIG"] != "" || !exists("/etc/apt") {
 		return
 	}
@@ -49,10 +49,10 @@ func (s *site) keepAptReadable() {
 	}
 }
 
-// reportDenials returns when the gateway has gone.
+// reportDenials sends each denial of the spawn check to the gateway, until the stream breaks.
 func (w *worker) reportDenials(stream *wire.Stream) error {
 	for {
-		denial := <-w.check.Denials()
+		denial := <-w.spawnCheck.Denials()
 		if err := stream.Send(wire.Event{Denial: &denial}); err != nil {
 			return err
 		}

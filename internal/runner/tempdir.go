@@ -8,9 +8,9 @@ import (
 	"syscall"
 )
 
-// makeDir prefers a name that the next runner will find, so that temporary
-// files outlast a lost link.
-func (s *site) makeDir() (reused bool) {
+// makeDir creates the runner's private directory. It prefers a name that the next runner will find,
+// so that temporary files survive a reconnection.
+func (s *sandbox) makeDir() (reused bool) {
 	for _, parent := range []string{os.Getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm", os.Getenv("HOME")} {
 		parent, err := filepath.EvalSymlinks(parent)
 		if err != nil || !filepath.IsAbs(parent) || strings.HasPrefix(parent+"/", s.setup.WorkingDir+"/") {
@@ -33,11 +33,11 @@ func (s *site) makeDir() (reused bool) {
 
 func isPrivate(dir string) bool {
 	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && isOwn(info)
+	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && ownedByUser(info)
 }
 
 // restoreDir makes the runner's directory again if a command or a cleaner has removed it.
-func (s *site) restoreDir() {
+func (s *sandbox) restoreDir() {
 	if s.dir == "" || syscall.Access(s.info.TempDir, 0) == nil {
 		return
 	}
@@ -45,16 +45,16 @@ func (s *site) restoreDir() {
 		return
 	}
 	_ = os.Mkdir(s.info.TempDir, 0o700)
-	_ = os.Mkdir(s.spareHome(), 0o700)
+	_ = os.Mkdir(s.fallbackHome(), 0o700)
 	_ = s.writeGitConfig()
 	_ = s.writeGHConfig()
 }
 
-func (s *site) removeDir() {
+func (s *sandbox) removeDir() {
 	if s.dir == "" || os.RemoveAll(s.dir) == nil {
 		return
 	}
-	// Go's module cache, for one, is read-only.
+	// Some directories, such as Go's module cache, are read-only. Make them writable and retry.
 	_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = os.Chmod(path, 0o700)

@@ -25,17 +25,17 @@ import (
 )
 
 const (
-	// maxWaiting bounds the connections that a listener holds, carried or not.
-	maxWaiting   = 4 * wire.TunnelStreams
-	maxProxyHead = 64 << 10
-	headPatience = 10 * time.Second
-	// linger lets a client read its answer before the close discards what it is still sending.
-	linger = time.Second
+	// maxConnections bounds a listener's open connections, whether forwarded or waiting.
+	maxConnections = 4 * wire.TunnelStreams
+	maxProxyHeader = 64 << 10
+	headerTimeout  = 10 * time.Second
+	// lingerTimeout is how long input is drained before a close, so that the client can read its answer.
+	lingerTimeout = time.Second
 	// maxSocketPath is the shortest limit among the platforms.
 	maxSocketPath = 103
 )
 
-const proxyRefusal = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"sandgate\"\r\n" +
+const proxyAuthRequired = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"sandgate\"\r\n" +
 	"Connection: close\r\nContent-Length: 0\r\n\r\n"
 
 // A tunnel carries connections from the sandbox to the gateway, which decides
@@ -43,9 +43,9 @@ const proxyRefusal = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authen
 // directory, so other users of the machine can use neither.
 type tunnel struct {
 	session *yamux.Session
-	// address is the port's, and login the USER:SECRET that it asks for.
-	address, login string
-	streams        chan struct{}
+	// address is the TCP listener's, and credentials is the USER:SECRET that it requires.
+	address, credentials string
+	streams              chan struct{}
 
 	mu     sync.Mutex
 	socket io.Closer // guarded by mu
@@ -56,8 +56,8 @@ func newTunnel(session *yamux.Session) (*tunnel, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tunnel{session: session, address: port.Addr().String(), login: "sandgate:" + rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
-	go accept(port, t.admit)
+	t := &tunnel{session: session, address: port.Addr().String(), credentials: "sandgate:" + rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
+	go acceptLoop(port, t.authenticate)
 	return t, nil
 }
 
@@ -71,23 +71,23 @@ func (t *tunnel) listenIn(dir string) (string, error) {
 	const name = "api.sock"
 	path := filepath.Join(dir, name)
 	_ = os.Remove(path)
-	var held *os.File
+	var dirFile *os.File
 	if len(path) > maxSocketPath && runtime.GOOS == "linux" {
 		var err error
-		if held, err = os.Open(dir); err != nil {
+		if dirFile, err = os.Open(dir); err != nil {
 			return "", err
 		}
-		path = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), held.Fd(), name)
+		path = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), dirFile.Fd(), name)
 	}
 	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	if err != nil {
-		_ = held.Close()
+		_ = dirFile.Close()
 		return "", err
 	}
 	t.socket = socket
 	go func() {
-		accept(socket, func(c halfCloser) { t.carry(c, nil) })
-		_ = held.Close()
+		acceptLoop(socket, func(c halfCloser) { t.forward(c, nil) })
+		_ = dirFile.Close()
 	}()
 	return path, nil
 }
@@ -97,9 +97,9 @@ type halfCloser interface {
 	CloseWrite() error
 }
 
-// accept gives each connection to serve, and then closes it.
-func accept(listener net.Listener, serve func(halfCloser)) {
-	waiting := make(chan struct{}, maxWaiting)
+// acceptLoop calls serve for each connection and then closes it, until listener is closed.
+func acceptLoop(listener net.Listener, serve func(halfCloser)) {
+	waiting := make(chan struct{}, maxConnections)
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -113,7 +113,7 @@ func accept(listener net.Listener, serve func(halfCloser)) {
 			c := conn.(halfCloser)
 			serve(c)
 			_ = c.CloseWrite()
-			_ = c.SetReadDeadline(time.Now().Add(linger))
+			_ = c.SetReadDeadline(time.Now().Add(lingerTimeout))
 			_, _ = io.Copy(io.Discard, c)
 			_ = c.Close()
 			<-waiting
@@ -121,27 +121,27 @@ func accept(listener net.Listener, serve func(halfCloser)) {
 	}
 }
 
-// admit carries a connection whose first request has the secret.
-func (t *tunnel) admit(c halfCloser) {
+// authenticate forwards a connection if its first request has the tunnel's credentials.
+func (t *tunnel) authenticate(c halfCloser) {
 	var seen bytes.Buffer
-	_ = c.SetReadDeadline(time.Now().Add(headPatience))
-	head := textproto.NewReader(bufio.NewReader(io.TeeReader(io.LimitReader(c, maxProxyHead), &seen)))
+	_ = c.SetReadDeadline(time.Now().Add(headerTimeout))
+	head := textproto.NewReader(bufio.NewReader(io.TeeReader(io.LimitReader(c, maxProxyHeader), &seen)))
 	if _, err := head.ReadLine(); err != nil {
 		return
 	}
 	header, err := head.ReadMIMEHeader()
 	scheme, encoded, _ := strings.Cut(header.Get("Proxy-Authorization"), " ")
 	given, _ := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(t.login)) != 1 {
-		_, _ = io.WriteString(c, proxyRefusal)
+	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(t.credentials)) != 1 {
+		_, _ = io.WriteString(c, proxyAuthRequired)
 		return
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	t.carry(c, seen.Bytes())
+	t.forward(c, seen.Bytes())
 }
 
-// carry sends seen and the rest of c to the gateway, until the gateway has no more to say.
-func (t *tunnel) carry(c halfCloser, seen []byte) {
+// forward relays c to the gateway and back, starting with the bytes already read into seen.
+func (t *tunnel) forward(c halfCloser, seen []byte) {
 	t.streams <- struct{}{}
 	defer func() { <-t.streams }()
 	stream, err := t.session.OpenStream(context.Background())

@@ -20,15 +20,15 @@ import (
 // placeholderToken keeps gh from asking for a login. The gateway replaces it.
 const placeholderToken = "sandgate-placeholder"
 
-// A forge is a site that git and gh reach through the tunnel.
+// A forge is a Git host, such as GitHub, that git and gh reach through the tunnel.
 type forge struct {
-	// url is what users write, and plain is what git is to ask the proxy for.
-	// Both end in a slash.
-	url, plain url.URL
+	// url is the one that users write, and proxied is the plain HTTP one that git requests from the
+	// proxy. Both end in a slash.
+	url, proxied url.URL
 }
 
 // openTunnel starts the tunnel, if the gateway offers one, and points commands at it.
-func (s *site) openTunnel(session *yamux.Session) {
+func (s *sandbox) openTunnel(session *yamux.Session) {
 	offer := s.setup.Tunnel
 	if offer == nil {
 		return
@@ -39,7 +39,7 @@ func (s *site) openTunnel(session *yamux.Session) {
 		return
 	}
 	if offer.Proxy {
-		proxy := "http://" + s.tunnel.login + "@" + s.tunnel.address
+		proxy := "http://" + s.tunnel.credentials + "@" + s.tunnel.address
 		direct := strings.Trim("localhost,127.0.0.1,::1,"+s.env.noProxy(), ",")
 		for name, value := range map[string]string{"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct} {
 			s.env[name], s.env[strings.ToUpper(name)] = value, value
@@ -52,14 +52,14 @@ func (s *site) openTunnel(session *yamux.Session) {
 		s.warn("git and gh cannot reach the forges, since there is no directory for their settings")
 		return
 	}
-	s.findForges(offer.Forges)
-	s.pointGH()
+	s.addForges(offer.Forges)
+	s.configureGH()
 }
 
 // noProxy is the list of hosts that git would dial directly.
 func (e environment) noProxy() string { return cmp.Or(e["no_proxy"], e["NO_PROXY"]) }
 
-func (s *site) findForges(urls []string) {
+func (s *sandbox) addForges(urls []string) {
 	direct := s.env.with(s.setup.Env...).noProxy()
 	if direct == "*" {
 		s.warn("no_proxy is *, so git cannot reach the forges: list hosts in it instead")
@@ -70,17 +70,17 @@ func (s *site) findForges(urls []string) {
 			s.warn("a forge cannot be reached: %v", err)
 			continue
 		}
-		f := forge{url: *u, plain: *u}
-		f.plain.Scheme = "http"
-		if bypasses(direct, u.Hostname()) {
-			f.plain.Host = strings.TrimSuffix(wire.AliasOf(u.Hostname())+":"+u.Port(), ":")
+		f := forge{url: *u, proxied: *u}
+		f.proxied.Scheme = "http"
+		if noProxyCovers(direct, u.Hostname()) {
+			f.proxied.Host = strings.TrimSuffix(wire.AliasOf(u.Hostname())+":"+u.Port(), ":")
 		}
 		s.forges = append(s.forges, f)
 	}
 }
 
-// bypasses reports whether a no_proxy list covers host.
-func bypasses(list, host string) bool {
+// noProxyCovers reports whether a no_proxy list covers host.
+func noProxyCovers(list, host string) bool {
 	address, _ := netip.ParseAddr(host)
 	entries := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
 	return slices.ContainsFunc(entries, func(entry string) bool {
@@ -89,41 +89,41 @@ func bypasses(list, host string) bool {
 	})
 }
 
-// pointGit sends each way of writing a forge's URLs through the tunnel. They
-// become plain HTTP, which the gateway can read, and keep their shape, which gh reads.
-func (s *site) pointGit(set func(section, key, value string)) {
+// configureGitProxy rewrites every form of a forge's URL to plain HTTP through the tunnel, so that
+// the gateway can inspect the requests. The path is kept, since gh finds the repository by it.
+func (s *sandbox) configureGitProxy(set func(section, key, value string)) {
 	for _, f := range s.forges {
-		plain := f.plain.String()
+		plain := f.proxied.String()
 		host := strings.TrimSuffix(f.url.Host, ":"+f.url.Port())
 		spellings := []string{
 			f.url.String(), "git@" + host + ":", "git@" + host + ":/",
 			"ssh://git@" + host + "/", "ssh://git@" + host + ":22/", "git+ssh://git@" + host + "/",
 		}
-		if name := f.plain.Hostname(); name != f.url.Hostname() {
+		if name := f.proxied.Hostname(); name != f.url.Hostname() {
 			spellings = append(spellings, "https://"+name+"/") // as gh repo clone writes it
 		}
 		for _, spelling := range spellings {
 			set(fmt.Sprintf("url %q", plain), "insteadOf", spelling)
 		}
 		set(fmt.Sprintf("http %q", plain), "proxy", "http://"+s.tunnel.address)
-		// Git would hand a password in the proxy's URL to the user's credential helper, to keep.
-		set(fmt.Sprintf("http %q", plain), "extraHeader", "Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(s.tunnel.login)))
+		// Use a header: git would store a password from the proxy's URL in the user's credential helper.
+		set(fmt.Sprintf("http %q", plain), "extraHeader", "Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(s.tunnel.credentials)))
 	}
 }
 
-func (s *site) ghDir() string { return filepath.Join(s.dir, "gh") }
+func (s *sandbox) ghDir() string { return filepath.Join(s.dir, "gh") }
 
 // ghHosts lists the forges as gh finds them in a repository's remotes.
-func (s *site) ghHosts() (hosts []string) {
+func (s *sandbox) ghHosts() (hosts []string) {
 	for _, f := range s.forges {
-		if host := f.plain.Hostname(); !slices.Contains(hosts, host) {
+		if host := f.proxied.Hostname(); !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
 }
 
-func (s *site) pointGH() {
+func (s *sandbox) configureGH() {
 	if err := s.writeGHConfig(); err != nil {
 		s.warn("gh cannot reach the forges: %v", err)
 		return
@@ -142,7 +142,7 @@ func (s *site) pointGH() {
 	}
 }
 
-func (s *site) writeGHConfig() error {
+func (s *sandbox) writeGHConfig() error {
 	if len(s.forges) == 0 {
 		return nil
 	}

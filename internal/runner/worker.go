@@ -17,18 +17,18 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// closePatience is how long a runner that is stopping waits for an edit.
-const closePatience = time.Second
+// closeTimeout is how long a runner that is stopping waits for an edit.
+const closeTimeout = time.Second
 
 // A worker answers the gateway's requests.
 type worker struct {
-	children *proc.Children
-	check    *spawn.Check
+	children   *proc.Children
+	spawnCheck *spawn.Check
 	// session is set before the first request.
 	session *yamux.Session
-	// site is nil until the gateway has sent its Setup.
-	site    atomic.Pointer[site]
-	leaving atomic.Bool
+	// sandbox is nil until the gateway has sent its Setup.
+	sandbox         atomic.Pointer[sandbox]
+	removeDirOnExit atomic.Bool
 	// busy is read-locked while a command starts or a file changes, and locked for good by close.
 	busy sync.RWMutex
 	// closing ends when close begins.
@@ -41,42 +41,42 @@ type worker struct {
 }
 
 func newWorker(check *spawn.Check) *worker {
-	w := &worker{children: proc.NewChildren(), check: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
+	w := &worker{children: proc.NewChildren(), spawnCheck: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
 	w.closing, w.beginClose = context.WithCancel(context.Background())
 	return w
 }
 
-// serve returns when the gateway has gone.
+// serve handles requests until the connection to the gateway ends.
 func (w *worker) serve(gateway io.ReadWriteCloser) error {
 	session, err := wire.RunnerSide(gateway)
 	if err != nil {
 		return err
 	}
 	w.session = session
-	idle := time.AfterFunc(idleAfter, shrink)
+	idle := time.AfterFunc(idleAfter, releaseMemory)
 	defer idle.Stop()
 	for {
 		raw, err := session.AcceptStream()
 		if err != nil {
-			return nil //nolint:nilerr // The end of the stream is the order to stop.
+			return nil //nolint:nilerr // The end of the stream is the signal to stop.
 		}
 		go func() {
-			w.answer(wire.NewStream(raw, wire.Unbounded))
+			w.serveStream(wire.NewStream(raw, wire.Unbounded))
 			idle.Reset(idleAfter)
 		}()
 	}
 }
 
-func (w *worker) answer(stream *wire.Stream) {
+func (w *worker) serveStream(stream *wire.Stream) {
 	var request wire.Request
 	if stream.Receive(&request) != nil {
 		stream.Reset()
 		return
 	}
-	result, err := w.do(stream, request)
+	result, err := w.dispatch(stream, request)
 	if w.closing.Err() != nil {
-		// The caller learns of the loss from the end of the link. An answer would
-		// pass for the command's own exit, and invite a call to a dying runner.
+		// Send no result while shutting down. It would look like the command's own exit, and invite another
+		// call to this runner. The gateway sees the connection end instead.
 		return
 	}
 	result.Done = true
@@ -87,18 +87,18 @@ func (w *worker) answer(stream *wire.Stream) {
 	_ = stream.Send(result)
 }
 
-func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
-	s := w.site.Load()
+func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, error) {
+	s := w.sandbox.Load()
 	switch {
 	case s == nil && r.Setup != nil:
-		s, err := newSite(*r.Setup, w.children, w.session)
+		s, err := newSandbox(*r.Setup, w.children, w.session)
 		if err != nil {
 			return wire.Event{}, err
 		}
-		if err := s.startCheck(w.check); err != nil {
+		if err := s.startSpawnCheck(w.spawnCheck); err != nil {
 			return wire.Event{}, err
 		}
-		w.site.Store(s)
+		w.sandbox.Store(s)
 		return wire.Event{Info: &s.info}, nil
 	case s == nil:
 		return wire.Event{}, fault.New(fault.Internal, "the runner has not been set up")
@@ -107,48 +107,48 @@ func (w *worker) do(stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	case r.Signal != nil:
 		return wire.Event{}, w.signal(*r.Signal)
 	case r.Release != nil:
-		w.release(*r.Release)
+		w.releaseJob(*r.Release)
 		return wire.Event{}, nil
 	case r.Locate != nil:
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
 	case r.Lock != nil:
-		return wire.Event{}, w.check.SetLock(*r.Lock)
+		return wire.Event{}, w.spawnCheck.SetLock(*r.Lock)
 	case r.Rules != nil:
-		return wire.Event{}, w.check.SetRules(*r.Rules)
+		return wire.Event{}, w.spawnCheck.SetRules(*r.Rules)
 	case r.Denials:
 		return wire.Event{}, w.reportDenials(stream)
 	case r.Probe:
 		return wire.Event{Probe: w.probe(s, stream)}, nil
 	case r.Leave:
-		w.leaving.Store(true)
+		w.removeDirOnExit.Store(true)
 		return wire.Event{}, nil
 	case r.Edit != nil || r.Read != "" || r.Write != "" || r.Remove != "":
-		return w.file(s, stream, r)
+		return w.serveFile(s, stream, r)
 	default:
 		return wire.Event{}, fault.New(fault.BadInput, "the runner does not know this kind of request, and did nothing: if runner_path is set, mount the runner of this release")
 	}
 }
 
-// close ends every process that the worker started, after any edit that is under
-// way. It gives up an upload.
+// close ends every process that the worker started. It first waits briefly for edits in progress,
+// and abandons uploads.
 func (w *worker) close() {
 	w.beginClose()
-	idle, setIdle := context.WithTimeout(context.Background(), closePatience)
+	idle, setIdle := context.WithTimeout(context.Background(), closeTimeout)
 	go func() {
 		w.busy.Lock()
 		setIdle()
 	}()
 	<-idle.Done()
-	s := w.site.Load()
+	s := w.sandbox.Load()
 	if s == nil {
 		proc.EndDescendants()
 		return
 	}
 	self := os.Getpid()
 	proc.End(func(p proc.Process) bool {
-		return p.Parent == self || strings.HasPrefix(p.Getenv(markerVariable), s.marker)
+		return p.Parent == self || strings.HasPrefix(p.Getenv(markerVariable), s.markerPrefix)
 	})
-	if w.leaving.Load() {
+	if w.removeDirOnExit.Load() {
 		s.removeDir()
 	}
 }

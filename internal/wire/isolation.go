@@ -15,13 +15,13 @@ type Isolation struct {
 	Write []string
 	// Read adds to the system's directories and the toolchains on PATH.
 	Read []string
-	// Hide stays out of sight, even below a directory that is readable.
+	// Hide lists paths that commands cannot see, even under a readable directory.
 	Hide        []string
 	HostNetwork bool
 }
 
 // The directories in Isolation.Dir that commands write to.
 const (
-	OwnHome = "home"
-	OwnTemp = "tmp"
+	HomeDirName = "home"
+	TempDirName = "tmp"
 )

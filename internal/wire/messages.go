@@ -27,15 +27,15 @@ type Request struct {
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
 	Remove string `cbor:",omitempty"`
-	// Release is answered once it has been carried out.
+	// Release is answered once the job is forgotten and, if asked, ended.
 	Release *Release `cbor:",omitempty"`
-	// Lock is answered once the spawn check goes by it.
+	// Lock locks or unlocks the spawn check, and is answered once that has taken effect.
 	Lock *Lock `cbor:",omitempty"`
 	// Rules replaces those of Setup, and is answered as Lock is.
 	Rules *SpawnCheck `cbor:",omitempty"`
 	// Denials is answered with an Event for each Denial, for as long as the runner lives.
 	Denials bool `cbor:",omitempty"`
-	// Probe asks what in the sandbox weakens the lock.
+	// Probe asks for the credentials and sockets that would let commands bypass the gateway.
 	Probe bool `cbor:",omitempty"`
 	// Leave says that no runner will follow this one, so it may remove its directory.
 	Leave bool `cbor:",omitempty"`
@@ -57,7 +57,7 @@ type Setup struct {
 	GitName, GitEmail       string
 	// SpawnCheck is nil where the check is turned off.
 	SpawnCheck *SpawnCheck
-	// Tunnel is nil where there is nothing to reach.
+	// Tunnel is nil if the sandbox may reach no forge or host through the gateway.
 	Tunnel *Tunnel
 }
 
@@ -81,7 +81,7 @@ type Info struct {
 	NoSpawnCheck string
 	// WriteConfinement is set where the kernel holds writes to the writable directories.
 	WriteConfinement bool
-	// Isolation is what keeps a local sandbox from the rest of its machine.
+	// Isolation is "namespaces" or "landlock" for an isolated local sandbox, and otherwise empty.
 	Isolation string
 }
 
@@ -95,13 +95,13 @@ type Run struct {
 	Stdin  []byte   `cbor:",omitempty"`
 	// MoreStdin says that Input follows Stdin.
 	MoreStdin bool `cbor:",omitempty"`
-	// Keep asks for Event.Started, and has the command remembered until a Release.
+	// Keep makes the command a job: the runner sends Event.Started, and tracks it until a Release.
 	Keep bool `cbor:",omitempty"`
 	// Unset names variables of the sandbox's to leave out, unless Env has them.
 	Unset []string `cbor:",omitempty"`
 	// CwdInherited makes a Cwd that cannot be entered an Event.DirGone, not a Fault.
 	CwdInherited bool `cbor:",omitempty"`
-	// Save asks for the Event.Shell that Script leaves.
+	// Save asks for the shell's final directory and variables, in Event.Shell.
 	Save bool `cbor:",omitempty"`
 	// ShellCode says that Argv is SHELL -c CODE, and that CODE may go in a file.
 	ShellCode bool `cbor:",omitempty"`
@@ -127,7 +127,7 @@ type Release struct {
 // Locate asks where a path leads, and changes nothing.
 type Locate struct {
 	Path string
-	// KeepLink leaves a symlink in the last place as it is.
+	// KeepLink leaves the path's last element unresolved if it is a symlink.
 	KeepLink bool `cbor:",omitempty"`
 }
 
@@ -152,8 +152,8 @@ type Event struct {
 	// Notice is a line of the runner's own for a command's stderr.
 	Notice string  `cbor:",omitempty"`
 	Denial *Denial `cbor:",omitempty"`
-	// Resolved is where a path leads. The runner waits for an Input before it
-	// goes there. It is sent for every Write, and else where symlinks are involved.
+	// Resolved is the path with its symlinks resolved. The runner waits for an Input, as approval,
+	// before it uses the path. It is sent for every Write, and otherwise only if the path differs.
 	Resolved string `cbor:",omitempty"`
 	// Started precedes the output of a command that has Run.Keep.
 	Started bool `cbor:",omitempty"`
@@ -177,7 +177,7 @@ type Event struct {
 // ChunkSize is the most that a sender puts in one Chunk.
 const ChunkSize = 63 << 10
 
-// A Chunk is bytes that are decoded into the room that it already has.
+// A Chunk is a byte slice whose capacity is reused when a message is decoded into it.
 type Chunk []byte
 
 // UnmarshalBinary implements [encoding.BinaryUnmarshaler].

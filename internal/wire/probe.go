@@ -1,7 +1,7 @@
 package wire
 
-// A Probe is what a runner finds when it looks for ways around the lock. It
-// holds names and paths, and never a secret.
+// A Probe lists what in a sandbox would let commands bypass the gateway. It holds names and paths,
+// and never a secret.
 type Probe struct {
 	Exposures []Exposure
 	// GitVersion is such as 2.39.5. It is empty where there is no git, or GitError is set.

@@ -14,36 +14,36 @@ func GatewaySide(runner io.ReadWriteCloser, tunnel bool) (*yamux.Session, error)
 	c := sessionConfig(10*time.Second, 30*time.Second)
 	c.MaxIncomingStreams = 0
 	if tunnel {
-		c.MaxIncomingStreams = TunnelStreams + TunnelStreams/4 // The two ends see a stream end at different times.
+		c.MaxIncomingStreams = TunnelStreams + TunnelStreams/4 // Allow slack, since the runner may see a stream end first.
 	}
-	return yamux.Client(conn{runner}, c, nil)
+	return yamux.Client(streamConn{runner}, c, nil)
 }
 
-// RunnerSide is the other end of [GatewaySide]. It is the more patient of the
-// two, since giving up ends every command.
+// RunnerSide is the other end of [GatewaySide]. Its timeouts are longer, because a runner that drops
+// the connection ends every command.
 func RunnerSide(gateway io.ReadWriteCloser) (*yamux.Session, error) {
 	c := sessionConfig(30*time.Second, 2*time.Minute)
 	c.MaxIncomingStreams = 1 << 16
-	return yamux.Server(conn{gateway}, c, nil)
+	return yamux.Server(streamConn{gateway}, c, nil)
 }
 
-func sessionConfig(keepAlive, patience time.Duration) *yamux.Config {
+func sessionConfig(keepAlive, writeTimeout time.Duration) *yamux.Config {
 	c := yamux.DefaultConfig()
 	c.AcceptBacklog = 1024
 	c.KeepAliveInterval = keepAlive
-	c.ConnectionWriteTimeout = patience
-	// This is the most that piles up behind a reader that stalls.
+	c.ConnectionWriteTimeout = writeTimeout
+	// This bounds what is buffered for a stream whose reader has stalled.
 	c.MaxStreamWindowSize = 2 << 20
 	c.LogOutput = io.Discard
 	return c
 }
 
-// conn dresses a byte stream as the net.Conn that yamux asks for. Keepalives
-// do the work of deadlines.
-type conn struct{ io.ReadWriteCloser }
+// streamConn adapts a byte stream to the net.Conn that yamux needs. It has no deadlines: keepalives
+// detect a dead peer.
+type streamConn struct{ io.ReadWriteCloser }
 
-func (conn) LocalAddr() net.Addr              { return &net.UnixAddr{Name: "stdio"} }
-func (conn) RemoteAddr() net.Addr             { return &net.UnixAddr{Name: "stdio"} }
-func (conn) SetDeadline(time.Time) error      { return nil }
-func (conn) SetReadDeadline(time.Time) error  { return nil }
-func (conn) SetWriteDeadline(time.Time) error { return nil }
+func (streamConn) LocalAddr() net.Addr              { return &net.UnixAddr{Name: "stdio"} }
+func (streamConn) RemoteAddr() net.Addr             { return &net.UnixAddr{Name: "stdio"} }
+func (streamConn) SetDeadline(time.Time) error      { return nil }
+func (streamConn) SetReadDeadline(time.Time) error  { return nil }
+func (streamConn) SetWriteDeadline(time.Time) error { return nil }

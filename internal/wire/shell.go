@@ -4,7 +4,7 @@ package wire
 // and the next shell can always be started with it.
 const MaxShellState = 96 << 10
 
-// A ShellState is what one shell of a session leaves for the next.
+// A ShellState is the directory and variables that a session carries from one call to the next.
 type ShellState struct {
 	Dir string
 	// Set, as NAME=VALUE, and Unset are how its exported variables differ from the sandbox's own.

@@ -16,19 +16,19 @@ type SpawnCheck struct {
 	Required bool
 }
 
-// A Lock is how the sandbox's lock stands.
+// A Lock is the state of the sandbox's lock, which selects the locked or the unlocked policy.
 type Lock struct {
 	Open bool
-	// For, if it is not zero, is how long it stays open. It is a span because the
+	// For, if it is not zero, is how long it stays open. It is a duration and not a time, because the
 	// sandbox's clock may be wrong.
 	For time.Duration `cbor:",omitempty"`
 }
 
-// A Caller is on whose behalf a command's programs are judged.
+// A Caller is the client and the tool that started a command.
 type Caller struct {
 	Client, Tool string
-	// FileString is set for one of Strands' file strings, which was judged as the
-	// file operation that its programs carry out.
+	// FileString marks a shell command that Strands sends for a file operation. The gateway has checked
+	// it as that operation, so the spawn check allows its programs.
 	FileString bool `cbor:",omitempty"`
 }
 

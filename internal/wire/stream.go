@@ -36,7 +36,7 @@ func NewStream(raw *yamux.Stream, limit int) *Stream {
 	return s
 }
 
-// ID is the same at both ends.
+// ID returns the stream's number, which is the same at both ends.
 func (s *Stream) ID() uint32 { return s.raw.StreamID() }
 
 // Send writes one message. It waits while the peer is not receiving.
@@ -74,7 +74,7 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 
 var chunks = sync.Pool{New: func() any { return new([ChunkSize]byte) }}
 
-// WithBuffer lends f the room for one Chunk.
+// WithBuffer calls f with a pooled buffer of ChunkSize bytes, which f must not keep.
 func WithBuffer(f func(buffer []byte)) {
 	buffer := chunks.Get().(*[ChunkSize]byte)
 	defer chunks.Put(buffer)
@@ -107,7 +107,7 @@ type inputReader struct {
 	unread []byte
 }
 
-// fill leaves something unread, or fails.
+// fill receives messages until there is unread data.
 func (r *inputReader) fill() error {
 	for len(r.unread) == 0 {
 		if r.last.End {
@@ -131,7 +131,7 @@ func (r *inputReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// WriteTo spares [io.Copy] a buffer, and halves its writes.
+// WriteTo lets [io.Copy] write whole chunks, with no buffer of its own.
 func (r *inputReader) WriteTo(w io.Writer) (written int64, err error) {
 	for err == nil {
 		if err = r.fill(); errors.Is(err, io.EOF) {

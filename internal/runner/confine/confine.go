@@ -1,8 +1,8 @@
 // Package confine has the kernel limit what a sandbox's processes can reach.
 //
-// [Writes] serves any backend. [Isolate] makes the local sandbox: it starts the
-// runner again in new namespaces, where [Enter] builds a root and becomes the
-// keeper. Where namespaces are forbidden, it makes do with Landlock.
+// [RestrictWrites] works on any backend. [Isolate] builds the local sandbox: it restarts the runner
+// in new namespaces, where [Enter] builds a root file system and runs the supervisor. Where
+// namespaces are forbidden, it uses Landlock alone.
 package confine
 
 import (
@@ -24,15 +24,14 @@ type Report struct {
 	Kind string
 	// Home is the sandbox's own home directory.
 	Home string
-	// Gaps says what is left open.
+	// Gaps describes, for the operator, what the isolation fails to prevent.
 	Gaps []string
 }
 
-// Wanted reports whether the gateway has asked for [Isolate].
-func Wanted() bool { return os.Getenv(wire.IsolationVariable) != "" }
+// Requested reports whether the gateway has asked for [Isolate].
+func Requested() bool { return os.Getenv(wire.IsolationVariable) != "" }
 
-// TakeReport removes the report from the environment, so that commands do not
-// inherit it.
+// TakeReport returns the report and removes it from the environment, so that commands do not inherit it.
 func TakeReport() (report Report) {
 	_ = json.Unmarshal([]byte(os.Getenv(reportVariable)), &report) // It is unset on other backends.
 	_ = os.Unsetenv(reportVariable)

@@ -16,10 +16,10 @@ func Isolate() error {
 // Enter fails: it needs Linux.
 func Enter() error { return Isolate() }
 
-// Writes fails: it needs Linux.
-func Writes(_, _ []string) (gaps []string, err error) {
+// RestrictWrites fails: it needs Linux.
+func RestrictWrites(_, _ []string) (gaps []string, err error) {
 	return nil, errors.New("only Linux has Landlock")
 }
 
-// MayShow reports true, since nothing is kept from commands here.
-func MayShow(wire.Isolation, string, string, string) bool { return true }
+// MayRead reports true, since nothing can be hidden from commands on this system.
+func MayRead(wire.Isolation, string, string, string) bool { return true }

@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	self = "/proc/self/exe"
-	// viewFD is where Enter reads its view, and refusalFD where it says that the
-	// kernel forbids what it needs. No command ever holds either.
-	viewFD    = 3
-	refusalFD = 4
+	selfExe = "/proc/self/exe"
+	// Enter reads its view from viewFD, and writes an unsupportedError to unsupportedFD. Commands
+	// inherit neither.
+	viewFD        = 3
+	unsupportedFD = 4
 )
 
-// A refusal is the kernel's no to namespaces. Only that leads to the fallback:
-// a command that spoils its home must not earn a weaker sandbox by it.
-type refusal struct{ error }
+// An unsupportedError means that the kernel forbids namespaces. No other error falls back to
+// Landlock, or a command could get a weaker sandbox by damaging its home directory.
+type unsupportedError struct{ error }
 
 // Isolate runs this program again, with no arguments, in the sandbox that the
 // gateway has described. If it returns, that program has ended or never began.
@@ -44,42 +44,42 @@ func Isolate() error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range []string{v.own(wire.OwnHome), v.own(wire.OwnTemp)} {
-		if err := errors.Join(ensure(dir), os.Chmod(dir, 0o700)); err != nil {
+	for _, dir := range []string{v.privateDir(wire.HomeDirName), v.privateDir(wire.TempDirName)} {
+		if err := errors.Join(mkdirIfMissing(dir), os.Chmod(dir, 0o700)); err != nil {
 			return err
 		}
 	}
 	err = v.runInNamespaces()
-	if !errors.As(err, new(refusal)) {
+	if !errors.As(err, new(unsupportedError)) {
 		return err
 	}
-	if abi() == 0 {
+	if landlockABI() == 0 {
 		return fmt.Errorf("this machine has neither namespaces (%w) nor Landlock: %s", err, wire.IsolationAdvice)
 	}
 	v.Gaps = append(v.Gaps, fmt.Sprintf("namespaces are forbidden here (%v), so only Landlock isolates the sandbox", err))
-	gaps, err := v.fence()
+	gaps, err := v.restrictWithLandlock()
 	if err != nil {
 		return fmt.Errorf("isolate with Landlock: %w", err)
 	}
 	// The sandbox's home is not at the user's path, where rustup would look.
-	if rustup := filepath.Join(v.UserHome, ".rustup"); v.shows(rustup) {
+	if rustup := filepath.Join(v.UserHome, ".rustup"); v.contains(rustup) {
 		_ = os.Setenv("RUSTUP_HOME", rustup)
 	}
-	return become(Report{Kind: "landlock", Home: v.own(wire.OwnHome), Gaps: append(v.Gaps, gaps...)}, v.own(wire.OwnTemp))
+	return execUnprivileged(Report{Kind: "landlock", Home: v.privateDir(wire.HomeDirName), Gaps: append(v.Gaps, gaps...)}, v.privateDir(wire.TempDirName))
 }
 
 func (v *view) runInNamespaces() error {
-	plan, err := memoryFile("view")
+	viewFile, err := memoryFile("view")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = plan.Close() }()
-	refused, err := memoryFile("refusal")
+	defer func() { _ = viewFile.Close() }()
+	unsupported, err := memoryFile("unsupported")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = refused.Close() }()
-	if err := json.NewEncoder(plan).Encode(v); err != nil {
+	defer func() { _ = unsupported.Close() }()
+	if err := json.NewEncoder(viewFile).Encode(v); err != nil {
 		return err
 	}
 
@@ -94,22 +94,22 @@ func (v *view) runInNamespaces() error {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
 	cmd := &exec.Cmd{
-		Path: self, Args: []string{os.Args[0], EnterFlag}, SysProcAttr: attr,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{plan, refused},
+		Path: selfExe, Args: []string{os.Args[0], EnterFlag}, SysProcAttr: attr,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{viewFile, unsupported},
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 	defer signal.Stop(stop)
 	if err := cmd.Start(); err != nil {
-		return refusal{errors.Unwrap(err)}
+		return unsupportedError{errors.Unwrap(err)}
 	}
 	go func() { _ = cmd.Process.Signal(<-stop) }()
 	err = cmd.Wait()
-	if why := contents(refused); len(why) > 0 {
-		return refusal{errors.New(string(why))}
+	if why := readFromStart(unsupported); len(why) > 0 {
+		return unsupportedError{errors.New(string(why))}
 	}
 	if cmd.ProcessState.Exited() {
-		return nil // It has said why, if it failed.
+		return nil // If it failed, it has printed the reason.
 	}
 	return err
 }
@@ -122,8 +122,8 @@ func memoryFile(name string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-// contents reads a file from its start, wherever its writer has left the offset.
-func contents(f *os.File) []byte {
+// readFromStart returns all of f, whatever its current offset.
+func readFromStart(f *os.File) []byte {
 	data, _ := io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt64))
 	return data
 }
@@ -136,28 +136,27 @@ func Enter() error {
 		return errors.New(EnterFlag + " is for the runner's own use")
 	}
 	syscall.CloseOnExec(viewFD)
-	syscall.CloseOnExec(refusalFD)
+	syscall.CloseOnExec(unsupportedFD)
 	var v view
-	if err := json.Unmarshal(contents(os.NewFile(viewFD, "view")), &v); err != nil {
+	if err := json.Unmarshal(readFromStart(os.NewFile(viewFD, "view")), &v); err != nil {
 		return fmt.Errorf("read the sandbox's description: %w", err)
 	}
 	home, err := v.buildRoot()
-	if errors.As(err, new(refusal)) {
-		_, err = unix.Write(refusalFD, []byte(err.Error()))
+	if errors.As(err, new(unsupportedError)) {
+		_, err = unix.Write(unsupportedFD, []byte(err.Error()))
 		return err
 	} else if err != nil {
 		return fmt.Errorf("build the local sandbox: %w", err)
 	}
-	gaps, err := v.shutOutSockets()
+	gaps, err := v.blockHostSockets()
 	if err != nil {
 		return fmt.Errorf("shut out the host's sockets: %w", err)
 	}
-	return become(Report{Kind: "namespaces", Home: home, Gaps: append(v.Gaps, gaps...)}, "/tmp")
+	return execUnprivileged(Report{Kind: "namespaces", Home: home, Gaps: append(v.Gaps, gaps...)}, "/tmp")
 }
 
-// become gives up every privilege and starts this program afresh, which leaves
-// no thread that has any.
-func become(report Report, temp string) error {
+// execUnprivileged drops every privilege and executes this program again, so that no thread keeps any.
+func execUnprivileged(report Report, temp string) error {
 	text, err := json.Marshal(report)
 	if err != nil {
 		return err
@@ -177,5 +176,5 @@ func become(report Report, temp string) error {
 	); err != nil {
 		return fmt.Errorf("give up privileges: %w", err)
 	}
-	return fmt.Errorf("start the isolated runner: %w", syscall.Exec(self, []string{filepath.Base(os.Args[0])}, os.Environ()))
+	return fmt.Errorf("start the isolated runner: %w", syscall.Exec(selfExe, []string{filepath.Base(os.Args[0])}, os.Environ()))
 }

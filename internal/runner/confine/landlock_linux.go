@@ -34,14 +34,14 @@ const (
 	scopes landlock.ScopedSet = ll.ScopeAbstractUnixSocket | ll.ScopeSignal
 )
 
-// devices are those that ordinary programs open, and terminals those for new ttys.
+// devices are the files in /dev that ordinary programs open. terminals are needed to create ttys.
 const (
 	devices   = "null zero full random urandom tty"
 	terminals = "ptmx pts"
 )
 
-// abi is the kernel's version of Landlock, or 0 if it has none.
-func abi() int {
+// landlockABI is the kernel's version of Landlock, or 0 if it has none.
+func landlockABI() int {
 	version, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		return 0
@@ -52,8 +52,8 @@ func abi() int {
 // grant allows rights at each path that exists.
 func grant(rights landlock.AccessFSSet, paths ...string) (rules []landlock.Rule) {
 	rights &^= deviceRights
-	if abi() < abiRefer {
-		rights &^= ll.AccessFSRefer // Asked for this, the library would enforce nothing.
+	if landlockABI() < abiRefer {
+		rights &^= ll.AccessFSRefer // If asked for an unsupported right, the library would enforce nothing.
 	}
 	for _, path := range paths {
 		if isDir(path) {
@@ -67,7 +67,7 @@ func grant(rights landlock.AccessFSSet, paths ...string) (rules []landlock.Rule)
 
 // gapBefore returns text if the kernel's Landlock is older than version.
 func gapBefore(version int, text string) []string {
-	if abi() < version {
+	if landlockABI() < version {
 		return []string{text}
 	}
 	return nil
@@ -80,20 +80,20 @@ func writeGaps() []string {
 	)
 }
 
-// Writes lets this process, and all that it starts from now on, write only to
-// harmless devices and under the given paths. It makes those of listed that
-// are missing. gaps says where the result falls short.
-func Writes(given, listed []string) (gaps []string, err error) {
-	if abi() == 0 {
+// RestrictWrites lets this process, and all that it starts from now on, write only to harmless
+// devices and under the paths in given and listed. It creates the paths in listed that are missing.
+// gaps describes what this kernel cannot enforce.
+func RestrictWrites(given, listed []string) (gaps []string, err error) {
+	if landlockABI() == 0 {
 		return nil, errors.New("the kernel has no Landlock (Linux 5.13 or later), or a seccomp profile blocks it")
 	}
-	paths := slices.Concat(given, below("/dev", devices+" "+terminals+" shm"))
+	paths := slices.Concat(given, joinEach("/dev", devices+" "+terminals+" shm"))
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
 	writable := resolve(slices.Concat(paths, listed)...)
 	for _, path := range listed {
-		end, _, err := traceSafely(path, writable)
+		end, _, err := followTrustedLinks(path, writable)
 		if err == nil {
-			err = ensure(end)
+			err = mkdirIfMissing(end)
 		}
 		if err != nil {
 			return nil, err
@@ -103,33 +103,33 @@ func Writes(given, listed []string) (gaps []string, err error) {
 	return writeGaps(), landlock.Config{HandledAccessFS: writeRights}.BestEffort().Restrict(grant(writeRights, paths...)...)
 }
 
-// shutOutSockets closes what namespaces leave open: the host's sockets in a
-// shared directory and, on the host's network, its abstract ones.
-func (v *view) shutOutSockets() (gaps []string, err error) {
+// blockHostSockets blocks the Unix sockets that namespaces leave reachable: those in a shared
+// directory and, on the host's network, the abstract ones.
+func (v *view) blockHostSockets() (gaps []string, err error) {
 	gaps = gapBefore(abiUnixSockets, "this kernel lets commands reach a Unix socket that the host puts in the workspace or another directory that they see")
 	if v.HostNetwork {
 		gaps = append(gaps, gapBefore(abiScopes, "with network: host and no Landlock of Linux 6.12 or later, commands can reach the host's abstract Unix sockets")...)
 	}
-	if abi() < abiScopes {
+	if landlockABI() < abiScopes {
 		return gaps, nil
 	}
 	config := landlock.Config{HandledAccessFS: ll.AccessFSRefer | ll.AccessFSResolveUnix, Scoped: scopes}
 	return gaps, config.BestEffort().Restrict(grant(ll.AccessFSRefer, "/")...)
 }
 
-// fence holds this process to the view with Landlock alone.
-func (v *view) fence() (gaps []string, err error) {
+// restrictWithLandlock limits this process to the view's paths, without namespaces.
+func (v *view) restrictWithLandlock() (gaps []string, err error) {
 	config := landlock.Config{HandledAccessFS: readRights | writeRights | ll.AccessFSResolveUnix, Scoped: scopes}
 	rules := slices.Concat(
 		grant(readRights, append(v.Read, "/proc", "/proc/self/exe")...),
-		grant(readRights|writeRights, append(v.Write, v.own(wire.OwnHome), v.own(wire.OwnTemp))...),
+		grant(readRights|writeRights, append(v.Write, v.privateDir(wire.HomeDirName), v.privateDir(wire.TempDirName))...),
 		// /dev/pts would open the user's own terminals.
-		grant(readRights|writeRights, below("/dev", devices)...),
+		grant(readRights|writeRights, joinEach("/dev", devices)...),
 	)
 	open := []string{"see the host's processes and which files exist", "change the modes and times of the user's files", "use the host's System V IPC"}
 	switch {
 	case v.HostNetwork:
-	case abi() < abiTCP:
+	case landlockABI() < abiTCP:
 		open = append(open, "use the host's network")
 	default:
 		first, last := ephemeralPorts()
@@ -148,9 +148,8 @@ func (v *view) fence() (gaps []string, err error) {
 	return gaps, config.BestEffort().Restrict(rules...)
 }
 
-// ephemeralPorts is the range in which a server gets its port when it asks for
-// any. Landlock knows no addresses, so this is the nearest thing to a loopback
-// of the sandbox's own.
+// ephemeralPorts returns the range of ports that the kernel assigns to a server that binds port 0.
+// Landlock filters by port and not by address, so allowing these approximates a private loopback.
 func ephemeralPorts() (first, last uint16) {
 	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
 	if _, err := fmt.Sscan(string(text), &first, &last); err != nil {

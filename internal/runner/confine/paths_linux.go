@@ -12,8 +12,8 @@ import (
 // maxLinks is the kernel's limit on the symlinks in one path.
 const maxLinks = 40
 
-// A link is a symlink whose Path has no other symlink in it.
-type link struct{ Path, Target string }
+// A symlink is a symbolic link whose Path has no other link in it.
+type symlink struct{ Path, Target string }
 
 // within reports whether path is dir or lies below it.
 func within(dir, path string) bool { return dir == "/" || strings.HasPrefix(path+"/", dir+"/") }
@@ -32,9 +32,9 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// trace resolves an absolute path, which need not exist, and returns the
+// followLinks resolves an absolute path, which need not exist, and returns the
 // symlinks on the way.
-func trace(path string) (end string, links []link, err error) {
+func followLinks(path string) (end string, links []symlink, err error) {
 	end = "/"
 	for rest := strings.Split(path, "/"); len(rest) > 0; {
 		next := filepath.Join(end, rest[0])
@@ -44,7 +44,7 @@ func trace(path string) (end string, links []link, err error) {
 			end = next
 			continue
 		}
-		if links = append(links, link{next, target}); len(links) > maxLinks {
+		if links = append(links, symlink{next, target}); len(links) > maxLinks {
 			return path, nil, fmt.Errorf("%s: %w", path, syscall.ELOOP)
 		}
 		if filepath.IsAbs(target) {
@@ -55,19 +55,19 @@ func trace(path string) (end string, links []link, err error) {
 	return end, links, nil
 }
 
-// resolve leaves a path that loops as it is.
+// resolve follows the symlinks in each path. A path with a loop is returned unchanged.
 func resolve(paths ...string) (ends []string) {
 	for _, path := range paths {
-		end, _, _ := trace(path)
+		end, _, _ := followLinks(path)
 		ends = append(ends, end)
 	}
 	return ends
 }
 
-// traceSafely refuses a symlink in a writable directory. A command could point
-// it anywhere, and the next runner would grant that place.
-func traceSafely(path string, writable []string) (end string, links []link, err error) {
-	end, links, err = trace(path)
+// followTrustedLinks is followLinks, but refuses a symlink in a writable directory. A command could
+// point that anywhere, and the next runner would grant access to the target.
+func followTrustedLinks(path string, writable []string) (end string, links []symlink, err error) {
+	end, links, err = followLinks(path)
 	for _, l := range links {
 		if withinAny(writable, l.Path) {
 			return "", nil, fmt.Errorf("%s goes through the symlink %s, which commands can change: name its target", path, l.Path)
@@ -76,8 +76,8 @@ func traceSafely(path string, writable []string) (end string, links []link, err 
 	return end, links, err
 }
 
-// ensure makes a directory at path, unless something is there.
-func ensure(path string) error {
+// mkdirIfMissing makes a directory at path, unless something is there.
+func mkdirIfMissing(path string) error {
 	if exists(path) {
 		return nil
 	}

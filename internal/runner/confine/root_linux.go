@@ -15,8 +15,8 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// spareHome is where the sandbox's home goes if it cannot stand in for the user's.
-const spareHome = "/sandgate/home"
+// fallbackHome is where the sandbox's home is mounted if the path of the user's home cannot be used.
+const fallbackHome = "/sandgate/home"
 
 // The attributes of a bind mount. A device can be written on a read-only mount,
 // but its mode cannot be changed.
@@ -26,10 +26,10 @@ const (
 	asDevice  = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_RDONLY
 )
 
-// A root is the host's path of the directory that will be the sandbox's /.
-type root string
+// A rootDir is the host's path of the directory that will be the sandbox's /.
+type rootDir string
 
-type bind struct {
+type bindMount struct {
 	from, to string
 	attrs    uint64
 }
@@ -37,47 +37,47 @@ type bind struct {
 // buildRoot makes the view this process's whole file system. The sandbox's home
 // takes the path of the user's, so that toolchains are where they expect to be.
 func (v *view) buildRoot() (home string, err error) {
-	r := root(v.own("root"))
-	if err := ensure(string(r)); err != nil {
+	r := rootDir(v.privateDir("root"))
+	if err := mkdirIfMissing(string(r)); err != nil {
 		return "", err
 	}
-	if err := r.begin(v.HostNetwork); err != nil {
-		return "", refusal{err}
+	if err := r.mountBase(v.HostNetwork); err != nil {
+		return "", unsupportedError{err}
 	}
-	if home = resolve(v.UserHome)[0]; v.UserHome == "" || v.shows(home) || home == "/tmp" {
-		home = spareHome
+	if home = resolve(v.UserHome)[0]; v.UserHome == "" || v.contains(home) || home == "/tmp" {
+		home = fallbackHome
 	}
-	binds := []bind{{v.own(wire.OwnHome), home, readWrite}}
+	binds := []bindMount{{v.privateDir(wire.HomeDirName), home, readWrite}}
 	for _, temp := range []string{"/tmp", "/var/tmp"} {
-		if !v.shows(temp) {
-			binds = append(binds, bind{v.own(wire.OwnTemp), temp, readWrite})
+		if !v.contains(temp) {
+			binds = append(binds, bindMount{v.privateDir(wire.TempDirName), temp, readWrite})
 		}
 	}
 	for _, path := range v.Read {
-		binds = append(binds, bind{path, path, readOnly})
+		binds = append(binds, bindMount{path, path, readOnly})
 	}
 	for _, path := range v.Write {
-		binds = append(binds, bind{path, path, readWrite})
+		binds = append(binds, bindMount{path, path, readWrite})
 	}
 	// A directory sorts before all that is in it.
-	slices.SortStableFunc(binds, func(a, b bind) int { return strings.Compare(a.to, b.to) })
+	slices.SortStableFunc(binds, func(a, b bindMount) int { return strings.Compare(a.to, b.to) })
 	for _, b := range binds {
 		if err := r.bind(b); err != nil {
 			return "", err
 		}
 	}
 	for _, l := range v.Links {
-		if !v.shows(l.Path) {
-			if err := r.link(l); err != nil {
+		if !v.contains(l.Path) {
+			if err := r.symlink(l); err != nil {
 				return "", err
 			}
 		}
 	}
-	return home, r.enter()
+	return home, r.pivot()
 }
 
-// begin does the steps that depend on the kernel alone.
-func (r root) begin(hostNetwork bool) error {
+// mountBase mounts /, /proc and /dev. Commands cannot affect these steps, so a failure is the kernel's.
+func (r rootDir) mountBase(hostNetwork bool) error {
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
 		return fmt.Errorf("make the mounts private: %w", err)
 	}
@@ -87,78 +87,78 @@ func (r root) begin(hostNetwork bool) error {
 		{"tmpfs", "/dev/shm", "mode=1777"},
 		{"devpts", "/dev/pts", "newinstance,ptmxmode=666,mode=620"},
 	} {
-		err := r.place(m.path, true)
+		err := r.makeMountPoint(m.path, true)
 		if err == nil {
-			err = unix.Mount(m.kind, r.at(m.path), m.kind, unix.MS_NOSUID, m.options)
+			err = unix.Mount(m.kind, r.hostPath(m.path), m.kind, unix.MS_NOSUID, m.options)
 		}
 		if err != nil {
 			return fmt.Errorf("mount %s: %w", m.path, err)
 		}
 	}
-	if err := errors.Join(r.fillDev(), r.sealProc()); err != nil || hostNetwork {
+	if err := errors.Join(r.populateDev(), r.makeProcReadOnly()); err != nil || hostNetwork {
 		return err
 	}
-	return raiseLoopback()
+	return bringUpLoopback()
 }
 
-func (r root) fillDev() (err error) {
-	for _, path := range slices.DeleteFunc(below("/dev", devices), func(path string) bool { return !exists(path) }) {
-		err = errors.Join(err, r.bind(bind{path, path, asDevice}))
+func (r rootDir) populateDev() (err error) {
+	for _, path := range slices.DeleteFunc(joinEach("/dev", devices), func(path string) bool { return !exists(path) }) {
+		err = errors.Join(err, r.bind(bindMount{path, path, asDevice}))
 	}
-	for _, l := range []link{
+	for _, l := range []symlink{
 		{"/dev/ptmx", "pts/ptmx"}, {"/dev/fd", "/proc/self/fd"},
 		{"/dev/stdin", "fd/0"}, {"/dev/stdout", "fd/1"}, {"/dev/stderr", "fd/2"},
 	} {
-		err = errors.Join(err, r.link(l))
+		err = errors.Join(err, r.symlink(l))
 	}
 	return err
 }
 
-// sealProc makes all but the processes read-only. Root needs no capability to
-// change the kernel's settings in /proc/sys.
-func (r root) sealProc() error {
-	entries, err := os.ReadDir(r.at("/proc"))
+// makeProcReadOnly protects all of /proc but the process directories. Otherwise root could change
+// the kernel's settings in /proc/sys, even with no capabilities.
+func (r rootDir) makeProcReadOnly() error {
+	entries, err := os.ReadDir(r.hostPath("/proc"))
 	for _, entry := range entries {
 		if _, notPID := strconv.Atoi(entry.Name()); notPID != nil && entry.Type() != fs.ModeSymlink {
 			path := "/proc/" + entry.Name()
-			err = errors.Join(err, r.bind(bind{r.at(path), path, readOnly}))
+			err = errors.Join(err, r.bind(bindMount{r.hostPath(path), path, readOnly}))
 		}
 	}
 	return err
 }
 
-func (r root) at(path string) string { return filepath.Join(string(r), path) }
+func (r rootDir) hostPath(path string) string { return filepath.Join(string(r), path) }
 
-// place makes a directory or a file to mount on. Commands have written to the
-// sandbox's home and /tmp, so it follows no symlink, and removes what is in the way.
-func (r root) place(path string, dir bool) error {
+// makeMountPoint creates a directory or a file to mount on. Earlier commands may have planted
+// symlinks in the sandbox's home and /tmp, so it follows none, and removes what is in the way.
+func (r rootDir) makeMountPoint(path string, dir bool) error {
 	if path == "/" {
 		return nil
 	}
-	if err := r.place(filepath.Dir(path), true); err != nil {
+	if err := r.makeMountPoint(filepath.Dir(path), true); err != nil {
 		return err
 	}
-	if info, err := os.Lstat(r.at(path)); err == nil {
+	if info, err := os.Lstat(r.hostPath(path)); err == nil {
 		if info.IsDir() == dir && info.Mode().Type() != fs.ModeSymlink {
 			return nil
 		}
-		if err := os.Remove(r.at(path)); err != nil {
+		if err := os.Remove(r.hostPath(path)); err != nil {
 			return err
 		}
 	}
 	if dir {
-		return os.Mkdir(r.at(path), 0o755)
+		return os.Mkdir(r.hostPath(path), 0o755)
 	}
-	return os.WriteFile(r.at(path), nil, 0o600)
+	return os.WriteFile(r.hostPath(path), nil, 0o600)
 }
 
-func (r root) bind(b bind) error {
-	err := r.place(b.to, isDir(b.from))
+func (r rootDir) bind(b bindMount) error {
+	err := r.makeMountPoint(b.to, isDir(b.from))
 	if err == nil {
-		err = unix.Mount(b.from, r.at(b.to), "", unix.MS_BIND|unix.MS_REC, "")
+		err = unix.Mount(b.from, r.hostPath(b.to), "", unix.MS_BIND|unix.MS_REC, "")
 	}
 	if err == nil {
-		err = unix.MountSetattr(unix.AT_FDCWD, r.at(b.to), unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: b.attrs})
+		err = unix.MountSetattr(unix.AT_FDCWD, r.hostPath(b.to), unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: b.attrs})
 	}
 	if err != nil {
 		return fmt.Errorf("mount %s: %w", b.to, err)
@@ -166,25 +166,25 @@ func (r root) bind(b bind) error {
 	return nil
 }
 
-// link gives way to a directory, or a mount, that is already at its path.
-func (r root) link(l link) error {
-	if err := r.place(filepath.Dir(l.Path), true); err != nil {
+// symlink creates l, unless a directory or a mount is already at its path.
+func (r rootDir) symlink(l symlink) error {
+	if err := r.makeMountPoint(filepath.Dir(l.Path), true); err != nil {
 		return err
 	}
-	_ = unix.Unlink(r.at(l.Path))
-	if err := os.Symlink(l.Target, r.at(l.Path)); !errors.Is(err, fs.ErrExist) {
+	_ = unix.Unlink(r.hostPath(l.Path))
+	if err := os.Symlink(l.Target, r.hostPath(l.Path)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-// enter leaves no way back to the host's root.
-func (r root) enter() error {
+// pivot makes r the root directory, and unmounts the host's.
+func (r rootDir) pivot() error {
 	if err := os.Chdir(string(r)); err != nil {
 		return err
 	}
 	if err := unix.PivotRoot(".", "."); err != nil {
-		return refusal{fmt.Errorf("change the root: %w", err)}
+		return unsupportedError{fmt.Errorf("change the root: %w", err)}
 	}
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("detach the host's root: %w", err)
@@ -192,7 +192,7 @@ func (r root) enter() error {
 	return errors.Join(os.Chdir("/"), unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly}))
 }
 
-func raiseLoopback() error {
+func bringUpLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("make a socket: %w", err)

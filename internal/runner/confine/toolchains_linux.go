@@ -15,17 +15,17 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /
 	/nix/store /run/current-system /snap /home/linuxbrew/.linuxbrew`
 
 const (
-	// prefixParts are what programs need from beside their bin or shims
-	// directory. The rest may be credentials, as in ~/.cargo.
-	prefixParts = "bin lib lib64 libexec include share versions version installs plugins pyenv.d rbenv.d"
-	// installMarks show a directory that is nothing but an installation: of Go,
-	// a JDK, or a Python environment.
-	installMarks = "pkg/tool lib/jvm.cfg pyvenv.cfg"
+	// prefixSubdirs are the siblings of a bin or shims directory that its programs need. Other siblings
+	// may hold credentials, as in ~/.cargo.
+	prefixSubdirs = "bin lib lib64 libexec include share versions version installs plugins pyenv.d rbenv.d"
+	// installMarkers identify a directory that holds only an installation of Go, a JDK or a Python
+	// environment, and so can be readable as a whole.
+	installMarkers = "pkg/tool lib/jvm.cfg pyvenv.cfg"
 )
 
-// homeParts replaces prefixParts for the directories of PATH whose neighbours
-// are the user's data, or that keep their programs elsewhere.
-var homeParts = map[string]string{
+// homeSubdirs replaces prefixSubdirs for the directories of PATH whose siblings are the user's data,
+// or whose programs are stored elsewhere.
+var homeSubdirs = map[string]string{
 	"bin":        "",
 	".local/bin": ".local/lib .local/pipx/venvs .local/share/pipx/venvs .local/share/uv/python .local/share/uv/tools",
 	".cargo/bin": ".rustup",
@@ -39,18 +39,18 @@ func toolchains(searchPath, home string) (paths []string) {
 		}
 		paths = append(paths, dir)
 		prefix := filepath.Dir(dir)
-		if parts, ok := homeParts[strings.TrimPrefix(dir, home+"/")]; ok {
-			paths = append(paths, below(home, parts)...)
-		} else if slices.ContainsFunc(below(prefix, installMarks), exists) {
+		if parts, ok := homeSubdirs[strings.TrimPrefix(dir, home+"/")]; ok {
+			paths = append(paths, joinEach(home, parts)...)
+		} else if slices.ContainsFunc(joinEach(prefix, installMarkers), exists) {
 			paths = append(paths, prefix)
 		} else if name := filepath.Base(dir); name == "bin" || name == "shims" {
-			paths = append(paths, below(prefix, prefixParts)...)
+			paths = append(paths, joinEach(prefix, prefixSubdirs)...)
 		}
 	}
 	return paths
 }
 
-func below(dir, names string) (paths []string) {
+func joinEach(dir, names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {
 		paths = append(paths, filepath.Join(dir, name))
 	}

@@ -18,8 +18,8 @@ import (
 type view struct {
 	Dir         string
 	Read, Write []string
-	// Links are those by which the paths were named.
-	Links []link
+	// Links are the symlinks that lead to those paths, to be recreated in the sandbox.
+	Links []symlink
 	// UserHome is empty if the user has none.
 	UserHome    string
 	HostNetwork bool
@@ -30,9 +30,9 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 	v := &view{Dir: resolve(spec.Dir)[0], HostNetwork: spec.HostNetwork}
 	writable := resolve(spec.Write...)
 	for i, path := range spec.Write {
-		end, links, err := traceSafely(path, writable)
+		end, links, err := followTrustedLinks(path, writable)
 		if err == nil && i > 0 {
-			err = ensure(end)
+			err = mkdirIfMissing(end)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot make a path writable: %w", err)
@@ -44,7 +44,7 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 
 	hidden := resolve(spec.Hide...)
 	for _, path := range spec.Read {
-		if err := v.show(path, hidden); err != nil {
+		if err := v.addReadable(path, hidden); err != nil {
 			v.Gaps = append(v.Gaps, "an entry of local.readable is left out: "+err.Error())
 		}
 	}
@@ -57,16 +57,16 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 		if end := resolve(path, home); v.UserHome != "" && within(end[0], end[1]) {
 			hide = append(slices.Clip(hidden), end[1])
 		}
-		_ = v.show(path, hide) // Most machines lack some of these.
+		_ = v.addReadable(path, hide) // Most machines lack some of these.
 	}
 	v.Write = outermost(v.Write)
 	v.Read = slices.DeleteFunc(outermost(v.Read), func(path string) bool { return withinAny(v.Write, path) })
 	return v, nil
 }
 
-// show makes path readable, but for what is hidden.
-func (v *view) show(path string, hidden []string) error {
-	end, links, err := traceSafely(path, v.Write)
+// addReadable makes path readable in the sandbox, except for the hidden paths under it.
+func (v *view) addReadable(path string, hidden []string) error {
+	end, links, err := followTrustedLinks(path, v.Write)
 	if err != nil {
 		return err
 	}
@@ -77,14 +77,14 @@ func (v *view) show(path string, hidden []string) error {
 		return fmt.Errorf("%s belongs to the gateway", path)
 	}
 	v.Links = append(v.Links, links...)
-	v.showAround(end, hidden)
+	v.addReadableExcept(end, hidden)
 	return nil
 }
 
-// showAround shows a directory that holds something hidden entry by entry. A
-// mount on top of a hidden file would fall off as soon as an editor replaced
-// the file, and Landlock has no way to subtract.
-func (v *view) showAround(path string, hidden []string) {
+// addReadableExcept adds path, or its entries one by one if a hidden path is under it. Mounting over
+// a hidden file would stop working when an editor replaced the file, and Landlock has no rules that
+// deny.
+func (v *view) addReadableExcept(path string, hidden []string) {
 	if slices.Contains(hidden, path) {
 		return
 	}
@@ -96,17 +96,17 @@ func (v *view) showAround(path string, hidden []string) {
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
 		if target, err := os.Readlink(child); err == nil {
-			v.Links = append(v.Links, link{child, target})
+			v.Links = append(v.Links, symlink{child, target})
 		} else if entry.Type()&^fs.ModeDir == 0 {
-			v.showAround(child, hidden)
+			v.addReadableExcept(child, hidden)
 		}
 	}
 }
 
-// shows reports whether path is the host's own in the sandbox.
-func (v *view) shows(path string) bool { return withinAny(v.Read, path) || withinAny(v.Write, path) }
+// contains reports whether the host's path is visible in the sandbox.
+func (v *view) contains(path string) bool { return withinAny(v.Read, path) || withinAny(v.Write, path) }
 
-func (v *view) own(name string) string { return filepath.Join(v.Dir, name) }
+func (v *view) privateDir(name string) string { return filepath.Join(v.Dir, name) }
 
 // outermost drops the paths that lie within others.
 func outermost(paths []string) (kept []string) {
@@ -118,9 +118,9 @@ func outermost(paths []string) (kept []string) {
 	return kept
 }
 
-// MayShow reports whether a runner that isolates itself by spec, now or
-// earlier, may let its commands read path. It changes nothing.
-func MayShow(spec wire.Isolation, searchPath, home, path string) bool {
+// MayRead reports whether commands in a sandbox that is isolated by spec might be able to read path.
+// It allows for a runner that started earlier, and changes nothing.
+func MayRead(spec wire.Isolation, searchPath, home, path string) bool {
 	end, hidden := resolve(path)[0], resolve(spec.Hide...)
 	switch {
 	case withinAny(hidden, end):
@@ -128,8 +128,8 @@ func MayShow(spec wire.Isolation, searchPath, home, path string) bool {
 	case withinAny(resolve(slices.Concat(spec.Write, spec.Read)...), end):
 		return true
 	}
-	// A directory that holds something hidden is shown entry by entry. So a secret
-	// in /etc was either left out of it, or came too late to be among them.
+	// A directory with a hidden path in it is mounted entry by entry. So a private file in /etc beside a
+	// hidden one was either skipped as a secret, or created after the mounts were made.
 	besideHidden := slices.ContainsFunc(hidden, func(h string) bool { return within(filepath.Dir(end), h) })
 	if info, err := os.Stat(end); err == nil && besideHidden && within("/etc", end) && info.Mode()&unix.S_IROTH == 0 {
 		return false

@@ -56,7 +56,7 @@ func (c *Children) reap() {
 		case err != nil:
 			<-c.started
 		case !c.deliver(pid, status):
-			// It is an orphan, or it ended before Start could note it.
+			// The process is an orphan, or it exited before Start recorded its pid.
 			c.starting.Lock()
 			c.deliver(pid, status)
 			c.starting.Unlock()

@@ -12,21 +12,21 @@ type identity struct {
 }
 
 const (
-	// termGrace lets git and its like remove their lock files.
+	// termGrace is the time from SIGTERM to SIGKILL, in which programs such as git remove lock files.
 	termGrace = 500 * time.Millisecond
-	// killPatience bounds the wait for a process that is stuck in the kernel or is another user's.
-	killPatience = 2 * time.Second
+	// killTimeout bounds the wait for a process that is stuck in the kernel or is another user's.
+	killTimeout = 2 * time.Second
 )
 
-// End ends every process that picks selects, with all its descendants, and
+// End ends every process that match selects, with all its descendants, and
 // returns when they are gone. They get SIGTERM, and shortly after it SIGKILL.
-func End(picks func(Process) bool) {
+func End(match func(Process) bool) {
 	known := map[identity]bool{}
 	start := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		waited, alive := time.Since(start), false
-		// A child stays known after its parent has gone.
-		for _, p := range family(list(), func(p Process) bool { return known[identity{p.PID, p.started}] || picks(p) }) {
+		// Remember each process, so that it is still selected after its parent has exited.
+		for _, p := range withDescendants(list(), func(p Process) bool { return known[identity{p.PID, p.started}] || match(p) }) {
 			id := identity{p.PID, p.started}
 			if waited >= termGrace {
 				_ = syscall.Kill(p.PID, syscall.SIGKILL)
@@ -36,7 +36,7 @@ func End(picks func(Process) bool) {
 			known[id] = true
 			alive = alive || !p.zombie
 		}
-		if !alive || waited > termGrace+killPatience {
+		if !alive || waited > termGrace+killTimeout {
 			return
 		}
 		time.Sleep(pause)
@@ -49,15 +49,15 @@ func EndDescendants() {
 	End(func(p Process) bool { return p.Parent == self })
 }
 
-// family returns the processes that picks selects, and their descendants.
-func family(all []Process, picks func(Process) bool) []Process {
+// withDescendants returns the processes that match selects, and their descendants.
+func withDescendants(all []Process, match func(Process) bool) []Process {
 	var found []Process
 	others := map[int][]Process{}
 	self := os.Getpid()
 	for _, p := range all {
 		switch {
 		case p.PID == self:
-		case picks(p):
+		case match(p):
 			found = append(found, p)
 		default:
 			others[p.Parent] = append(others[p.Parent], p)

@@ -5,9 +5,9 @@ import "bytes"
 // A Process is one row of the system's process table.
 type Process struct {
 	PID, Parent, Group int
-	// Session is 0 where the system does not tell.
+	// Session is 0 on systems that do not report it.
 	Session int
-	// started tells the process from a later one with the same id.
+	// started is the start time, which distinguishes the process from a later one with the same id.
 	started uint64
 	zombie  bool
 }

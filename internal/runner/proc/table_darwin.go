@@ -18,7 +18,7 @@ func list() []Process {
 	return all
 }
 
-// environ has the arguments before the variables, each ended by a NUL.
+// environ returns the process's arguments and then its variables, each ended by a NUL.
 func (p Process) environ() []byte {
 	environ, _ := unix.SysctlRaw("kern.procargs2", p.PID)
 	return environ

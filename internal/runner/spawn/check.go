@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxWaiting is how many denials are kept for a gateway that is slow to take them.
-	maxWaiting = 256
+	// maxQueuedDenials is how many denials are kept for a gateway that is slow to take them.
+	maxQueuedDenials = 256
 	// maxNotices is how many different notices one command's stderr gets.
 	maxNotices = 100
 )
@@ -20,49 +20,49 @@ var errGone = errors.New("the runner's supervisor is gone")
 
 // A Check is the worker's side of the spawn check. It is safe for concurrent use.
 type Check struct {
-	socket  *os.File
-	orders  sender[order]
-	answers chan string
-	gone    chan struct{}
-	active  atomic.Bool
-	denials chan wire.Denial
-	missed  atomic.Int64
+	socket   *os.File
+	requests sender[request]
+	answers  chan string
+	gone     chan struct{}
+	active   atomic.Bool
+	denials  chan wire.Denial
+	missed   atomic.Int64
 
-	// asking is held from an order to its answer.
-	asking sync.Mutex
+	// callMu is held from a request until its reply.
+	callMu sync.Mutex
 
 	mu       sync.Mutex
-	commands map[Tag]*audience // guarded by mu
+	commands map[Tag]*noticeSink // guarded by mu
 
-	naming  sync.Mutex
-	callers map[wire.Caller]int // guarded by naming
+	callersMu sync.Mutex
+	callers   map[wire.Caller]int // guarded by naming
 }
 
-// An audience is the caller of a command that is still running.
-type audience struct {
+// A noticeSink sends notices to the caller of a running command, each at most once.
+type noticeSink struct {
 	mu   sync.Mutex
-	tell func(notice string)
-	told map[string]bool // guarded by mu
+	send func(notice string)
+	sent map[string]bool // guarded by mu
 }
 
 // NewCheck returns a check that is off until Start. The other end of socket is
 // given to [Supervise].
 func NewCheck(socket *os.File) *Check {
 	c := &Check{
-		socket: socket, orders: sender[order]{to: socket}, answers: make(chan string, 1), gone: make(chan struct{}),
-		denials: make(chan wire.Denial, maxWaiting), commands: map[Tag]*audience{}, callers: map[wire.Caller]int{},
+		socket: socket, requests: sender[request]{to: socket}, answers: make(chan string, 1), gone: make(chan struct{}),
+		denials: make(chan wire.Denial, maxQueuedDenials), commands: map[Tag]*noticeSink{}, callers: map[wire.Caller]int{},
 	}
-	go c.listen()
+	go c.readReplies()
 	return c
 }
 
-// Gone is closed when the keeper is. From then on, no program can start.
+// Gone is closed when the supervisor exits. From then on, no program can start.
 func (c *Check) Gone() <-chan struct{} { return c.gone }
 
 // Denials carries every denial, also of a process that has outlived its command.
 func (c *Check) Denials() <-chan wire.Denial { return c.denials }
 
-func (c *Check) listen() {
+func (c *Check) readReplies() {
 	defer close(c.gone)
 	for replies := wire.Decoding.NewDecoder(c.socket); ; {
 		var r reply
@@ -70,17 +70,17 @@ func (c *Check) listen() {
 		case err != nil:
 			return
 		case r.Report != nil:
-			go c.pass(r.Report)
+			go c.deliverReport(r.Report)
 		default:
 			c.answers <- r.Error
 		}
 	}
 }
 
-func (c *Check) ask(o order) error {
-	c.asking.Lock()
-	defer c.asking.Unlock()
-	c.orders.send(o)
+func (c *Check) call(req request) error {
+	c.callMu.Lock()
+	defer c.callMu.Unlock()
+	c.requests.send(req)
 	select {
 	case <-c.gone:
 		return errGone
@@ -97,7 +97,7 @@ func (c *Check) SetLock(lock wire.Lock) error {
 	if !c.active.Load() {
 		return nil
 	}
-	return c.ask(order{Lock: &lock})
+	return c.call(request{Lock: &lock})
 }
 
 // SetRules returns once programs are judged by the new rules, whenever their parents started.
@@ -105,40 +105,40 @@ func (c *Check) SetRules(rules wire.SpawnCheck) error {
 	if !c.active.Load() {
 		return nil
 	}
-	return c.ask(order{Rules: &rules})
+	return c.call(request{Rules: &rules})
 }
 
-// Begin returns the tag for the command on a stream. Until [Check.End], tell
+// Begin returns the tag for the command on a stream. Until [Check.End], notify
 // gets each of the command's notices, once.
-func (c *Check) Begin(caller wire.Caller, stream uint32, tell func(notice string)) (Tag, error) {
+func (c *Check) Begin(caller wire.Caller, stream uint32, notify func(notice string)) (Tag, error) {
 	if !c.active.Load() {
 		return Tag(stream), nil
 	}
-	index, err := c.name(caller)
+	index, err := c.registerCaller(caller)
 	if err != nil {
 		return 0, err
 	}
 	tag := newTag(index, stream)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.commands[tag] = &audience{tell: tell, told: map[string]bool{}}
+	c.commands[tag] = &noticeSink{send: notify, sent: map[string]bool{}}
 	return tag, nil
 }
 
-// End says that a command's caller no longer listens.
+// End stops the notices for the command with tag.
 func (c *Check) End(tag Tag) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.commands, tag)
 }
 
-// name tells the keeper of a caller the first time only, so a warm call sends it nothing.
-func (c *Check) name(caller wire.Caller) (int, error) {
-	c.naming.Lock()
-	defer c.naming.Unlock()
+// registerCaller returns a caller's index. Only its first use costs a request to the supervisor.
+func (c *Check) registerCaller(caller wire.Caller) (int, error) {
+	c.callersMu.Lock()
+	defer c.callersMu.Unlock()
 	index, known := c.callers[caller]
 	if !known {
-		if err := c.ask(order{Caller: &caller}); err != nil {
+		if err := c.call(request{Caller: &caller}); err != nil {
 			return 0, err
 		}
 		index = len(c.callers)
@@ -147,8 +147,8 @@ func (c *Check) name(caller wire.Caller) (int, error) {
 	return index, nil
 }
 
-func (c *Check) pass(r *report) {
-	defer c.orders.send(order{Release: &r.Exec})
+func (c *Check) deliverReport(r *report) {
+	defer c.requests.send(request{Release: &r.Exec})
 	if d := r.Denial; d != nil {
 		d.Missed = int(c.missed.Swap(0))
 		select {
@@ -165,8 +165,8 @@ func (c *Check) pass(r *report) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.told[r.Notice] && len(a.told) < maxNotices {
-		a.told[r.Notice] = true
-		a.tell(r.Notice)
+	if !a.sent[r.Notice] && len(a.sent) < maxNotices {
+		a.sent[r.Notice] = true
+		a.send(r.Notice)
 	}
 }

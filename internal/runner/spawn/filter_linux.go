@@ -29,8 +29,8 @@ var execCalls = []execCall{
 	{unix.AUDIT_ARCH_ARM, 11, false, 4}, {unix.AUDIT_ARCH_ARM, 387, true, 4},
 }
 
-// probe is for the keeper to read.
-var probe = [8]byte{1}
+// probeBytes is what the supervisor reads, to test that it can read this process's memory.
+var probeBytes = [8]byte{1}
 
 // Start turns the check on, for good, for all that this process starts. Its
 // error says why the check cannot work here, and the check then stays off.
@@ -42,14 +42,14 @@ func (c *Check) Start(config Config) error {
 	if err := setTag(0, workerTag); err != nil {
 		return fmt.Errorf("the limit on file locks (ulimit -x) must be unlimited: %w", err)
 	}
-	if err := c.ask(order{Start: &start{Config: config, Worker: os.Getpid(), Probe: uint64(uintptr(unsafe.Pointer(&probe)))}}); err != nil {
+	if err := c.call(request{Start: &startRequest{Config: config, Worker: os.Getpid(), Probe: uint64(uintptr(unsafe.Pointer(&probeBytes)))}}); err != nil {
 		return err
 	}
 	listener, err := installFilter(flags)
 	if err != nil {
 		return err
 	}
-	// With no copy left here, an exec fails rather than waits when the keeper is gone.
+	// Close this copy, so that an exec fails rather than blocks once the supervisor is gone.
 	defer unix.Close(listener)
 	if err := unix.Sendmsg(int(c.socket.Fd()), []byte{0}, unix.UnixRights(listener), nil, 0); err != nil {
 		return fmt.Errorf("%w: %w", errGone, err)
@@ -58,7 +58,8 @@ func (c *Check) Start(config Config) error {
 	return nil
 }
 
-// filterFlags asks the kernel what it has: it checks the flags before the filter's address.
+// filterFlags returns the best seccomp flags that the kernel supports. With a nil filter, EFAULT
+// means that the flags were accepted.
 func filterFlags() (uintptr, error) {
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		return 0, errors.New("it needs an amd64 or arm64 processor")
@@ -129,7 +130,7 @@ type response struct {
 	flags uint32
 }
 
-// A listener is where the execs that the filter holds are received and answered.
+// A listener is the seccomp descriptor on which blocked execs are received and answered.
 type listener int
 
 func (l listener) receive(n *notification) unix.Errno {
@@ -138,8 +139,8 @@ func (l listener) receive(n *notification) unix.Errno {
 	return errno
 }
 
-// answer fails an exec with errno, or lets it go on if that is 0. The process may have gone.
-func (l listener) answer(id uint64, errno unix.Errno) {
+// respond fails an exec with errno, or lets it go on if that is 0. The process may have gone.
+func (l listener) respond(id uint64, errno unix.Errno) {
 	r := response{id: id, errno: -int32(errno)}
 	if errno == 0 {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
@@ -151,20 +152,20 @@ func (l listener) answer(id uint64, errno unix.Errno) {
 	}
 }
 
-// waits reports whether an exec is still held, so that its process id is still its own.
-func (l listener) waits(id uint64) bool {
+// isPending reports whether an exec is still blocked, which proves that its pid has not been reused.
+func (l listener) isPending(id uint64) bool {
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&id)))
 	return errno != unix.ENOENT
 }
 
-// deserted reports whether no process has the filter any more.
-func (l listener) deserted() bool {
+// hasNoProcesses reports whether no process has the filter any more.
+func (l listener) hasNoProcesses() bool {
 	fds := []unix.PollFd{{Fd: int32(l)}}
 	_, _ = unix.Poll(fds, 0)
 	return fds[0].Revents&unix.POLLHUP != 0
 }
 
-// wakeInPlace has a held process and the supervisor take turns on one processor, from Linux 6.6.
-func (l listener) wakeInPlace() {
+// enableSyncWakeUp runs the supervisor on the blocked process's CPU, which is faster. It needs Linux 6.6.
+func (l listener) enableSyncWakeUp() {
 	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }

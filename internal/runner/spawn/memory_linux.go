@@ -20,32 +20,33 @@ const (
 	maxExec = 6 << 20
 )
 
-// A memory reads the arguments of one exec after another. It fetches whole
-// blocks, several to a system call, since the strings mostly lie together.
-type memory struct {
+// A memoryReader reads the arguments of an exec from another process's memory, and is reused for
+// each exec. It fetches several whole blocks in a system call, since the strings mostly lie
+// together.
+type memoryReader struct {
 	// viaProc is set where process_vm_readv is forbidden, as by Docker 20.10.
 	viaProc bool
-	// file is the process's memory in /proc, from the first read until the next
-	// open, and otherwise 0. An os.File would cost six more system calls.
+	// file is the descriptor of /proc/PID/mem, from the first read until the next reset, and otherwise
+	// 0. An os.File would cost six more system calls.
 	file int
 
 	pid int
-	// left is how much more the exec may hold.
-	left int
+	// budget is how many more bytes may be read before the exec exceeds maxExec.
+	budget int
 	// blocks says where in the process each block of data came from.
 	blocks []unix.RemoteIovec
 	data   [maxBlocks * blockSize]byte
 }
 
-func (m *memory) open(pid int) {
+func (m *memoryReader) reset(pid int) {
 	if m.file != 0 {
 		_ = unix.Close(m.file)
 	}
-	m.file, m.pid, m.left, m.blocks = 0, pid, maxExec, m.blocks[:0]
+	m.file, m.pid, m.budget, m.blocks = 0, pid, maxExec, m.blocks[:0]
 }
 
 // cached returns the bytes from address to the end of its block, or nil.
-func (m *memory) cached(address uint64) []byte {
+func (m *memoryReader) cached(address uint64) []byte {
 	for i, block := range m.blocks {
 		if uint64(block.Base) == address&^(blockSize-1) {
 			return m.data[i*blockSize:][address%blockSize : blockSize]
@@ -55,7 +56,7 @@ func (m *memory) cached(address uint64) []byte {
 }
 
 // fetch reads the blocks that hold addresses, in order, as far as they fit and are mapped.
-func (m *memory) fetch(addresses ...uint64) error {
+func (m *memoryReader) fetch(addresses ...uint64) error {
 	had := len(m.blocks)
 	for _, address := range addresses {
 		if len(m.blocks) == maxBlocks {
@@ -73,7 +74,7 @@ func (m *memory) fetch(addresses ...uint64) error {
 	return err
 }
 
-func (m *memory) read(into []byte, blocks []unix.RemoteIovec) (int, error) {
+func (m *memoryReader) read(into []byte, blocks []unix.RemoteIovec) (int, error) {
 	if !m.viaProc {
 		local := unix.Iovec{Base: &into[0]}
 		local.SetLen(len(into))
@@ -95,8 +96,8 @@ func (m *memory) read(into []byte, blocks []unix.RemoteIovec) (int, error) {
 	return len(into), nil
 }
 
-// at returns at least one byte, from address on. They are valid until the next read.
-func (m *memory) at(address uint64) ([]byte, error) {
+// bytesAt returns at least one byte, from address on. They are valid until the next read.
+func (m *memoryReader) bytesAt(address uint64) ([]byte, error) {
 	if data := m.cached(address); data != nil {
 		return data, nil
 	}
@@ -113,18 +114,18 @@ func (m *memory) at(address uint64) ([]byte, error) {
 	return nil, err
 }
 
-func (m *memory) spend(size int) error {
-	if m.left -= size; m.left < 0 {
+func (m *memoryReader) spend(size int) error {
+	if m.budget -= size; m.budget < 0 {
 		return unix.E2BIG
 	}
 	return nil
 }
 
-// text reads a C string.
-func (m *memory) text(address uint64) (string, error) {
+// readString reads a C string.
+func (m *memoryReader) readString(address uint64) (string, error) {
 	var before []byte
 	for {
-		data, err := m.at(address + uint64(len(before)))
+		data, err := m.bytesAt(address + uint64(len(before)))
 		if err != nil {
 			return "", err
 		}
@@ -139,10 +140,10 @@ func (m *memory) text(address uint64) (string, error) {
 	}
 }
 
-func (m *memory) pointer(address uint64, size int) (uint64, error) {
+func (m *memoryReader) readPointer(address uint64, size int) (uint64, error) {
 	var word [8]byte
 	for n := 0; n < size; {
-		data, err := m.at(address + uint64(n))
+		data, err := m.bytesAt(address + uint64(n))
 		if err != nil {
 			return 0, err
 		}
@@ -151,11 +152,11 @@ func (m *memory) pointer(address uint64, size int) (uint64, error) {
 	return binary.LittleEndian.Uint64(word[:]), m.spend(size)
 }
 
-// texts reads an argv or an environment. A null one is empty.
-func (m *memory) texts(address uint64, pointerSize int) ([]string, error) {
+// readStrings reads an argv or an environment. A null one is empty.
+func (m *memoryReader) readStrings(address uint64, pointerSize int) ([]string, error) {
 	pointers := make([]uint64, 0, 64)
 	for ; address != 0; address += uint64(pointerSize) {
-		pointer, err := m.pointer(address, pointerSize)
+		pointer, err := m.readPointer(address, pointerSize)
 		if err != nil {
 			return nil, err
 		}
@@ -164,23 +165,23 @@ func (m *memory) texts(address uint64, pointerSize int) ([]string, error) {
 		}
 		pointers = append(pointers, pointer)
 	}
-	_ = m.fetch(pointers...) // What this misses is asked for again.
+	_ = m.fetch(pointers...) // This only prefetches: readString reports any error.
 	texts := make([]string, len(pointers))
 	for i, pointer := range pointers {
 		var err error
-		if texts[i], err = m.text(pointer); err != nil {
+		if texts[i], err = m.readString(pointer); err != nil {
 			return nil, err
 		}
 	}
 	return texts, nil
 }
 
-// choose finds a way to read descendants, by trying an address in one.
-func (m *memory) choose(pid int, address uint64) error {
+// chooseMethod picks process_vm_readv or /proc/PID/mem, by trying to read address in the child pid.
+func (m *memoryReader) chooseMethod(pid int, address uint64) error {
 	var err error
 	for _, m.viaProc = range []bool{false, true} {
-		m.open(pid)
-		if _, err = m.at(address); err == nil {
+		m.reset(pid)
+		if _, err = m.bytesAt(address); err == nil {
 			return nil
 		}
 	}

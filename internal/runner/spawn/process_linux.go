@@ -13,13 +13,13 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// maxAncestors bounds a walk up a process table that changes meanwhile.
+// maxAncestors bounds the walk up the process tree, which could loop if processes change during it.
 const maxAncestors = 256
 
-// errNoFile is for an exec that the kernel will fail, as most are in a search of PATH.
+// errNoFile means that the program does not exist, as in most attempts of a search of PATH.
 var errNoFile = errors.New("no such file")
 
-// An exec is a held system call, with its arguments still in the process's memory.
+// An exec is a blocked system call, with its arguments still in the process's memory.
 type exec struct {
 	pid              int
 	dir              int32
@@ -39,28 +39,28 @@ func (n *notification) exec() exec {
 }
 
 // read returns the program that e would start.
-func (e exec) read(m *memory) (p policy.Process, err error) {
-	m.open(e.pid)
-	_ = m.fetch(e.path, e.argv, e.envp) // What this misses is asked for again.
-	name, err := m.text(e.path)
+func (e exec) read(m *memoryReader) (p policy.Process, err error) {
+	m.reset(e.pid)
+	_ = m.fetch(e.path, e.argv, e.envp) // This only prefetches: the reads below report any error.
+	name, err := m.readString(e.path)
 	if err != nil {
 		return p, err
 	}
 	if p.Path, err = e.resolve(name); err != nil {
 		return p, err
 	}
-	if p.Argv, err = m.texts(e.argv, e.pointerSize); err != nil {
+	if p.Argv, err = m.readStrings(e.argv, e.pointerSize); err != nil {
 		return p, err
 	}
-	if p.Env, err = m.texts(e.envp, e.pointerSize); err != nil {
+	if p.Env, err = m.readStrings(e.envp, e.pointerSize); err != nil {
 		return p, err
 	}
 	p.Cwd, err = readLink(proc.Path(e.pid, "cwd"))
 	return p, err
 }
 
-// reach returns a path by which this process gets to what the held one calls name.
-func (e exec) reach(name string) string {
+// procPath returns a path through /proc to the file that name means to the blocked process.
+func (e exec) procPath(name string) string {
 	for _, own := range [][2]string{{"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}} {
 		if rest, ok := strings.CutPrefix(name, own[0]); ok {
 			return proc.Path(e.pid, own[1]+rest)
@@ -78,10 +78,10 @@ func (e exec) reach(name string) string {
 
 // resolve follows symlinks. Where it cannot, the program is judged by the name that it was given.
 func (e exec) resolve(name string) (string, error) {
-	path := e.reach(name)
+	path := e.procPath(name)
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		// A link that leads nowhere from here may lead somewhere from another root.
+		// A symlink that dangles here may resolve under the process's own root, so it counts as existing.
 		if err := unix.Lstat(path, new(unix.Stat_t)); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 			return "", errNoFile
 		}
@@ -106,8 +106,8 @@ func ancestors(pid, worker int) []int {
 	return pids
 }
 
-// describe returns as much of a running process as may be read.
-func describe(pid int) policy.Process {
+// readProcess returns as much of a running process as may be read.
+func readProcess(pid int) policy.Process {
 	list := func(name string) []string {
 		data, _ := os.ReadFile(proc.Path(pid, name))
 		if len(data) == 0 {
@@ -125,7 +125,7 @@ func setTag(pid int, tag Tag) error {
 	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(tag), Max: uint64(tag)}, nil)
 }
 
-// tagOf returns 0 if the process has gone.
+// tagOf returns the tag of a process, or 0 if it has exited.
 func tagOf(pid int) Tag {
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil {

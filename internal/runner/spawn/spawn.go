@@ -1,10 +1,9 @@
 // Package spawn judges every program that descends from a command, as it starts.
 //
-// The runner's worker puts a seccomp filter on itself, which all that it starts
-// inherits, and which holds each execve until the keeper answers. The keeper has
-// no filter, and never waits for the worker while it judges: a Go process cannot
-// be relied on to run while one of its own children is held. [Check] is the
-// worker's side, and [Supervise] the keeper's.
+// The runner's worker installs a seccomp filter, which all its descendants inherit. The filter
+// blocks each execve until the supervisor process answers. The supervisor has no filter, and never
+// waits for the worker while it decides, because a Go process may stall while one of its own
+// children is blocked. [Check] is the worker's side, and [Supervise] is the supervisor's.
 package spawn
 
 import (
@@ -17,7 +16,7 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// Config is what the supervisor judges by.
+// Config holds the rules and settings of the spawn check.
 type Config struct {
 	Rules wire.SpawnCheck
 	// Scope holds what is the same for every command.
@@ -43,57 +42,57 @@ const (
 
 func newTag(caller int, stream uint32) Tag { return tagBase | Tag(caller)<<32 | Tag(stream) }
 
-// caller is an index into the callers that the supervisor was told of, or out of their range.
+// caller returns the caller's index in supervisor.callers. It is out of range if t is not a valid tag.
 func (t Tag) caller() uint64 { return uint64(t^tagBase) >> 32 }
 
-// An order goes from the worker to the keeper, and has one field set. Each but
-// Release is answered before the next is sent.
-type order struct {
+// A request goes from the worker to the supervisor, and has one field set. Each but Release is
+// answered before the next is sent.
+type request struct {
 	// Start is followed, if it is accepted, by one byte that carries the filter's listener.
-	Start   *start           `cbor:",omitempty"`
+	Start   *startRequest    `cbor:",omitempty"`
 	Lock    *wire.Lock       `cbor:",omitempty"`
 	Rules   *wire.SpawnCheck `cbor:",omitempty"`
 	Caller  *wire.Caller     `cbor:",omitempty"`
-	Release *held            `cbor:",omitempty"`
+	Release *heldExec        `cbor:",omitempty"`
 }
 
-type start struct {
+type startRequest struct {
 	Config Config
-	// Worker and Probe are a process id and an address in it, at which the keeper
-	// can find out whether it may read its descendants' memory.
+	// Worker is the worker's pid. Probe is an address in it, which the supervisor reads to test that it
+	// may read its descendants' memory.
 	Worker int
 	Probe  uint64
 }
 
-// A reply goes from the keeper to the worker. Without a Report it answers an order.
+// A reply goes from the supervisor to the worker. Without a Report, it answers a request.
 type reply struct {
 	Report *report `cbor:",omitempty"`
 	Error  string  `cbor:",omitempty"`
 }
 
-// A report is news of an exec, which is held until the worker has passed the
-// news on. So it reaches the caller before the command's result does.
+// A report describes an exec that was denied or needs a notice. The exec stays blocked until the
+// worker has forwarded the report, so the caller gets it before the command's result.
 type report struct {
-	Exec held
+	Exec heldExec
 	Tag  Tag
 	// Notice, if it is set, is for the command's stderr.
 	Notice string
 	Denial *wire.Denial
 }
 
-// held is an exec that waits, and what is to come of it.
-type held struct {
+// A heldExec identifies a blocked exec, and says whether to refuse it.
+type heldExec struct {
 	ID     uint64
 	Refuse bool
 }
 
 // A sender lets any number of goroutines write messages of one type.
-type sender[T order | reply] struct {
+type sender[T request | reply] struct {
 	mu sync.Mutex
 	to io.Writer
 }
 
-// send has no result: the reader of the same socket sees it break.
+// send writes one message. It ignores errors, since the socket's reader sees the same failure.
 func (s *sender[T]) send(message T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

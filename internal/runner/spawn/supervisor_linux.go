@@ -14,7 +14,7 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// A supervisor is the keeper's side of the spawn check.
+// A supervisor allows or denies each exec. It runs in the worker's parent process.
 type supervisor struct {
 	replies sender[reply]
 	// These are set before the first exec is received.
@@ -23,16 +23,16 @@ type supervisor struct {
 	listener listener
 
 	// These belong to the goroutine that judges.
-	memory memory
-	recent [16]attempt
+	memory memoryReader
+	recent [16]deniedExec
 	next   int
 
 	policies atomic.Pointer[policies]
 
-	mu      sync.Mutex
-	callers []wire.Caller // guarded by mu
-	open    bool          // guarded by mu
-	closes  time.Duration // guarded by mu; the uptime at which open ends, or 0
+	mu       sync.Mutex
+	callers  []wire.Caller // guarded by mu
+	unlocked bool          // guarded by mu
+	relockAt time.Duration // guarded by mu; the uptime at which unlocked ends, or 0 for never
 }
 
 // policies are a [wire.SpawnCheck], compiled.
@@ -45,33 +45,33 @@ type policies struct {
 // The worker must be a child of this process.
 func Supervise(socket *os.File) {
 	s := &supervisor{replies: sender[reply]{to: socket}}
-	for orders := wire.Decoding.NewDecoder(socket); ; {
-		var o order
-		if orders.Decode(&o) != nil {
+	for requests := wire.Decoding.NewDecoder(socket); ; {
+		var req request
+		if requests.Decode(&req) != nil {
 			return
 		}
-		if o.Release != nil {
-			s.release(*o.Release)
+		if req.Release != nil {
+			s.release(*req.Release)
 			continue
 		}
-		if err := s.apply(o); err != nil {
+		if err := s.apply(req); err != nil {
 			s.replies.send(reply{Error: err.Error()})
 			continue
 		}
 		s.replies.send(reply{})
-		if o.Start != nil {
+		if req.Start != nil {
 			// If the kernel refuses the filter, the worker sends nothing more.
-			if s.takeListener(socket) != nil {
+			if s.receiveListener(socket) != nil {
 				return
 			}
-			go s.judgeAll()
+			go s.serveExecs()
 		}
 	}
 }
 
-func (s *supervisor) prepare(start start) error {
+func (s *supervisor) prepare(start startRequest) error {
 	s.config, s.worker = start.Config, start.Worker
-	if err := s.memory.choose(start.Worker, start.Probe); err != nil {
+	if err := s.memory.chooseMethod(start.Worker, start.Probe); err != nil {
 		return err
 	}
 	if _, err := readLink("/proc/self/cwd"); err != nil {
@@ -93,7 +93,7 @@ func (s *supervisor) compile(rules wire.SpawnCheck) (err error) {
 	return nil
 }
 
-func (s *supervisor) takeListener(socket *os.File) error {
+func (s *supervisor) receiveListener(socket *os.File) error {
 	control := make([]byte, unix.CmsgSpace(4))
 	var size int
 	for err := error(unix.EINTR); err != nil; {
@@ -105,45 +105,45 @@ func (s *supervisor) takeListener(socket *os.File) error {
 	if messages, _ := unix.ParseSocketControlMessage(control[:size]); len(messages) == 1 {
 		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
 			s.listener = listener(fds[0])
-			s.listener.wakeInPlace()
+			s.listener.enableSyncWakeUp()
 			return nil
 		}
 	}
 	return errors.New("the worker sent no listener")
 }
 
-func (s *supervisor) apply(o order) error {
+func (s *supervisor) apply(req request) error {
 	switch {
-	case o.Start != nil:
-		return s.prepare(*o.Start)
-	case o.Rules != nil:
-		return s.compile(*o.Rules)
+	case req.Start != nil:
+		return s.prepare(*req.Start)
+	case req.Rules != nil:
+		return s.compile(*req.Rules)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if o.Caller != nil {
-		s.callers = append(s.callers, *o.Caller)
+	if req.Caller != nil {
+		s.callers = append(s.callers, *req.Caller)
 	}
-	if o.Lock != nil {
-		if s.open, s.closes = o.Lock.Open, 0; o.Lock.For != 0 {
-			s.closes = uptime() + o.Lock.For
+	if req.Lock != nil {
+		if s.unlocked, s.relockAt = req.Lock.Open, 0; req.Lock.For != 0 {
+			s.relockAt = uptime() + req.Lock.For
 		}
 	}
 	return nil
 }
 
-// uptime goes on while the machine sleeps, and cannot be set.
+// uptime returns the time since boot. It advances while the machine sleeps, and cannot be set.
 func uptime() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
 	return time.Duration(now.Nano())
 }
 
-// rules returns the one of p that is in force, and whether that is the locked one.
-func (s *supervisor) rules(p *policies) (set *policy.Set, locked bool) {
+// activePolicy returns p's locked or unlocked policy, whichever is in force now.
+func (s *supervisor) activePolicy(p *policies) (set *policy.Set, locked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open && (s.closes == 0 || uptime() < s.closes) {
+	if s.unlocked && (s.relockAt == 0 || uptime() < s.relockAt) {
 		return p.unlocked, false
 	}
 	return p.locked, true
@@ -158,23 +158,23 @@ func (s *supervisor) caller(tag Tag) (wire.Caller, bool) {
 	return wire.Caller{}, false
 }
 
-// release refuses with EPERM since, unlike EACCES, it ends most searches of PATH.
-func (s *supervisor) release(exec held) {
+// release lets a blocked exec continue or fails it. EPERM, unlike EACCES, ends most searches of PATH.
+func (s *supervisor) release(exec heldExec) {
 	if exec.Refuse {
-		s.listener.answer(exec.ID, unix.EPERM)
+		s.listener.respond(exec.ID, unix.EPERM)
 	} else {
-		s.listener.answer(exec.ID, 0)
+		s.listener.respond(exec.ID, 0)
 	}
 }
 
-// judgeAll takes the execs one at a time: a verdict is quicker than a hand-over to another thread.
-func (s *supervisor) judgeAll() {
+// serveExecs handles execs one at a time: a decision is quicker than a switch to another thread.
+func (s *supervisor) serveExecs() {
 	var n notification
 	for {
 		switch errno := s.listener.receive(&n); {
 		case errno == 0:
-			s.judge(&n)
-		case errno == unix.EINTR, errno == unix.ENOENT && !s.listener.deserted():
+			s.handleExec(&n)
+		case errno == unix.EINTR, errno == unix.ENOENT && !s.listener.hasNoProcesses():
 		default:
 			_ = unix.Close(int(s.listener)) // Every exec now fails.
 			return

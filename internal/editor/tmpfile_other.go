@@ -9,4 +9,4 @@ import (
 
 func openUnnamed(string, os.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
 
-func giveName(*os.File, string) error { return errors.ErrUnsupported }
+func linkUnnamed(*os.File, string) error { return errors.ErrUnsupported }

@@ -24,8 +24,8 @@ import (
 // SANDBOX-ID.RUNNER.COMMAND.
 const markerVariable = "SANDGATE_CALL"
 
-// A site is the sandbox as commands find it. It does not change once made.
-type site struct {
+// A sandbox holds the settings, directories and environment that commands share. It is fixed after setup.
+type sandbox struct {
 	setup wire.Setup
 	info  wire.Info
 	// dir holds TMPDIR and the runner's own files. It is empty if no directory is writable.
@@ -34,31 +34,31 @@ type site struct {
 	// shell is the path of the program that runs scripts, and shellArgs its argv before -c.
 	shell     string
 	shellArgs []string
-	// marker begins the markers of this runner's commands.
-	marker string
-	editor *editor.Editor
-	// tunnel is nil, and forges empty, where there is nothing to reach.
+	// markerPrefix is SANDBOX-ID.RUNNER., the start of markerVariable in this runner's commands.
+	markerPrefix string
+	editor       *editor.Editor
+	// tunnel is nil, and forges is empty, unless the gateway offers a tunnel.
 	tunnel *tunnel
 	forges []forge
 }
 
-func newSite(setup wire.Setup, children *proc.Children, session *yamux.Session) (*site, error) {
+func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Session) (*sandbox, error) {
 	if setup.Version != wire.Version {
 		return nil, fault.New(fault.Unreachable, "the runner at runner_path speaks version %d and the gateway version %d: mount the runner of this release", wire.Version, setup.Version)
 	}
 	if err := checkDir("working_dir", setup.WorkingDir); err != nil {
 		return nil, fault.New(fault.Unreachable, "%v", err)
 	}
-	s := &site{
-		setup: setup, marker: setup.ID + "." + rand.Text()[:8] + ".",
+	s := &sandbox{
+		setup: setup, markerPrefix: setup.ID + "." + rand.Text()[:8] + ".",
 		info: wire.Info{WorkingDir: setup.WorkingDir, Platform: runtime.GOOS + "/" + runtime.GOARCH},
 	}
-	s.identify()
+	s.lookUpUser()
 	if reused := s.makeDir(); reused {
-		// An earlier runner lost its link, and may not know it yet.
+		// End the commands of an earlier runner, which may not have noticed that it lost its connection.
 		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
 	}
-	if err := s.confine(); err != nil {
+	if err := s.confineWrites(); err != nil {
 		s.removeDir()
 		return nil, err
 	}
@@ -67,12 +67,12 @@ func newSite(setup wire.Setup, children *proc.Children, session *yamux.Session) 
 		s.removeDir()
 		return nil, err
 	}
-	s.editor = editor.New(s.writable())
+	s.editor = editor.New(s.writableDirs())
 	s.editor.Recover(s.dir)
 	return s, nil
 }
 
-func (s *site) identify() {
+func (s *sandbox) lookUpUser() {
 	s.info.UID, s.info.GID = os.Geteuid(), os.Getegid()
 	if account, err := user.LookupId(strconv.Itoa(s.info.UID)); err == nil {
 		s.info.User = account.Username
@@ -83,14 +83,16 @@ func (s *site) identify() {
 }
 
 // markerOf returns the value of markerVariable for the command with tag.
-func (s *site) markerOf(tag spawn.Tag) string { return s.marker + strconv.FormatUint(uint64(tag), 10) }
+func (s *sandbox) markerOf(tag spawn.Tag) string {
+	return s.markerPrefix + strconv.FormatUint(uint64(tag), 10)
+}
 
-func (s *site) warn(format string, args ...any) {
+func (s *sandbox) warn(format string, args ...any) {
 	s.info.Warnings = append(s.info.Warnings, fmt.Sprintf(format, args...))
 }
 
-// writable lists the directories under which files may be written.
-func (s *site) writable() []string {
+// writableDirs lists the directories under which files may be written.
+func (s *sandbox) writableDirs() []string {
 	roots := append([]string{s.setup.WorkingDir, "/tmp"}, s.setup.Writable...)
 	if s.info.TempDir != "" {
 		roots = append(roots, s.info.TempDir)
@@ -98,7 +100,7 @@ func (s *site) writable() []string {
 	return roots
 }
 
-func (s *site) findShell() error {
+func (s *sandbox) findShell() error {
 	choices := [][]string{{"bash"}, {"/bin/bash"}, {"sh"}, {"/bin/sh"}}
 	if len(s.setup.Shell) > 0 {
 		choices = [][]string{s.setup.Shell}

@@ -7,15 +7,15 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// save writes the shell's state. It keeps $?, and is unseen by set -e and set -x.
-const save = `{ __sandgate_save && :; } 2>/dev/null`
+// saveStateCommand saves the shell's state. It preserves $?, and set -e and set -x ignore it.
+const saveStateCommand = `{ __sandgate_save && :; } 2>/dev/null`
 
-// saving returns a script that does the same as script, on the same lines, and
-// that writes its last directory and its exports to file, each followed by a
-// NUL. It adds only builtins, so neither PATH nor the spawn check matters.
-func saving(script, file string) string {
+// withStateSaving extends script to write its final directory and its exports to file, each followed
+// by a NUL. Line numbers do not change. It adds only builtins, so neither PATH nor the spawn check
+// matters.
+func withStateSaving(script, file string) string {
 	return `__sandgate_save() { set -- "$?"; { command pwd && command printf '\0' && export -p && command printf '\0'; } >|` +
-		quote(file) + `; return "$1"; }; trap '` + save + `' EXIT; ` + coverTrapLoss(script)
+		quote(file) + `; return "$1"; }; trap '` + saveStateCommand + `' EXIT; ` + addSavePoints(script)
 }
 
 // A splice replaces a span of a script.
@@ -24,10 +24,10 @@ type splice struct {
 	text     string
 }
 
-// coverTrapLoss saves in the places where the EXIT trap would not.
-func coverTrapLoss(script string) string {
-	// The last line is for a trap that a sourced file sets.
-	ended := script + "\n" + save
+// addSavePoints saves the state where the EXIT trap would be lost: at exec, and at another trap on EXIT.
+func addSavePoints(script string) string {
+	// Also save on a last line, in case a sourced file replaces the trap.
+	ended := script + "\n" + saveStateCommand
 	file, err := syntax.NewParser().Parse(strings.NewReader(ended), "")
 	if err != nil || len(file.Stmts) == 0 || int(file.Stmts[len(file.Stmts)-1].Pos().Offset()) != len(script)+1 {
 		return script
@@ -62,7 +62,7 @@ func spliceFor(call *syntax.CallExpr) (splice, bool) {
 	switch call.Args[0].Lit() {
 	case "exec":
 		at := call.Pos().Offset()
-		return splice{at, at, "_=$(" + save + ") "}, true
+		return splice{at, at, "_=$(" + saveStateCommand + ") "}, true
 	case "trap":
 		return spliceForTrap(call.Args[1:])
 	}
@@ -80,14 +80,14 @@ func spliceForTrap(args []*syntax.Word) (splice, bool) {
 	from, to := args[0].Pos().Offset(), args[0].End().Offset()
 	switch {
 	case len(args) == 1:
-		return splice{from, from, quote(save) + " "}, true
+		return splice{from, from, quote(saveStateCommand) + " "}, true
 	case action == "-" && len(args) == 2:
-		return splice{from, to, quote(save)}, true
+		return splice{from, to, quote(saveStateCommand)}, true
 	case strings.HasPrefix(action, "-"), isExit(args[0]), len(args) > 2 && to-from == uint(len(`''`)):
 		// With a handler, the other signals would no longer be reset or ignored.
 		return splice{}, false
 	}
-	return splice{from, from, quote(save + "; ")}, true
+	return splice{from, from, quote(saveStateCommand + "; ")}, true
 }
 
 func isExit(word *syntax.Word) bool {

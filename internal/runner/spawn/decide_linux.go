@@ -16,73 +16,73 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// ruleUnchecked stands for a rule's id when no rule could be asked.
+// ruleUnchecked is the rule id of a denial for a program that could not be checked.
 const ruleUnchecked = "spawn_unchecked"
 
 var (
-	// filePrograms are those in Strands' file strings.
+	// filePrograms are the programs in the shell commands that Strands sends for file operations.
 	filePrograms = []string{"base64", "mkdir", "dirname", "rm"}
-	// elevators work only if they are set-user-id.
-	elevators = []string{"sudo", "su", "doas", "pkexec"}
+	// setuidPrograms gain privileges through the set-user-id bit, which the spawn check can disable.
+	setuidPrograms = []string{"sudo", "su", "doas", "pkexec"}
 )
 
-// An attempt is a denied exec. A search of PATH may make the same one several times.
-type attempt struct {
+// A deniedExec is a denied exec. A search of PATH may make the same one several times.
+type deniedExec struct {
 	pid  int
 	tag  Tag
 	rule string
 	args string
 }
 
-// judge answers an exec, or else has the worker do so.
-func (s *supervisor) judge(n *notification) {
-	defer s.memory.open(0) // This closes its file.
+// handleExec allows or denies one exec. If there is something to report, the worker releases it.
+func (s *supervisor) handleExec(n *notification) {
+	defer s.memory.reset(0) // This closes its file.
 	e := n.exec()
 	tag := tagOf(e.pid)
 	if tag == workerTag {
-		s.listener.answer(n.id, s.launch(e))
+		s.listener.respond(n.id, s.tagCommand(e))
 		return
 	}
 	p, err := e.read(&s.memory)
 	switch {
 	case errors.Is(err, errNoFile):
-		s.listener.answer(n.id, 0)
+		s.listener.respond(n.id, 0)
 		return
 	case errors.Is(err, unix.EFAULT), errors.Is(err, unix.E2BIG):
 		errno, _ := errors.AsType[unix.Errno](err)
-		s.listener.answer(n.id, errno)
+		s.listener.respond(n.id, errno)
 		return
 	}
 	parents := sync.OnceValue(func() (all []policy.Process) {
 		for _, pid := range ancestors(e.pid, s.worker) {
-			all = append(all, describe(pid))
+			all = append(all, readProcess(pid))
 		}
 		return all
 	})
-	tag, caller, known := s.identify(e.pid, tag)
+	tag, caller, known := s.findCaller(e.pid, tag)
 	policies := s.policies.Load()
 	var v policy.Verdict
 	switch {
 	case err != nil:
-		v = unchecked(e.pid, "Its arguments cannot be read, as when a process has changed its user or forbids tracing. "+
+		v = denyUnchecked(e.pid, "Its arguments cannot be read, as when a process has changed its user or forbids tracing. "+
 			"The operator can give the sandbox CAP_SYS_PTRACE, or set spawn_check: off.")
 	case !known:
-		v = unchecked(e.pid, "The limit on file locks (ulimit -x), which tells whose call a process belongs to, was changed. Leave it as it is.")
+		v = denyUnchecked(e.pid, "The limit on file locks (ulimit -x), which tells whose call a process belongs to, was changed. Leave it as it is.")
 	case caller.FileString && len(p.Argv) > 0 && slices.Contains(filePrograms, p.Argv[0]):
 		v.Allowed = true
 	default:
-		set, locked := s.rules(policies)
+		set, locked := s.activePolicy(policies)
 		scope := s.config.Scope
 		scope.Client, scope.Tool, scope.Locked = caller.Client, caller.Tool, locked
 		v = set.Spawn(scope, p, parents)
 	}
 
-	r := report{Exec: held{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag}
-	if !v.Allowed && s.listener.waits(n.id) && s.isNew(attempt{e.pid, tag, v.Rule, commandLine(p)}) {
+	r := report{Exec: heldExec{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag}
+	if !v.Allowed && s.listener.isPending(n.id) && s.isNew(deniedExec{e.pid, tag, v.Rule, commandLine(p)}) {
 		r.Denial = newDenial(caller, v, p, parents())
 	}
 	if !r.Exec.Refuse {
-		r.Notice = s.explainElevator(p)
+		r.Notice = s.explainSetuidFailure(p)
 	} else if d := r.Denial; d != nil {
 		r.Notice = wire.DenialText(d.Rule, d.Reason, d.Command)
 	}
@@ -93,10 +93,10 @@ func (s *supervisor) judge(n *notification) {
 	go s.replies.send(reply{Report: new(r)})
 }
 
-// launch tags a command at its first exec, which the gateway has judged.
-func (s *supervisor) launch(e exec) unix.Errno {
-	s.memory.open(e.pid)
-	env, err := s.memory.texts(e.envp, e.pointerSize)
+// tagCommand sets a command's tag at its first exec, which the gateway has already allowed.
+func (s *supervisor) tagCommand(e exec) unix.Errno {
+	s.memory.reset(e.pid)
+	env, err := s.memory.readStrings(e.envp, e.pointerSize)
 	if errors.Is(err, unix.E2BIG) {
 		return unix.E2BIG
 	}
@@ -111,8 +111,8 @@ func (s *supervisor) launch(e exec) unix.Errno {
 	return unix.EPERM
 }
 
-// identify asks the ancestors of a process that has lost its tag, as through pam_limits.
-func (s *supervisor) identify(pid int, tag Tag) (Tag, wire.Caller, bool) {
+// findCaller returns a process's caller. If its tag was reset, as by pam_limits, an ancestor's is used.
+func (s *supervisor) findCaller(pid int, tag Tag) (Tag, wire.Caller, bool) {
 	if caller, ok := s.caller(tag); ok {
 		return tag, caller, true
 	}
@@ -125,14 +125,14 @@ func (s *supervisor) identify(pid int, tag Tag) (Tag, wire.Caller, bool) {
 	return 0, wire.Caller{}, false
 }
 
-func unchecked(pid int, why string) policy.Verdict {
+func denyUnchecked(pid int, why string) policy.Verdict {
 	return policy.Verdict{
 		Rule: ruleUnchecked, Reason: "The spawn check cannot judge this program. " + why,
-		Command: "a program started by " + commandLine(describe(pid)),
+		Command: "a program started by " + commandLine(readProcess(pid)),
 	}
 }
 
-func (s *supervisor) isNew(a attempt) bool {
+func (s *supervisor) isNew(a deniedExec) bool {
 	if slices.Contains(s.recent[:], a) {
 		return false
 	}
@@ -149,7 +149,7 @@ func newDenial(caller wire.Caller, v policy.Verdict, p policy.Process, parents [
 	return d
 }
 
-// commandLine is the start of one, for a person to read.
+// commandLine returns the start of p's command line, for messages.
 func commandLine(p policy.Process) string {
 	const limit = 300
 	line := strings.Join(p.Argv, " ")
@@ -159,9 +159,9 @@ func commandLine(p policy.Process) string {
 	return line
 }
 
-// explainElevator says why sudo or its like is about to fail, if it is.
-func (s *supervisor) explainElevator(p policy.Process) string {
-	if len(p.Argv) == 0 || !slices.Contains(elevators, path.Base(p.Argv[0])) || os.Geteuid() == 0 {
+// explainSetuidFailure returns a notice if p is a program such as sudo that is about to fail.
+func (s *supervisor) explainSetuidFailure(p policy.Process) string {
+	if len(p.Argv) == 0 || !slices.Contains(setuidPrograms, path.Base(p.Argv[0])) || os.Geteuid() == 0 {
 		return ""
 	}
 	info, err := os.Stat(p.Path)

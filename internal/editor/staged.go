@@ -12,21 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A draft is a file's next content, complete, in a temporary file. Nothing is
-// synced: like a shell's writes, it survives the runner's death but not the machine's.
-type draft struct {
+// A stagedFile is a temporary file that holds a target's complete new content. It is not synced:
+// like a shell's writes, it survives a crash of the runner but not of the machine.
+type stagedFile struct {
 	path   string // "" once it has been renamed
 	target string
-	// note, in the directory notes, leads [Editor.Recover] to path. Either may be "".
-	notes, note string
+	// journalEntry is a symlink in journalDir by which [Editor.Recover] finds path. Either may be "".
+	journalDir, journalEntry string
 	// inPlace is set when a rename would lose something: the target's other
 	// hard links or its owner, or when its directory cannot be written.
 	inPlace bool
 }
 
-// replaceable describes the file at target, or returns nil if there is none. A
+// statWritable describes the file at target, or returns nil if there is none. A
 // rename ignores a file's own permissions, so they are checked here.
-func replaceable(target string) (fs.FileInfo, error) {
+func statWritable(target string) (fs.FileInfo, error) {
 	info, err := os.Lstat(target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -40,28 +40,28 @@ func replaceable(target string) (fs.FileInfo, error) {
 	return info, unix.Access(target, unix.W_OK)
 }
 
-// stage copies content to a draft for target. old describes the file that it
-// will replace, if any. The caller discards the draft, committed or not.
-func (e *Editor) stage(target string, old fs.FileInfo, content io.Reader) (*draft, error) {
-	d := &draft{target: target, notes: e.notes}
-	f, err := d.fill(content, old != nil)
+// stage copies content to a temporary file for target. old describes the file that it will replace,
+// if any. The caller must call discard, whether or not it commits.
+func (e *Editor) stage(target string, old fs.FileInfo, content io.Reader) (*stagedFile, error) {
+	s := &stagedFile{target: target, journalDir: e.journalDir}
+	f, err := s.writeTemp(content, old != nil)
 	if err != nil {
-		d.discard()
+		s.discard()
 		return nil, err
 	}
-	if old != nil && !d.inPlace {
-		d.inPlace = !impersonate(f, target, old)
+	if old != nil && !s.inPlace {
+		s.inPlace = !copyMetadata(f, target, old)
 	}
 	if err := f.Close(); err != nil {
-		d.discard()
+		s.discard()
 		return nil, err
 	}
-	return d, nil
+	return s, nil
 }
 
-// impersonate gives f the owner, mode and extended attributes of target, and
+// copyMetadata gives f the owner, mode and extended attributes of target, and
 // reports whether f can then take its place.
-func impersonate(f *os.File, target string, old fs.FileInfo) bool {
+func copyMetadata(f *os.File, target string, old fs.FileInfo) bool {
 	st, ok := old.Sys().(*syscall.Stat_t)
 	if !ok || st.Nlink > 1 || f.Chown(int(st.Uid), int(st.Gid)) != nil {
 		return false
@@ -86,7 +86,7 @@ func copyAttributes(f *os.File, target string) bool {
 		if err == nil {
 			err = unix.Fsetxattr(int(f.Fd()), string(name), value[:n], 0)
 		}
-		// The system labels new files itself, and may refuse to be told how.
+		// Security labels are set by the system, which may refuse to copy them.
 		if err != nil && !bytes.HasPrefix(name, []byte("security.")) && !bytes.HasPrefix(name, []byte("com.apple.")) {
 			return false
 		}
@@ -94,56 +94,56 @@ func copyAttributes(f *os.File, target string) bool {
 	return true
 }
 
-// commit puts the draft in the target's place.
-func (d *draft) commit() error {
-	if d.inPlace {
-		return d.overwrite()
+// commit replaces the target with the staged file.
+func (s *stagedFile) commit() error {
+	if s.inPlace {
+		return s.overwrite()
 	}
-	if err := d.makeParents(); err != nil {
+	if err := s.makeParents(); err != nil {
 		return err
 	}
-	err := syscall.Rename(d.path, d.target)
+	err := syscall.Rename(s.path, s.target)
 	if errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EXDEV) {
-		return d.overwrite() // the target is a mount point, as a bind-mounted file is
+		return s.overwrite() // the target is a mount point, as a bind-mounted file is
 	}
 	if err == nil {
-		d.path = ""
+		s.path = ""
 	}
 	return err
 }
 
 // commitNew is commit for a target that must not exist.
-func (d *draft) commitNew() error {
-	if err := d.makeParents(); err != nil {
+func (s *stagedFile) commitNew() error {
+	if err := s.makeParents(); err != nil {
 		return err
 	}
-	err := os.Link(d.path, d.target)
+	err := os.Link(s.path, s.target)
 	if err == nil || errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	// Some shared folders have no hard links.
-	if _, err := os.Lstat(d.target); err == nil {
+	if _, err := os.Lstat(s.target); err == nil {
 		return syscall.EEXIST
 	}
-	return d.commit()
+	return s.commit()
 }
 
-func (d *draft) makeParents() error {
-	if filepath.Dir(d.path) == filepath.Dir(d.target) {
+func (s *stagedFile) makeParents() error {
+	if filepath.Dir(s.path) == filepath.Dir(s.target) {
 		return nil
 	}
-	return os.MkdirAll(filepath.Dir(d.target), 0o777)
+	return os.MkdirAll(filepath.Dir(s.target), 0o777)
 }
 
-// overwrite copies the draft into the target's own inode. A reader may see it
-// half done, but the file grows first, so a full disk leaves the old content.
-func (d *draft) overwrite() (err error) {
-	src, next, err := openRegular(d.path)
+// overwrite copies the staged file into the target's own inode. A reader may see it half done. The
+// target is extended first, so a full disk leaves the old content.
+func (s *stagedFile) overwrite() (err error) {
+	src, next, err := openRegular(s.path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = src.Close() }()
-	dst, err := os.OpenFile(d.target, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	dst, err := os.OpenFile(s.target, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func TestSavingIsUnseenAndHappensHoweverTheShellEnds(t *testing.T) {
 			if err := os.WriteFile(file, nil, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if got, want := runIn(shell, dir, saving(script, file)), runIn(shell, dir, script); got != want {
+			if got, want := runIn(shell, dir, withStateSaving(script, file)), runIn(shell, dir, script); got != want {
 				t.Errorf("%q gave %s, want %s", ending, got, want)
 			}
 			if saved, exports, ok := readSaved(file); !ok || saved != "/" || readExports(exports)["A"] != "1" {
@@ -69,7 +69,7 @@ func TestExportsKeepEveryByte(t *testing.T) {
 		}
 		for _, locale := range []string{"LC_ALL=C", "LC_ALL=C.UTF-8"} {
 			file := t.TempDir() + "/state"
-			runIn(shell, "/", saving("export EMPTY", file), append(want.list(), locale)...)
+			runIn(shell, "/", withStateSaving("export EMPTY", file), append(want.list(), locale)...)
 			_, exports, _ := readSaved(file)
 			got := readExports(exports)
 			for name, value := range want {
@@ -83,13 +83,13 @@ func TestExportsKeepEveryByte(t *testing.T) {
 
 func TestStateIsADifferenceWithoutTheRunnersOwn(t *testing.T) {
 	inEachShell(t, func(t *testing.T, shell []string) {
-		s := &site{
-			tunnel: &tunnel{login: "user:secret"},
+		s := &sandbox{
+			tunnel: &tunnel{credentials: "user:secret"},
 			env:    environment{}.set("PATH=/usr/bin:/bin", "TMPDIR=/t", "https_proxy=http://user:secret@127.0.0.1:1", "GONE=1", "odd.name=1"),
 		}
 		file := t.TempDir() + "/state"
-		runIn(shell, "/", saving(`export A=1 COPY="$https_proxy" BASH_ENV=/x; unset GONE OLDPWD`, file), append(s.env.list(), markerVariable+"=m")...)
-		state, err := s.shellState(file)
+		runIn(shell, "/", withStateSaving(`export A=1 COPY="$https_proxy" BASH_ENV=/x; unset GONE OLDPWD`, file), append(s.env.list(), markerVariable+"=m")...)
+		state, err := s.readShellState(file)
 		if got, want := fmt.Sprint(state, err), "&{/ [A=1] [GONE]} <nil>"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
