@@ -49,9 +49,9 @@ func TestFaultKilledRunner(t *testing.T) {
 	for where, k := range map[string]kind{"docker": onDocker, "ssh": onSSH} {
 		for what, script := range map[string]string{
 			"worker":     "kill -KILL $PPID",
-			"keeper":     "kill -KILL " + keeper,
-			"both":       "kill -KILL $PPID " + keeper,
-			"terminated": "kill -TERM " + keeper,
+			"supervisor": "kill -KILL " + supervisor,
+			"both":       "kill -KILL $PPID " + supervisor,
+			"terminated": "kill -TERM " + supervisor,
 		} {
 			t.Run(where+" "+what, func(t *testing.T) {
 				t.Parallel()
@@ -90,7 +90,7 @@ func TestFaultKilledSSHD(t *testing.T) {
 	t.Run("the connection's process", func(t *testing.T) {
 		t.Parallel()
 		s := onSSH(t)
-		survive(t, s, inSandbox(t, s, `p=`+keeper+`
+		survive(t, s, inSandbox(t, s, `p=`+supervisor+`
 			until grep -q ^sshd /proc/$p/comm; do p=$(cut -d' ' -f4 /proc/$p/stat) || exit; done
 			kill -KILL $p`))
 	})

@@ -159,14 +159,14 @@ func TestSpawnCheckFollowsTheLock(t *testing.T) {
 	})
 }
 
-// keeper is how a script that is the call's own shell finds the runner's first process.
-const keeper = `$(cut -d' ' -f4 /proc/$PPID/stat)`
+// supervisor is how a script that is the call's own shell finds the runner's first process.
+const supervisor = `$(cut -d' ' -f4 /proc/$PPID/stat)`
 
 func TestSpawnCheckWithoutItsSupervisor(t *testing.T) {
 	t.Parallel()
 	runOn(t, "a killed one fails every spawn", onDocker, func(t *testing.T, s *sandbox) {
 		// The worker asks the script to end, and kills it a little later.
-		s.bash(t, `trap '' TERM; k=`+keeper+`; kill -KILL $k
+		s.bash(t, `trap '' TERM; k=`+supervisor+`; kill -KILL $k
 			while test -e /proc/$k/fd/0; do :; done
 			touch started; echo $? >code`)
 		s.await(t, "test -s code")
@@ -177,7 +177,7 @@ func TestSpawnCheckWithoutItsSupervisor(t *testing.T) {
 		s.seedRepository(t)
 		s.script(t, "push.sh", pushTopic)
 		s.gateway.cli(t, "unlock", s.name)
-		running := s.stream(t, input{"command": `kill -STOP ` + keeper + `; echo stopped; ./push.sh`})
+		running := s.stream(t, input{"command": `kill -STOP ` + supervisor + `; echo stopped; ./push.sh`})
 		equal(t, "the output", running.next(t).Data, "stopped\n")
 		s.gateway.cli(t, "lock", s.name)
 		contains(t, "the log", s.gateway.log(), "did not confirm the lock")
