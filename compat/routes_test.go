@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,11 +23,12 @@ func parseRoute(t *testing.T, line string) (status int, route, body string) {
 	return status, fields[1] + " " + fields[2], fields[3]
 }
 
+// The list also calls the tool name and the fields that no schema shows.
 func TestHTTPRoutes(t *testing.T) {
 	t.Parallel()
 	g := serveBox(t)
 	for _, line := range released(t, "http-routes.txt") {
-		want, route, body := parseRoute(t, strings.ReplaceAll(line, "{workspace}", url.QueryEscape(filepath.Join(g.dir, "box"))))
+		want, route, body := parseRoute(t, strings.ReplaceAll(line, "{workspace}", filepath.Join(g.dir, "box")))
 		if status, reply := request(t, http.DefaultClient, g.url, g.token(t, "operator"), route, body); status != want {
 			t.Errorf("%s: status %d, but the release gave %d: %.300s", route, status, want, reply)
 		}

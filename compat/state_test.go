@@ -3,11 +3,14 @@ package compat
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,7 +25,7 @@ func copyRelease(t *testing.T) string {
 	dir := shortTempDir(t)
 	must(t, os.CopyFS(dir, os.DirFS("testdata/released")))
 	must(t, os.Mkdir(filepath.Join(dir, "box"), 0o700))
-	// The engine becomes a socket of the test's own, where nothing listens.
+	// The engine becomes a socket of the test's own.
 	for _, name := range []string{"sandgate.yaml", "state/sandboxes/task.json", "state/sandboxes/registered.json"} {
 		file := filepath.Join(dir, name)
 		writeFile(t, file, strings.ReplaceAll(readFile(t, file), "/srv/sandgate", dir))
@@ -52,21 +55,39 @@ func TestReleasedStateDirectory(t *testing.T) {
 			checkSSHKeys(t, g)
 			g.stop()
 			checkRecord(t, g)
-			if got, want := gatewayID(t, filepath.Join(dir, "state")), gatewayID(t, releasedState); got != want {
-				t.Errorf("the id that labels the gateway's containers is %q, but was %q", got, want)
-			}
 		})
+	}
+}
+
+// A workspace is found by a name that has the gateway's id in it.
+func TestReleasedWorkspaceIsLookedUp(t *testing.T) {
+	t.Parallel()
+	dir := copyRelease(t)
+	var asked atomic.Bool
+	engine := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path+"/", "/sandgate-d2qbduur67-task/") {
+			asked.Store(true)
+		}
+		if r.URL.Path != "/_ping" {
+			http.Error(w, "this engine only listens", http.StatusInternalServerError)
+		}
+	}))
+	must(t, engine.Listener.Close())
+	var err error
+	engine.Listener, err = net.Listen("unix", filepath.Join(dir, "engine.sock"))
+	must(t, err)
+	engine.Start()
+	t.Cleanup(engine.Close)
+
+	g := serve(t, dir)
+	_, reply := request(t, http.DefaultClient, g.url, releasedToken(t, "agent"), "POST /v1/sandboxes/task/start", "")
+	if !asked.Load() {
+		t.Errorf("the engine was not asked for the container or volume that the release made: %s", reply)
 	}
 }
 
 func releasedToken(t *testing.T, client string) string {
 	return strings.TrimSpace(readFile(t, releasedState+"tokens/"+client))
-}
-
-func gatewayID(t *testing.T, stateDir string) string {
-	var saved struct{ ID string }
-	must(t, json.Unmarshal([]byte(readFile(t, filepath.Join(stateDir, "id.json"))), &saved))
-	return saved.ID
 }
 
 // checkSandboxes compares what each client's token lists, with the locks.
