@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// FileName is that of the file that is being written.
+	// FileName is the name of the file that is being written.
 	FileName = "audit.jsonl"
 	// headName is the file that says how far the record had got when it was last synced.
 	headName = "audit.head"
@@ -21,32 +21,33 @@ const (
 	maxLine = 4 << 20
 )
 
-// A rotated file is named for the number of its last line.
-type rotated struct {
+// A rotatedFile is a finished file of the record. Its name holds last, the seq of its last line.
+type rotatedFile struct {
 	path string
 	last uint64
 }
 
 func rotatedName(last uint64) string { return fmt.Sprintf("audit-%012d.jsonl", last) }
 
-// listRotated returns the oldest first.
-func listRotated(dir string) (files []rotated, err error) {
+// listRotated returns the rotated files in dir, oldest first.
+func listRotated(dir string) (files []rotatedFile, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		digits := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "audit-"), ".jsonl")
 		if last, err := strconv.ParseUint(digits, 10, 64); err == nil && entry.Name() == rotatedName(last) {
-			files = append(files, rotated{filepath.Join(dir, entry.Name()), last})
+			files = append(files, rotatedFile{filepath.Join(dir, entry.Name()), last})
 		}
 	}
 	return files, err
 }
 
+// A head is the content of audit.head. It lets Verify notice lines that were cut from the end.
 type head struct {
 	Version int `json:"v"`
 	link
 }
 
-// loadHead returns the zero link if there is no head that can be read.
+// loadHead returns the seq and hash of the last synced line, or zero if audit.head cannot be read.
 func loadHead(dir string) link {
 	var h head
 	data, err := os.ReadFile(filepath.Join(dir, headName))
@@ -68,16 +69,16 @@ func saveHead(dir string, at link) error {
 	return os.Rename(path+".new", path)
 }
 
-// A tail is how a file ends.
-type tail struct {
-	// last is the last line that can be read, or the zero link.
+// A fileEnd describes the end of a file, which a crash may have left in the middle of a line.
+type fileEnd struct {
+	// last is the seq and hash of the last readable line, or zero.
 	last link
-	// torn counts the bytes after the last newline. unended says that they are a whole line.
+	// torn counts the bytes after the last newline. unended is set if they are a valid line that lacks only its newline.
 	torn    int64
 	unended bool
 }
 
-func readTail(path string) (t tail, err error) {
+func readTail(path string) (t fileEnd, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return t, nil

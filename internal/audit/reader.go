@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// pollEvery is how often a record that is followed is looked at.
-const pollEvery = 100 * time.Millisecond
+// pollInterval is how often a reader that follows the record looks for new lines.
+const pollInterval = 100 * time.Millisecond
 
 // A Line is one whole line of a file.
 type Line struct {
@@ -30,8 +30,8 @@ type reader struct {
 	dir    string
 	follow bool
 	visit  func(Line) error
-	// seen is the highest number of a line that has been passed.
-	seen uint64
+	// lastSeq is the highest seq that has been read.
+	lastSeq uint64
 	// torn counts the bytes that came after the last newline of the last file.
 	torn int
 }
@@ -45,21 +45,22 @@ func Read(ctx context.Context, dir string, follow bool, visit func(Line) error) 
 
 func (r *reader) run(ctx context.Context) error {
 	for first := true; ; first = false {
-		found, err := r.pass(ctx)
+		found, err := r.readAll(ctx)
 		if err == nil && first && !found {
 			return fmt.Errorf("there is no record in %s: name the gateway's configuration with --config, or its state directory with --state-dir", r.dir)
 		}
 		if err != nil || !r.follow {
 			return err
 		}
-		if err := pause(ctx); err != nil {
+		if err := waitToPoll(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// pass opens the current file before it lists the others, so that a rotation in between loses none.
-func (r *reader) pass(ctx context.Context) (found bool, err error) {
+// readAll reads the rotated files that are new to r, and then the current file. It opens
+// the current file before it lists the others, so that a rotation in between skips no lines.
+func (r *reader) readAll(ctx context.Context) (found bool, err error) {
 	var current os.FileInfo
 	file, err := os.Open(filepath.Join(r.dir, FileName))
 	if err == nil {
@@ -73,12 +74,12 @@ func (r *reader) pass(ctx context.Context) (found bool, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	seen := r.seen
+	lastSeq := r.lastSeq
 	for _, old := range files {
 		if info, err := os.Stat(old.path); err == nil && os.SameFile(info, current) {
 			break
 		}
-		if old.last > seen {
+		if old.last > lastSeq {
 			if err := r.readRotated(ctx, old); err != nil {
 				return true, err
 			}
@@ -90,7 +91,7 @@ func (r *reader) pass(ctx context.Context) (found bool, err error) {
 	return true, r.read(ctx, file, r.follow)
 }
 
-func (r *reader) readRotated(ctx context.Context, old rotated) error {
+func (r *reader) readRotated(ctx context.Context, old rotatedFile) error {
 	file, err := os.Open(old.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // It has just been pruned.
@@ -99,11 +100,11 @@ func (r *reader) readRotated(ctx context.Context, old rotated) error {
 	}
 	defer func() { _ = file.Close() }()
 	err = r.read(ctx, file, false)
-	r.seen = max(r.seen, old.last)
+	r.lastSeq = max(r.lastSeq, old.last)
 	return err
 }
 
-// read passes on the lines of file. With follow, it waits for more until another file has taken its place.
+// read passes the lines of file to visit. With follow, it waits for more until the file is rotated.
 func (r *reader) read(ctx context.Context, file *os.File, follow bool) error {
 	lines := bufio.NewReaderSize(file, maxLine)
 	line := Line{File: filepath.Base(file.Name())}
@@ -113,7 +114,7 @@ func (r *reader) read(ctx context.Context, file *os.File, follow bool) error {
 			offset += int64(len(text))
 			line.Number, line.Text = line.Number+1, text[:len(text)-1]
 			line.Entry, line.Err = decode(line.Text)
-			r.seen = max(r.seen, line.Entry.Seq)
+			r.lastSeq = max(r.lastSeq, line.Entry.Seq)
 			if err := r.visit(line); err != nil {
 				return err
 			}
@@ -125,12 +126,12 @@ func (r *reader) read(ctx context.Context, file *os.File, follow bool) error {
 		if r.torn = len(text); !follow {
 			return nil
 		}
-		if err := pause(ctx); err != nil {
+		if err := waitToPoll(ctx); err != nil {
 			return err
 		}
 		// A file that was replaced is read once more, for the lines that came just before.
 		follow = isCurrent(file, offset)
-		// Half a line is read again, since the writer may take it back.
+		// An unfinished line is read again, since the writer truncates it if its write fails.
 		if _, err := file.Seek(offset, io.SeekStart); err != nil {
 			return err
 		}
@@ -148,11 +149,11 @@ func isCurrent(file *os.File, offset int64) bool {
 	return err == nil && os.SameFile(opened, now) && now.Size() >= offset
 }
 
-func pause(ctx context.Context) error {
+func waitToPoll(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(pollEvery):
+	case <-time.After(pollInterval):
 		return nil
 	}
 }

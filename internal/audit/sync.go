@@ -7,7 +7,7 @@ import (
 	"github.com/sandgate/sandgate/internal/state"
 )
 
-// Sync returns once every line so far is on the disk. It holds up no Write.
+// Sync returns once every line so far is on the disk. It does not block Write.
 func (w *Writer) Sync() error {
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
@@ -33,7 +33,7 @@ func (w *Writer) Sync() error {
 		return err
 	}
 	w.synced = last
-	// After the lines, so that no crash leaves the head ahead of them. One that lags only proves less.
+	// The head is saved after the lines, so that a crash cannot leave it ahead of them. A stale head is harmless.
 	_ = saveHead(w.dir, last)
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// maxProblems bounds a Report, since one conversion of line endings spoils every line.
+// maxProblems bounds a Report, since converting the line endings makes every line a problem.
 const maxProblems = 100
 
 // A Report is what Verify found.
@@ -15,9 +15,9 @@ type Report struct {
 	Lines int    `json:"lines"`
 	First uint64 `json:"first_seq"`
 	Last  uint64 `json:"last_seq"`
-	// Hash is that of the last line, and so stands for all of them.
+	// Hash is the last line's hash, which covers all the lines before it.
 	Hash string `json:"hash"`
-	// Problems are breaks in the chain. Notes are what a sound chain says that it lacks.
+	// Problems are breaks in the hash chain. Notes are gaps that the record itself explains, such as lost lines.
 	Problems []string `json:"problems,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 }
@@ -26,16 +26,16 @@ type verifier struct {
 	Report
 	// pruned is the last line that rotation says it deleted.
 	pruned uint64
-	// unread is set after a line that could not be read, which explains a gap of one.
-	unread bool
-	head   link
-	anchor string
+	// unreadable is set after a line that could not be read, which explains one missing seq.
+	unreadable bool
+	head       link
+	anchor     string
 }
 
 // Verify checks every line in dir against its own hash and the line before. If
 // anchor is not empty, it must be the hash of one of them.
 func Verify(ctx context.Context, dir, anchor string) (Report, error) {
-	// The head is read first, so a gateway that is writing only gets ahead of it.
+	// The head is read first, so that a running gateway cannot move it past the lines that are read.
 	v := &verifier{head: loadHead(dir), anchor: anchor}
 	r := &reader{dir: dir, visit: v.check}
 	if err := r.run(ctx); err != nil {
@@ -63,8 +63,8 @@ func (v *verifier) check(line Line) error {
 			*to = append(*to, fmt.Sprintf("%s:%d: ", line.File, line.Number)+fmt.Sprintf(format, args...))
 		}
 	}
-	e, afterUnread := line.Entry, v.unread
-	if v.unread = line.Err != nil; v.unread {
+	e, afterUnreadable := line.Entry, v.unreadable
+	if v.unreadable = line.Err != nil; v.unreadable {
 		add(&v.Problems, "%v", line.Err)
 		return nil
 	}
@@ -73,7 +73,7 @@ func (v *verifier) check(line Line) error {
 		add(&v.Problems, "seq %d was changed: it does not match its hash", e.Seq)
 	case e.Seq == v.head.Seq && e.Hash != v.head.Hash:
 		add(&v.Problems, "seq %d is not the line that %s remembers", e.Seq, headName)
-	case v.Lines == 0 || afterUnread && e.Seq == v.Last+2:
+	case v.Lines == 0 || afterUnreadable && e.Seq == v.Last+2:
 	case e.Seq > v.Last+1:
 		add(&v.Problems, "seq %d to %d are missing before this line", v.Last+1, e.Seq-1)
 	case e.Seq != v.Last+1 || e.Prev != v.Hash:

@@ -31,7 +31,7 @@ func (b *Buffer) Add(p []byte) {
 	b.unread, b.dropped = b.unread[over:], b.dropped+int64(over)
 }
 
-// Close says that nothing follows, so a character that is incomplete will stay so.
+// Close marks the end of the output. From then on, Take also returns an incomplete last character.
 func (b *Buffer) Close() { b.closed = true }
 
 // Len is the number of bytes that can be read now.

@@ -60,14 +60,14 @@ func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
 	ctx, hurry, release := watchStops(cmd.Context())
 	defer release()
 	level := new(slog.LevelVar)
-	level.Set(cfg.Log.Least())
+	level.Set(cfg.Log.SlogLevel())
 	var handler slog.Handler = slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
 	if cfg.Log.Format == config.LogJSON {
 		handler = slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
 	}
 	return serve.Run(ctx, cfg, serve.Options{
 		Version: version(), Log: slog.New(handler), Settings: cmd.OutOrStdout(),
-		Reload: reload, Load: load, Level: level, Hurry: hurry,
+		Reload: reload, Load: load, Level: level, ForceStop: hurry,
 	})
 }
 

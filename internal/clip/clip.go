@@ -34,7 +34,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 
 // Text returns what was kept, as UTF-8, with a line in place of what was cut.
 func (b *Buffer) Text() (text string, cut bool) {
-	// Where head and tail do not meet, the gap is further from each end than is read.
+	// If bytes were dropped between head and tail, each is longer than what is kept of it below.
 	all := append(b.head[:len(b.head):len(b.head)], b.tail...)
 	if utf8.RuneCount(all) <= b.limit {
 		return valid(all), false

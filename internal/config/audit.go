@@ -12,8 +12,8 @@ type Audit struct {
 	KeepFor time.Duration `mapstructure:"keep_for"`
 }
 
-func (a *Audit) settle(at place) {
-	settlePositive(at.key("max_file_bytes"), &a.MaxFileBytes, 64<<20)
-	settlePositive(at.key("max_files"), &a.MaxFiles, 16)
-	settlePositive(at.key("keep_for"), &a.KeepFor, 7*24*time.Hour)
+func (a *Audit) normalize(at keyPath) {
+	positiveOrDefault(at.key("max_file_bytes"), &a.MaxFileBytes, 64<<20)
+	positiveOrDefault(at.key("max_files"), &a.MaxFiles, 16)
+	positiveOrDefault(at.key("keep_for"), &a.KeepFor, 7*24*time.Hour)
 }

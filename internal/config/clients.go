@@ -26,8 +26,8 @@ type Client struct {
 }
 
 // Token reads the client's token from its variable or file. It returns "" when
-// the client names neither. Loading does not read tokens, so a thin client
-// needs only its own.
+// the client names neither. Load reads no tokens, so a command such as
+// sandgate exec needs access only to its own.
 func (c Client) Token() (string, error) {
 	if c.TokenEnv+c.TokenFile == "" {
 		return "", nil
@@ -38,35 +38,37 @@ func (c Client) Token() (string, error) {
 // MayUse reports whether the client may create sandboxes from template.
 func (c Client) MayUse(template string) bool { return c.Operator || matchesAny(c.Templates, template) }
 
-func (c *Config) settleClients(at place) {
+// Lists reports whether a name or glob in c.Sandboxes matches sandbox.
+func (c Client) Lists(sandbox string) bool { return matchesAny(c.Sandboxes, sandbox) }
+
+func (c *Config) normalizeClients(at keyPath) {
 	sandboxes := c.sandboxNames()
 	if len(c.Clients) == 0 {
 		c.Clients = []Client{{Name: "agent", Sandboxes: sandboxes, Templates: c.templateNames()}, {Name: "operator", Operator: true}}
 		c.Clients[0].DockerSocket = c.defaultSocket(at)
 		return
 	}
-	names, tokens := claims{}, claims{}
-	sockets := claims{}
-	keys := claims{}
+	names, tokens, sockets, keys := uniqueSet{}, uniqueSet{}, uniqueSet{}, uniqueSet{}
 	for i := range c.Clients {
 		client, at := &c.Clients[i], at.item(i)
-		names.claimName(at.key("name"), client.Name)
-		settleToken(at, client.TokenEnv, &client.TokenFile, tokens)
-		client.settleSocket(at.key("docker_socket"), sockets)
+		names.addName(at.key("name"), client.Name)
+		normalizeToken(at, client.TokenEnv, &client.TokenFile, tokens)
+		client.normalizeSocket(at.key("docker_socket"), sockets)
 		client.checkKeys(at.key("ssh_keys"), keys)
 		client.checkSandboxes(at.key("sandboxes"), sandboxes, len(c.Templates) > 0)
 		checkNames(at.key("templates"), "template", client.Templates, c.templateNames())
 	}
 }
 
-// checkSandboxes takes an unknown name only if one can be made later.
-func (c *Client) checkSandboxes(at place, known []string, onDemand bool) {
+// checkSandboxes checks the client's list of sandboxes. With onDemand, a name that
+// is not known is only a warning, since a template may create it later.
+func (c *Client) checkSandboxes(at keyPath, known []string, onDemand bool) {
 	if len(c.Sandboxes)+len(c.Templates) == 0 && !c.Operator {
-		at.warn("client %q lists no sandboxes, so it can reach none", c.Name)
+		at.warnf("client %q lists no sandboxes, so it can reach none", c.Name)
 	}
 	for i, name := range c.Sandboxes {
 		if onDemand && valid.Name(name) && !slices.Contains(known, name) {
-			at.item(i).warn("no sandbox in the configuration is named %q, so client %q will reach whichever is made under that name", name, c.Name)
+			at.item(i).warnf("no sandbox in the configuration is named %q, so client %q will reach whichever is made under that name", name, c.Name)
 			known = append(slices.Clip(known), name)
 		}
 	}
@@ -80,13 +82,13 @@ func (c *Config) sandboxNames() (names []string) {
 	return names
 }
 
-// checkNames checks a list of globs, in which a plain name must be a known one.
-func checkNames(at place, kind string, globs, known []string) {
+// checkNames checks that each entry is a valid glob, and that one with no wildcard is among known.
+func checkNames(at keyPath, kind string, globs, known []string) {
 	for i, name := range globs {
 		if _, err := path.Match(name, ""); err != nil {
-			at.item(i).fail("%q is not a valid glob", name)
+			at.item(i).errorf("%q is not a valid glob", name)
 		} else if !strings.ContainsAny(name, "*?[") && !slices.Contains(known, name) {
-			at.item(i).fail("no %s is named %q; there are: %s", kind, name, strings.Join(known, ", "))
+			at.item(i).errorf("no %s is named %q; there are: %s", kind, name, strings.Join(known, ", "))
 		}
 	}
 }

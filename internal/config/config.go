@@ -1,6 +1,6 @@
 // Package config reads and checks the gateway's configuration.
 //
-// Each section has one file, with its type and a settle method that fills in
+// Each section has one file, with its type and a normalize method that fills in
 // defaults and reports what is wrong. To add a key, add a tagged field and any
 // check to that file: strict parsing and SANDGATE_* overrides follow from the
 // type. A new section also gets a field and a line in this file.
@@ -28,20 +28,19 @@ type Config struct {
 	Templates []Template `mapstructure:"templates"`
 }
 
-// settle completes and checks every section, those that others refer to first.
-func (c *Config) settle(top place) {
-	c.settleStateDir(top.key("state_dir"))
-	c.Listen.settle(top.key("listen"))
-	c.Limits.settle(top.key("limits"))
-	c.Audit.settle(top.key("audit"))
-	c.Log.settle(top.key("log"))
-	c.Policy.settle(top.key("policy"), defaultPolicy())
-	c.settleSandboxes(top.key("sandboxes"))
-	c.settleTemplates(top.key("templates"))
+// normalize fills in defaults and checks every section. A section comes after those that it refers to.
+func (c *Config) normalize(top keyPath) {
+	c.normalizeStateDir(top.key("state_dir"))
+	c.Listen.normalize(top.key("listen"))
+	c.Limits.normalize(top.key("limits"))
+	c.Audit.normalize(top.key("audit"))
+	c.Log.normalize(top.key("log"))
+	c.Policy.normalize(top.key("policy"), defaultPolicy())
+	c.normalizeSandboxes(top.key("sandboxes"))
+	c.normalizeTemplates(top.key("templates"))
 	c.checkDisabledRules(top)
-	c.settleClients(top.key("clients"))
-	c.settleSSHDoor(top.key("listen").key("ssh"))
-	c.settleForges(top.key("forges"))
-	c.checkWorkspaces(top.key("sandboxes"))
-	c.checkMounts(top.key("templates"))
+	c.normalizeClients(top.key("clients"))
+	c.normalizeSSHListen(top.key("listen").key("ssh"))
+	c.normalizeForges(top.key("forges"))
+	c.checkPrivateFiles(top)
 }

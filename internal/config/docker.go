@@ -14,20 +14,20 @@ type Docker struct {
 
 var containerPattern = regexp.MustCompile(`^/?[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
-func (d *Docker) check(at place) {
+func (d *Docker) check(at keyPath) {
 	if d.Container == "" {
-		at.key("container").fail("is required: give the name or id of a running container")
+		at.key("container").errorf("is required: give the name or id of a running container")
 	} else if !containerPattern.MatchString(d.Container) {
-		at.key("container").fail("%q is not the name or id of a container: see docker ps", d.Container)
+		at.key("container").errorf("%q is not the name or id of a container: see docker ps", d.Container)
 	}
 	d.checkUserAndHost(at)
 }
 
-func (d *Docker) checkUserAndHost(at place) {
+func (d *Docker) checkUserAndHost(at keyPath) {
 	if strings.ContainsAny(d.User, " \t\r\n") {
-		at.key("user").fail("%q is not USER or USER:GROUP", d.User)
+		at.key("user").errorf("%q is not USER or USER:GROUP", d.User)
 	}
 	if d.Host != "" && !strings.Contains(d.Host, "://") {
-		at.key("host").fail("%q has no scheme: write unix:///PATH or tcp://HOST:PORT", d.Host)
+		at.key("host").errorf("%q has no scheme: write unix:///PATH or tcp://HOST:PORT", d.Host)
 	}
 }

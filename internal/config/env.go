@@ -15,21 +15,21 @@ func envName(key string) string {
 	return "SANDGATE_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
 }
 
-// override applies the variables of a section's scalars. Lists have none, which
-// keeps allow_unsafe_ssh_options in the file. An empty variable is an unset one.
-func override(v *viper.Viper, section place, t reflect.Type) {
+// applyEnvOverrides sets each single-valued key of a section from its SANDGATE_* variable, unless
+// that is empty. Keys inside lists have no variable, so only the file can allow unsafe SSH options.
+func applyEnvOverrides(v *viper.Viper, section keyPath, t reflect.Type) {
 	names, fields := keysOf(t)
 	for _, name := range names {
 		at, t := section.key(name), fields[name].Type
 		text := os.Getenv(envName(at.path))
 		switch {
 		case t.Kind() == reflect.Struct:
-			override(v, at, t)
+			applyEnvOverrides(v, at, t)
 		case t.Kind() == reflect.Slice, t.Kind() == reflect.Pointer, text == "":
 		default:
-			at.load.origins[at.path] = origin{name: envName(at.path)}
+			at.loader.origins[at.path] = origin{name: envName(at.path)}
 			if value, err := parseScalar(text, t); err != nil {
-				at.fail("must be %s, but is %q", describeType(t), text)
+				at.errorf("must be %s, but is %q", describeType(t), text)
 			} else {
 				v.Set(at.path, value)
 			}
@@ -49,9 +49,9 @@ func parseScalar(text string, t reflect.Type) (any, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-// warnOfUnusedVariables names those that look like overrides but are none.
-// Others, such as SANDGATE_URL, are not settings and are left alone.
-func (l *load) warnOfUnusedVariables() {
+// warnOfUnusedVariables warns of each variable that starts like an override, such
+// as SANDGATE_LISTEN_HTP, but matches no key. Others, such as SANDGATE_URL, are left alone.
+func (l *loader) warnOfUnusedVariables() {
 	used := map[string]bool{}
 	for _, o := range l.origins {
 		used[o.name] = true

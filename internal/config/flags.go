@@ -17,8 +17,7 @@ import (
 type Flags struct {
 	Workspace, Docker, SSH         string
 	WorkingDir, User, IdentityFile string
-	// Policy is the rules to start with. The lock swaps the merge policy among
-	// them, and keeps the others.
+	// Policy names the policies to start with. Lock and unlock swap only the merge policy among them.
 	Policy []string
 	// Repos are repositories on GitHub, for the token in GITHUB_TOKEN or GH_TOKEN.
 	Repos []string
@@ -33,7 +32,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	l := &load{origins: map[string]origin{
+	l := &loader{origins: map[string]origin{
 		"policy.locked":                  {name: "--policy"},
 		"sandboxes[0].working_dir":       {name: "--working-dir"},
 		"sandboxes[0].docker.container":  {name: "--docker"},
@@ -66,7 +65,7 @@ func FromFlags(f Flags) (*Config, error) {
 		return nil, err
 	}
 	if len(f.Policy) > 0 {
-		c.spreadPolicy()
+		c.splitPolicyByLock()
 	}
 	if dir := c.Sandboxes[0].WorkingDir; s.Local != nil {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -76,10 +75,10 @@ func FromFlags(f Flags) (*Config, error) {
 	return c, nil
 }
 
-// spreadPolicy turns the one list of --policy into a list for each state. Only
-// the merge policy differs, so that lock still locks, and unlock neither drops
-// the user's own rules nor makes read-only writable.
-func (c *Config) spreadPolicy() {
+// splitPolicyByLock makes the locked and unlocked lists from the one list of --policy.
+// They differ only in the merge policy, so that unlocking neither drops the
+// user's own rules nor lifts read-only.
+func (c *Config) splitPolicyByLock() {
 	p, s := &c.Policy, &c.Sandboxes[0]
 	p.Unlocked = slices.Clone(p.Locked)
 	startsLocked := slices.Contains(p.Locked, "merge-locked")
@@ -118,21 +117,21 @@ func (f Flags) check() error {
 func (f Flags) sandbox() Sandbox {
 	switch {
 	case f.Docker != "":
-		return Sandbox{Name: nameAfter(f.Docker), WorkingDir: f.WorkingDir, Docker: &Docker{Container: f.Docker, User: f.User}}
+		return Sandbox{Name: sandboxNameFor(f.Docker), WorkingDir: f.WorkingDir, Docker: &Docker{Container: f.Docker, User: f.User}}
 	case f.SSH != "":
 		host, name := f.SSH, f.SSH[strings.LastIndex(f.SSH, "@")+1:]
 		if f.User != "" {
 			host = f.User + "@" + host
 		}
-		return Sandbox{Name: nameAfter(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: host, IdentityFile: f.IdentityFile}}
+		return Sandbox{Name: sandboxNameFor(name), WorkingDir: f.WorkingDir, SSH: &SSH{Host: host, IdentityFile: f.IdentityFile}}
 	}
 	return Sandbox{Name: "local", WorkingDir: cmp.Or(f.Workspace, f.WorkingDir, "."), Local: &Local{Unconfined: f.Unconfined}}
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-// nameAfter makes a valid sandbox name from that of a container or host.
-func nameAfter(s string) string {
+// sandboxNameFor makes a valid sandbox name from that of a container or host.
+func sandboxNameFor(s string) string {
 	s = strings.Trim(notInName.ReplaceAllString(s, "-"), "_.-")
 	return cmp.Or(s[:min(len(s), 128)], "sandbox")
 }

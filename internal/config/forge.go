@@ -29,7 +29,7 @@ func (f Forge) Token() (string, error) {
 	return readToken("forge "+f.URL, f.TokenEnv, f.TokenFile, "put the forge's token in it")
 }
 
-// Serves reports whether the sandbox that the operator gave this name may use the forge.
+// Serves reports whether a configured or registered sandbox may use the forge.
 func (f Forge) Serves(sandbox string) bool { return matchesAny(f.Sandboxes, sandbox) }
 
 // ServesTemplate reports whether the sandboxes made from template may use the forge.
@@ -42,61 +42,61 @@ func matchesAny(globs []string, name string) bool {
 	})
 }
 
-func (c *Config) settleForges(at place) {
+func (c *Config) normalizeForges(at keyPath) {
 	for i := range c.Forges {
 		f, at := &c.Forges[i], at.item(i)
 		if f.URL == "" {
-			at.key("url").fail("is required, such as https://github.com")
+			at.key("url").errorf("is required, such as https://github.com")
 		}
-		settleForgeURL(at.key("url"), &f.URL)
-		settleForgeURL(at.key("api_url"), &f.APIURL)
+		normalizeForgeURL(at.key("url"), &f.URL)
+		normalizeForgeURL(at.key("api_url"), &f.APIURL)
 		if f.URL == "https://github.com" {
 			f.APIURL = cmp.Or(f.APIURL, "https://api.github.com")
 		}
 		f.APIURL = cmp.Or(f.APIURL, f.URL+"/api/v3")
 		f.Username = cmp.Or(f.Username, "x-access-token")
 		if strings.Contains(f.Username, ":") {
-			at.key("username").fail("cannot hold a colon")
+			at.key("username").errorf("cannot hold a colon")
 		}
-		settleToken(at, f.TokenEnv, &f.TokenFile, claims{})
+		normalizeToken(at, f.TokenEnv, &f.TokenFile, uniqueSet{})
 		if f.TokenEnv+f.TokenFile == "" {
-			at.fail("needs token_env or token_file")
+			at.errorf("needs token_env or token_file")
 		}
 		at.key("ca_file").resolve(&f.CAFile)
 		f.checkRepositories(at.key("repositories"))
 		checkNames(at.key("sandboxes"), "sandbox", f.Sandboxes, c.sandboxNames())
 		checkNames(at.key("templates"), "template", f.Templates, c.templateNames())
 		if len(f.Sandboxes)+len(f.Templates) == 0 {
-			at.warn("the forge lists no sandboxes, so none can use it")
+			at.warnf("the forge lists no sandboxes, so none can use it")
 		}
 	}
 }
 
-func (f *Forge) checkRepositories(at place) {
+func (f *Forge) checkRepositories(at keyPath) {
 	if len(f.Repositories) == 0 {
-		at.fail("list the repositories that the token is for, such as acme/app or acme/*")
+		at.errorf("list the repositories that the token is for, such as acme/app or acme/*")
 	}
 	for i, glob := range f.Repositories {
 		f.Repositories[i] = strings.TrimSuffix(glob, ".git")
 		if _, err := path.Match(glob, ""); err != nil || strings.ContainsAny(glob, ": @") || f.URL == "https://github.com" && !strings.Contains(glob, "/") ||
 			slices.Contains(strings.Split(glob, "/"), "") {
-			at.item(i).fail("%q is not OWNER/NAME or a glob of that, such as acme/*", glob)
+			at.item(i).errorf("%q is not OWNER/NAME or a glob of that, such as acme/*", glob)
 		}
 	}
 }
 
-func settleForgeURL(at place, address *string) {
+func normalizeForgeURL(at keyPath, address *string) {
 	if *address == "" {
 		return
 	}
 	u, err := url.Parse(*address)
 	switch {
 	case err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
-		at.fail("must be an address such as https://github.com")
+		at.errorf("must be an address such as https://github.com")
 	case u.User != nil:
-		at.fail("cannot hold a user or a token: use username, and token_env or token_file")
+		at.errorf("cannot hold a user or a token: use username, and token_env or token_file")
 	case u.Scheme == "http" && !isLoopback(u.Hostname()):
-		at.fail("%s would send the token in the clear: use https (http is for loopback only)", *address)
+		at.errorf("%s would send the token in the clear: use https (http is for loopback only)", *address)
 	default:
 		u.Host = strings.ToLower(u.Host)
 		if u.Scheme == "https" {

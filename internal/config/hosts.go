@@ -76,10 +76,10 @@ func parseHost(entry string) (host Host, err error) {
 	return host, nil
 }
 
-func (s *Sandbox) checkAllowHosts(at place) {
+func (s *Sandbox) checkAllowHosts(at keyPath) {
 	for i, entry := range s.AllowHosts {
 		if _, err := ParseHosts(entry); err != nil {
-			at.item(i).fail("%v", err)
+			at.item(i).errorf("%v", err)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-const leastRSABits = 2048
+const minRSABits = 2048
 
 // PublicKeys returns the keys that the client lists for the SSH door.
 func (c Client) PublicKeys() ([]ssh.PublicKey, error) {
@@ -30,17 +30,17 @@ func (c Client) GetsKey() bool {
 	return !c.Operator && c.TokenEnv == "" && c.TokenFile == "" && len(c.SSHKeys) == 0
 }
 
-func (c *Client) checkKeys(at place, taken claims) {
+func (c *Client) checkKeys(at keyPath, taken uniqueSet) {
 	for i, line := range c.SSHKeys {
 		if key, err := parsePublicKey(line); err != nil {
-			at.item(i).fail("%v", err)
+			at.item(i).errorf("%v", err)
 		} else {
-			taken.claim(at.item(i), ssh.FingerprintSHA256(key))
+			taken.add(at.item(i), ssh.FingerprintSHA256(key))
 		}
 	}
 }
 
-// parsePublicKey never repeats line, which may be a private key.
+// parsePublicKey reads a line of a .pub file. Its errors never quote line, which may be a private key.
 func parsePublicKey(line string) (ssh.PublicKey, error) {
 	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
 	if strings.Contains(line, "PRIVATE KEY-----") {
@@ -60,7 +60,7 @@ func parsePublicKey(line string) (ssh.PublicKey, error) {
 	if !ok {
 		return nil, errors.New("is a certificate: give the plain public key")
 	}
-	if rsaKey, ok := plain.CryptoPublicKey().(*rsa.PublicKey); key.Type() == "ssh-dss" || ok && rsaKey.N.BitLen() < leastRSABits {
+	if rsaKey, ok := plain.CryptoPublicKey().(*rsa.PublicKey); key.Type() == "ssh-dss" || ok && rsaKey.N.BitLen() < minRSABits {
 		return nil, errors.New("is too weak a key: make another with ssh-keygen -t ed25519")
 	}
 	return key, nil

@@ -36,9 +36,9 @@ func TestSSHKeys(t *testing.T) {
 		check(t, err)
 		equal(t, keys, []ssh.PublicKey{signer.PublicKey()})
 		equal(t, c.Listen.SSH, "127.0.0.1:7422")
-		equal(t, c.Listen.SSHMayMove, true)
+		equal(t, c.Listen.SSHIsDefault, true)
 	}
-	equal(t, mustLoad(t, dir, withKeys(good)+"listen: {ssh: '127.0.0.1:7422'}").Listen.SSHMayMove, false)
+	equal(t, mustLoad(t, dir, withKeys(good)+"listen: {ssh: '127.0.0.1:7422'}").Listen.SSHIsDefault, false)
 
 	block, err := ssh.MarshalPrivateKey(private, "")
 	check(t, err)

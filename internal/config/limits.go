@@ -21,7 +21,7 @@ type Limits struct {
 	SessionIdle time.Duration `mapstructure:"session_idle"`
 	// MaxSessions bounds one client's shell sessions in one sandbox. The default is 64.
 	MaxSessions int `mapstructure:"max_sessions"`
-	// MaxSandboxesPerClient bounds those that one client has made, but for an operator. The default is 32.
+	// MaxSandboxesPerClient bounds the sandboxes that one client creates. Operators have no bound. The default is 32.
 	MaxSandboxesPerClient int `mapstructure:"max_sandboxes_per_client"`
 	// MaxConcurrentCalls bounds one client's calls under way, at all doors together. The default is 1,024.
 	MaxConcurrentCalls int `mapstructure:"max_concurrent_calls"`
@@ -31,24 +31,25 @@ type Limits struct {
 	DrainTime time.Duration `mapstructure:"drain_time"`
 }
 
-func (l *Limits) settle(at place) {
-	settlePositive(at.key("max_body_bytes"), &l.MaxBodyBytes, 64<<20)
-	settlePositive(at.key("max_output_chars"), &l.MaxOutputChars, 30_000)
-	settlePositive(at.key("job_timeout"), &l.JobTimeout, time.Hour)
-	settlePositive(at.key("job_buffer_bytes"), &l.JobBufferBytes, 1<<20)
-	settlePositive(at.key("max_jobs"), &l.MaxJobs, 16)
-	settlePositive(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
-	settlePositive(at.key("max_sessions"), &l.MaxSessions, 64)
-	settlePositive(at.key("max_sandboxes_per_client"), &l.MaxSandboxesPerClient, 32)
-	settlePositive(at.key("max_concurrent_calls"), &l.MaxConcurrentCalls, 1024)
-	settlePositive(at.key("max_calls_per_second"), &l.MaxCallsPerSecond, 20_000)
-	settlePositive(at.key("drain_time"), &l.DrainTime, 30*time.Second)
+func (l *Limits) normalize(at keyPath) {
+	positiveOrDefault(at.key("max_body_bytes"), &l.MaxBodyBytes, 64<<20)
+	positiveOrDefault(at.key("max_output_chars"), &l.MaxOutputChars, 30_000)
+	positiveOrDefault(at.key("job_timeout"), &l.JobTimeout, time.Hour)
+	positiveOrDefault(at.key("job_buffer_bytes"), &l.JobBufferBytes, 1<<20)
+	positiveOrDefault(at.key("max_jobs"), &l.MaxJobs, 16)
+	positiveOrDefault(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
+	positiveOrDefault(at.key("max_sessions"), &l.MaxSessions, 64)
+	positiveOrDefault(at.key("max_sandboxes_per_client"), &l.MaxSandboxesPerClient, 32)
+	positiveOrDefault(at.key("max_concurrent_calls"), &l.MaxConcurrentCalls, 1024)
+	positiveOrDefault(at.key("max_calls_per_second"), &l.MaxCallsPerSecond, 20_000)
+	positiveOrDefault(at.key("drain_time"), &l.DrainTime, 30*time.Second)
 }
 
-// settlePositive refuses a written 0, which its author may take to mean no limit.
-func settlePositive[N ~int | ~int64](at place, value *N, fallback N) {
+// positiveOrDefault sets a value that was left out to fallback. It refuses a
+// written 0, which its author may have meant as no limit.
+func positiveOrDefault[N ~int | ~int64](at keyPath, value *N, fallback N) {
 	if at.isSet() && *value <= 0 {
-		at.fail("must be above 0; leave it out for the default, %v", fallback)
+		at.errorf("must be above 0; leave it out for the default, %v", fallback)
 	}
 	*value = cmp.Or(*value, fallback)
 }

@@ -20,60 +20,61 @@ type Listen struct {
 	AllowedOrigins []string `mapstructure:"allowed_origins"`
 	// SSH is empty when the SSH door is shut.
 	SSH string `mapstructure:"ssh"`
-	// SSHMayMove is set when nobody chose SSH, so any free port can stand in for it.
-	SSHMayMove bool `mapstructure:"-"`
+	// SSHIsDefault is set when the user chose no SSH address, so a free port may replace a busy one.
+	SSHIsDefault bool `mapstructure:"-"`
 }
 
-// settleSSHDoor opens the door unasked where there is no file, or a client has a key for it.
-func (c *Config) settleSSHDoor(at place) {
+// normalizeSSHListen gives the SSH door a default address if there is no
+// configuration file, or if a client lists an SSH key.
+func (c *Config) normalizeSSHListen(at keyPath) {
 	l := &c.Listen
 	hasKeys := func(client Client) bool { return len(client.SSHKeys) > 0 }
 	switch {
 	case l.SSH != "":
 		checkAddress(at, l.SSH)
 		if !slices.ContainsFunc(c.Clients, hasKeys) && !slices.ContainsFunc(c.Clients, Client.GetsKey) {
-			at.warn("no client has ssh_keys, so none can come in by SSH")
+			at.warnf("no client has ssh_keys, so none can come in by SSH")
 		}
 	case c.File == "" || slices.ContainsFunc(c.Clients, hasKeys):
-		l.SSH, l.SSHMayMove = "127.0.0.1:7422", true
+		l.SSH, l.SSHIsDefault = "127.0.0.1:7422", true
 	}
 }
 
-func (l *Listen) settle(at place) {
+func (l *Listen) normalize(at keyPath) {
 	l.HTTP = cmp.Or(l.HTTP, "127.0.0.1:7420")
 	at.key("tls_cert").resolve(&l.TLSCert)
 	at.key("tls_key").resolvePrivate(&l.TLSKey, "the TLS key")
 	switch {
 	case l.TLSCert != "" && l.TLSKey == "":
-		at.key("tls_cert").fail("needs tls_key beside it")
+		at.key("tls_cert").errorf("needs tls_key beside it")
 	case l.TLSCert == "" && l.TLSKey != "":
-		at.key("tls_key").fail("needs tls_cert beside it")
+		at.key("tls_key").errorf("needs tls_cert beside it")
 	}
 	if host, ok := checkAddress(at.key("http"), l.HTTP); ok && l.TLSCert == "" && !isLoopback(host) {
 		if l.AllowPlainHTTP {
-			at.key("http").warn("%s is open to the network without TLS, so tokens travel in the clear: set tls_cert and tls_key", l.HTTP)
+			at.key("http").warnf("%s is open to the network without TLS, so tokens travel in the clear: set tls_cert and tls_key", l.HTTP)
 		} else {
-			at.key("http").fail("%s is open to the network without TLS, so tokens would travel in the clear: set tls_cert and tls_key, "+
+			at.key("http").errorf("%s is open to the network without TLS, so tokens would travel in the clear: set tls_cert and tls_key, "+
 				"or listen.allow_plain_http: true if a proxy or a private network protects them", l.HTTP)
 		}
 	}
 	for i, origin := range l.AllowedOrigins {
 		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
 		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
-			at.key("allowed_origins").item(i).fail("%q is not an origin: write a scheme and a host, such as https://app.example", origin)
+			at.key("allowed_origins").item(i).errorf("%q is not an origin: write a scheme and a host, such as https://app.example", origin)
 		}
 		l.AllowedOrigins[i] = origin
 	}
 }
 
 // checkAddress checks an address to listen at. Port 0 asks for any free port.
-func checkAddress(at place, address string) (host string, ok bool) {
+func checkAddress(at keyPath, address string) (host string, ok bool) {
 	host, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		at.fail("%q is not HOST:PORT with a port from 0 to 65535, such as 127.0.0.1:7420", address)
+		at.errorf("%q is not HOST:PORT with a port from 0 to 65535, such as 127.0.0.1:7420", address)
 	}
 	return host, err == nil
 }

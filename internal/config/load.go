@@ -26,21 +26,30 @@ func Load(file string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
+	l := &loader{file: file, base: filepath.Dir(path), origins: map[string]origin{}, private: []privatePath{{"the configuration", path}}}
+	v, err := l.read(data, reflect.TypeFor[Config]())
+	if err != nil {
+		return nil, err
+	}
+	return l.finish(v, &Config{File: path})
+}
+
+// read returns the values in data, once it has checked that they fit the type t.
+func (l *loader) read(data []byte, t reflect.Type) (*viper.Viper, error) {
 	root, err := parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s: %w", l.file, err)
 	}
-	l := &load{file: file, base: filepath.Dir(path), origins: map[string]origin{}, private: []privatePath{{"the configuration", path}}}
-	checkShape(place{load: l}, root, reflect.StructField{Type: reflect.TypeFor[Config]()})
+	checkYAML(keyPath{loader: l}, root, reflect.StructField{Type: t})
 	if err := l.err(); err != nil {
 		return nil, err
 	}
 	v := viper.New()
 	v.SetConfigType("yaml")
 	if err := v.ReadConfig(bytes.NewReader(data)); err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s: %w", l.file, err)
 	}
-	return l.finish(v, &Config{File: path})
+	return v, nil
 }
 
 // parse returns the file's one document.
@@ -68,15 +77,15 @@ func parse(data []byte) (*yaml.Node, error) {
 	return root, root.Decode(new(any))
 }
 
-// finish lays the variables over v and v over c, then settles c.
-func (l *load) finish(v *viper.Viper, c *Config) (*Config, error) {
-	top := place{load: l}
-	override(v, top, reflect.TypeFor[Config]())
+// finish decodes v into c, with the SANDGATE_* variables on top, and normalizes c.
+func (l *loader) finish(v *viper.Viper, c *Config) (*Config, error) {
+	top := keyPath{loader: l}
+	applyEnvOverrides(v, top, reflect.TypeFor[Config]())
 	l.warnOfUnusedVariables()
 	if err := v.UnmarshalExact(c); err != nil {
 		return nil, fmt.Errorf("decode the configuration %s: %w", l.file, err)
 	}
-	c.settle(top)
+	c.normalize(top)
 	if err := l.err(); err != nil {
 		return nil, err
 	}

@@ -8,10 +8,10 @@ import (
 
 func TestLocalKeys(t *testing.T) {
 	dir := t.TempDir()
-	load := func(local string) (*Config, error) {
+	loader := func(local string) (*Config, error) {
 		return Load(write(t, dir, "c.yaml", "state_dir: state\nsandboxes: [{name: box, working_dir: work, local: "+local+"}]"))
 	}
-	c, err := load("{network: host, readable: [data]}")
+	c, err := loader("{network: host, readable: [data]}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,7 +23,7 @@ func TestLocalKeys(t *testing.T) {
 		"{readable: ['']}":                  "empty list item",
 		"{unconfined: true, network: none}": "leaves the network and every file open",
 	} {
-		if _, err := load(local); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loader(local); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("local: %s gave %v, want %q", local, err, want)
 		}
 	}

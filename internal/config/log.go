@@ -11,13 +11,13 @@ type Log struct {
 // LogJSON is the value of Log.Format that makes each line a JSON object.
 const LogJSON = "json"
 
-func (l *Log) settle(at place) {
-	at.key("format").choose(&l.Format, "text", "text", LogJSON)
-	at.key("level").choose(&l.Level, "info", "debug", "info", "warn", "error")
+func (l *Log) normalize(at keyPath) {
+	at.key("format").oneOf(&l.Format, "text", "text", LogJSON)
+	at.key("level").oneOf(&l.Level, "info", "debug", "info", "warn", "error")
 }
 
-// Least returns the lowest level that is written.
-func (l Log) Least() (level slog.Level) {
-	_ = level.UnmarshalText([]byte(l.Level)) // settle has checked it.
+// SlogLevel returns the lowest level that is written.
+func (l Log) SlogLevel() (level slog.Level) {
+	_ = level.UnmarshalText([]byte(l.Level)) // Load has checked it.
 	return level
 }

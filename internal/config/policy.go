@@ -72,18 +72,18 @@ func defaultPolicy() Policy {
 	}
 }
 
-// settle checks the keys that the block has, and takes the others from parent.
-func (p *Policy) settle(at place, parent Policy) {
-	settlePolicyList(at.key("locked"), p.Locked)
-	settlePolicyList(at.key("unlocked"), p.Unlocked)
-	at.key("mode").choose(&p.Mode, parent.Mode, ModeEnforce, ModeLogOnly)
+// normalize checks the keys that this policy block sets, and copies the others from parent.
+func (p *Policy) normalize(at keyPath, parent Policy) {
+	normalizePolicyList(at.key("locked"), p.Locked)
+	normalizePolicyList(at.key("unlocked"), p.Unlocked)
+	at.key("mode").oneOf(&p.Mode, parent.Mode, ModeEnforce, ModeLogOnly)
 	if p.Mode == ModeLogOnly && at.key("mode").isSet() {
-		at.key("mode").warn("log_only denies nothing: every command runs")
+		at.key("mode").warnf("log_only denies nothing: every command runs")
 	}
 	checkGlobs(at.key("protected_branches"), p.ProtectedBranches)
 	for i, branch := range p.ProtectedBranches {
 		if strings.ContainsFunc(branch, unicode.IsSpace) {
-			at.key("protected_branches").item(i).fail("%q holds white space, so it would protect no branch", branch)
+			at.key("protected_branches").item(i).errorf("%q holds white space, so it would protect no branch", branch)
 		}
 	}
 	checkGlobs(at.key("allow_secret_files"), p.AllowSecretFiles)
@@ -106,9 +106,9 @@ func inherit[T any](list *[]T, parent []T) {
 	}
 }
 
-func settlePolicyList(at place, entries []string) {
+func normalizePolicyList(at keyPath, entries []string) {
 	if entries != nil && len(entries) == 0 {
-		at.fail("is empty, which would deny every command: name a policy, or leave the key out")
+		at.errorf("is empty, which would deny every command: name a policy, or leave the key out")
 	}
 	for i, entry := range entries {
 		if _, ok := policy.Builtin(entry); ok {
@@ -116,57 +116,57 @@ func settlePolicyList(at place, entries []string) {
 		}
 		at.item(i).resolvePrivate(&entries[i], "a policy file")
 		if info, err := os.Stat(entries[i]); err != nil || info.IsDir() {
-			at.item(i).fail("%q is not a built-in policy, such as merge-locked, and there is no file %s", entry, entries[i])
+			at.item(i).errorf("%q is not a built-in policy, such as merge-locked, and there is no file %s", entry, entries[i])
 		}
 	}
 }
 
-func checkGlobs(at place, globs []string) {
+func checkGlobs(at keyPath, globs []string) {
 	for i, glob := range globs {
 		if _, err := path.Match(glob, ""); err != nil || glob == "" {
-			at.item(i).fail("%q is not a valid name or glob", glob)
+			at.item(i).errorf("%q is not a valid name or glob", glob)
 		} else if strings.Contains(glob, ", ") {
-			at.item(i).fail("%q looks like several entries: give each its own list item", glob)
+			at.item(i).errorf("%q looks like several entries: give each its own list item", glob)
 		}
 	}
 }
 
-func (w Wrapper) check(at place) {
+func (w Wrapper) check(at keyPath) {
 	if _, err := splitArgv(w.Command); err != nil {
-		at.key("command").fail("%v", err)
+		at.key("command").errorf("%v", err)
 	}
 	for i, flag := range w.ValueFlags {
 		if !strings.HasPrefix(flag, "-") {
-			at.key("value_flags").item(i).fail("%q is not a flag: start it with -", flag)
+			at.key("value_flags").item(i).errorf("%q is not a flag: start it with -", flag)
 		}
 	}
 	if w.Operands < 0 {
-		at.key("operands").fail("cannot be negative")
+		at.key("operands").errorf("cannot be negative")
 	}
 }
 
-// checkDisabledRules refuses an id that none of the policies under its list defines.
-func (c *Config) checkDisabledRules(top place) {
+// checkDisabledRules checks that each id in a disable_rules list names a rule. An id in
+// the top-level list may name a rule of any sandbox or template that inherits that list.
+func (c *Config) checkDisabledRules(top keyPath) {
 	shared := []Policy{c.Policy}
-	for i, s := range c.Sandboxes {
-		if at := top.key("sandboxes").item(i).key("policy").key("disable_rules"); at.isSet() {
-			checkRuleIDs(at, s.Policy.DisableRules, s.Policy)
+	check := func(owner keyPath, p Policy) {
+		if at := owner.key("policy").key("disable_rules"); at.isSet() {
+			checkRuleIDs(at, p.DisableRules, p)
 		} else {
-			shared = append(shared, s.Policy)
+			shared = append(shared, p)
 		}
 	}
+	for i, s := range c.Sandboxes {
+		check(top.key("sandboxes").item(i), s.Policy)
+	}
 	for i, t := range c.Templates {
-		if at := top.key("templates").item(i).key("policy").key("disable_rules"); at.isSet() {
-			checkRuleIDs(at, t.Policy.DisableRules, t.Policy)
-		} else {
-			shared = append(shared, t.Policy)
-		}
+		check(top.key("templates").item(i), t.Policy)
 	}
 	checkRuleIDs(top.key("policy").key("disable_rules"), c.Policy.DisableRules, shared...)
 }
 
-func checkRuleIDs(at place, ids []string, policies ...Policy) {
-	if len(ids) == 0 || at.load.err() != nil {
+func checkRuleIDs(at keyPath, ids []string, policies ...Policy) {
+	if len(ids) == 0 || at.loader.err() != nil {
 		return
 	}
 	var known []string
@@ -174,7 +174,7 @@ func checkRuleIDs(at place, ids []string, policies ...Policy) {
 		for _, locked := range []bool{true, false} {
 			defined, err := p.ruleIDs(locked)
 			if err != nil {
-				at.fail("cannot be checked: %v", err)
+				at.errorf("cannot be checked: %v", err)
 				return
 			}
 			known = append(known, defined...)
@@ -183,7 +183,7 @@ func checkRuleIDs(at place, ids []string, policies ...Policy) {
 	slices.Sort(known)
 	for i, id := range ids {
 		if !slices.Contains(known, id) {
-			at.item(i).fail("no policy in use has a rule %q; %s", id, suggest(id, slices.Compact(slices.Clone(known))))
+			at.item(i).errorf("no policy in use has a rule %q; %s", id, suggest(id, slices.Compact(slices.Clone(known))))
 		}
 	}
 }

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-
-	"github.com/spf13/viper"
 )
 
 // CheckName refuses a name that the configuration would not take for a sandbox.
 func CheckName(name string) error {
-	l := &load{origins: map[string]origin{"name": {name: "name"}}}
-	claims{}.claimName(place{l, "name"}, name)
+	l := &loader{origins: map[string]origin{"name": {name: "name"}}}
+	uniqueSet{}.addName(keyPath{l, "name"}, name)
 	return l.err()
 }
 
@@ -21,7 +19,7 @@ func CheckName(name string) error {
 // Load would. It refuses what would run commands on the gateway's own machine.
 // c is not changed.
 func (c *Config) Register(entry []byte) (s Sandbox, warnings []string, err error) {
-	// YAML reads the JSON that Go writes, but not every escape or indent that JSON allows.
+	// The JSON is encoded again, because the YAML parser rejects some escapes and indents that JSON allows.
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(entry))
 	decoder.UseNumber()
@@ -31,37 +29,29 @@ func (c *Config) Register(entry []byte) (s Sandbox, warnings []string, err error
 	if entry, err = json.Marshal(value); err != nil {
 		return s, nil, err
 	}
-	root, err := parse(entry)
-	if err != nil {
-		return s, nil, err
-	}
-	l := &load{file: "request", base: filepath.Dir(c.File), origins: map[string]origin{}}
-	at := place{load: l}
-	checkShape(at, root, reflect.StructField{Type: reflect.TypeFor[Sandbox]()})
+	l := &loader{file: "request", base: filepath.Dir(c.File), origins: map[string]origin{}}
+	at := keyPath{loader: l}
+	v, err := l.read(entry, reflect.TypeFor[Sandbox]())
 	if at.key("local").isWritten() {
-		at.key("local").fail("a local sandbox cannot be registered: list it in the configuration")
+		at.key("local").errorf("a local sandbox cannot be registered: list it in the configuration")
+		err = l.err()
 	}
-	if err := l.err(); err != nil {
-		return s, nil, err
-	}
-	v := viper.New()
-	v.SetConfigType("yaml")
-	if err := v.ReadConfig(bytes.NewReader(entry)); err != nil {
+	if err != nil {
 		return s, nil, err
 	}
 	if err := v.UnmarshalExact(&s); err != nil {
 		return s, nil, err
 	}
 	if s.SSH != nil && s.SSH.AllowUnsafeSSHOptions {
-		at.key("ssh").key("allow_unsafe_ssh_options").fail("can be set only in the configuration")
+		at.key("ssh").key("allow_unsafe_ssh_options").errorf("can be set only in the configuration")
 		return s, nil, l.err()
 	}
-	claims{}.claimName(at.key("name"), s.Name)
-	s.settle(at, c.Policy)
+	uniqueSet{}.addName(at.key("name"), s.Name)
+	s.normalize(at, c.Policy)
 	if at := at.key("policy").key("disable_rules"); at.isSet() {
 		checkRuleIDs(at, s.Policy.DisableRules, s.Policy)
 	}
 	// The entry's keys and policy files must be out of every local sandbox's reach.
-	(&Config{Sandboxes: c.Sandboxes}).checkWorkspaces(at.key("sandboxes"))
+	(&Config{Sandboxes: c.Sandboxes}).checkPrivateFiles(at)
 	return s, l.warnings, l.err()
 }

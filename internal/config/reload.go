@@ -2,10 +2,9 @@ package config
 
 import "slices"
 
-// Succeed readies c to take the place of the running configuration. The keys
-// that only a restart changes get their running values back, and those that
-// differed are returned.
-func (c *Config) Succeed(running *Config) (needRestart []string, err error) {
+// KeepRestartOnly prepares c for a reload. Some keys change only at a restart: it
+// copies their values from running into c, and returns the keys that differed.
+func (c *Config) KeepRestartOnly(running *Config) (needRestart []string, err error) {
 	next, now := c.Listen, running.Listen
 	differs := func(key string, changed bool) {
 		if changed {
@@ -17,11 +16,11 @@ func (c *Config) Succeed(running *Config) (needRestart []string, err error) {
 	differs("listen.http", next.HTTP != now.HTTP)
 	differs("listen.tls_cert", tlsSwitched)
 	differs("listen.allowed_origins", !slices.Equal(next.AllowedOrigins, now.AllowedOrigins))
-	differs("listen.ssh", next.SSH != now.SSH && (next.SSH != "" || !now.SSHMayMove))
+	differs("listen.ssh", next.SSH != now.SSH && (next.SSH != "" || !now.SSHIsDefault))
 	differs("log.format", c.Log.Format != running.Log.Format)
 
-	// What stays in use stays private, although the file no longer names it.
-	l := &load{file: c.File, origins: map[string]origin{}}
+	// A state directory or TLS key that is still in use must stay hidden from sandboxes.
+	l := &loader{file: c.File, origins: map[string]origin{}}
 	if c.StateDir != running.StateDir {
 		l.private = append(l.private, privatePath{"the state directory in use", running.StateDir})
 	}
@@ -31,8 +30,6 @@ func (c *Config) Succeed(running *Config) (needRestart []string, err error) {
 	} else if now.TLSKey != "" {
 		l.private = append(l.private, privatePath{"the TLS key in use", now.TLSKey})
 	}
-	top := place{load: l}
-	c.checkWorkspaces(top.key("sandboxes"))
-	c.checkMounts(top.key("templates"))
+	c.checkPrivateFiles(keyPath{loader: l})
 	return needRestart, l.err()
 }

@@ -16,19 +16,19 @@ func TestPlainHTTPBeyondLoopback(t *testing.T) {
 	}
 }
 
-func TestSucceedKeepsWhatTakesARestart(t *testing.T) {
+func TestKeepRestartOnly(t *testing.T) {
 	dir := isolate(t)
 	running := mustLoad(t, dir, oneBox+"state_dir: old/state")
 	next := mustLoad(t, dir, oneBox+"log: {format: json, level: warn}\n"+
 		"listen: {http: 'localhost:1', ssh: 'localhost:2', tls_cert: c, tls_key: k, allowed_origins: ['https://a.example']}")
-	keys, err := next.Succeed(running)
+	keys, err := next.KeepRestartOnly(running)
 	check(t, err)
 	equal(t, keys, []string{"state_dir", "listen.http", "listen.tls_cert", "listen.allowed_origins", "listen.ssh", "log.format"})
 	equal(t, next.Listen, running.Listen)
 	equal(t, next.StateDir, running.StateDir)
 	equal(t, next.Log, Log{Format: "text", Level: "warn"})
 
-	_, err = mustLoad(t, dir, "sandboxes: [{name: box, working_dir: old, local: {}}]").Succeed(running)
+	_, err = mustLoad(t, dir, "sandboxes: [{name: box, working_dir: old, local: {}}]").KeepRestartOnly(running)
 	wantError(t, err, "the state directory in use")
 }
 

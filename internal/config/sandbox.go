@@ -75,46 +75,46 @@ func (s Sandbox) ShellArgv() ([]string, error) {
 	return argv, nil
 }
 
-func (c *Config) settleSandboxes(at place) {
+func (c *Config) normalizeSandboxes(at keyPath) {
 	if len(c.Sandboxes)+len(c.Templates) == 0 {
-		at.fail("list at least one sandbox, such as {name: box, docker: {container: NAME}}, or a template")
+		at.errorf("list at least one sandbox, such as {name: box, docker: {container: NAME}}, or a template")
 	}
-	names := claims{}
+	names := uniqueSet{}
 	for i := range c.Sandboxes {
-		names.claimName(at.item(i).key("name"), c.Sandboxes[i].Name)
-		c.Sandboxes[i].settle(at.item(i), c.Policy)
+		names.addName(at.item(i).key("name"), c.Sandboxes[i].Name)
+		c.Sandboxes[i].normalize(at.item(i), c.Policy)
 	}
 }
 
-func (s *Sandbox) settle(at place, parent Policy) {
-	s.settleBackend(at)
-	s.settleCommon(at, parent)
+func (s *Sandbox) normalize(at keyPath, parent Policy) {
+	s.normalizeBackend(at)
+	s.normalizeCommon(at, parent)
 }
 
-// settleCommon settles the keys that a template has too.
-func (s *Sandbox) settleCommon(at place, parent Policy) {
-	checkInside(at.key("working_dir"), &s.WorkingDir)
-	checkInside(at.key("runner_path"), &s.RunnerPath)
+// normalizeCommon fills in and checks the keys that a template has too.
+func (s *Sandbox) normalizeCommon(at keyPath, parent Policy) {
+	cleanSandboxPath(at.key("working_dir"), &s.WorkingDir)
+	cleanSandboxPath(at.key("runner_path"), &s.RunnerPath)
 	for i := range s.Writable {
-		checkInside(at.key("writable").item(i), &s.Writable[i])
+		cleanSandboxPath(at.key("writable").item(i), &s.Writable[i])
 	}
-	at.key("lock").choose(&s.Lock, Locked, Locked, Unlocked)
-	at.key("spawn_check").choose(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)
+	at.key("lock").oneOf(&s.Lock, Locked, Locked, Unlocked)
+	at.key("spawn_check").oneOf(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)
 	s.checkEnv(at)
 	s.checkAllowHosts(at.key("allow_hosts"))
 	if _, err := s.ShellArgv(); err != nil {
-		at.key("shell").fail("%v", err)
+		at.key("shell").errorf("%v", err)
 	}
 	if s.MaxTimeout < 0 {
-		at.key("max_timeout").fail("cannot be negative")
+		at.key("max_timeout").errorf("cannot be negative")
 	}
 	if strings.ContainsAny(s.Git.Name+s.Git.Email, "<>\n") {
-		at.key("git").fail("name and email cannot hold <, > or a newline")
+		at.key("git").errorf("name and email cannot hold <, > or a newline")
 	}
-	s.Policy.settle(at.key("policy"), parent)
+	s.Policy.normalize(at.key("policy"), parent)
 }
 
-func (s *Sandbox) settleBackend(at place) {
+func (s *Sandbox) normalizeBackend(at keyPath) {
 	// A bare "local:" is null to YAML, but plain in its meaning.
 	if s.Local == nil && at.key("local").isWritten() {
 		s.Local = &Local{}
@@ -126,54 +126,54 @@ func (s *Sandbox) settleBackend(at place) {
 	}
 	if s.SSH != nil {
 		kinds = append(kinds, "ssh")
-		s.settleSSH(at)
+		s.normalizeSSH(at)
 	}
 	if s.Local != nil {
 		kinds = append(kinds, "local")
-		s.settleLocal(at)
+		s.normalizeLocal(at)
 	}
 	switch {
 	case len(kinds) > 1:
-		at.fail("sandbox %q has %s: keep one", s.Name, strings.Join(kinds, " and "))
+		at.errorf("sandbox %q has %s: keep one", s.Name, strings.Join(kinds, " and "))
 	case len(kinds) == 1:
 	case at.key("docker").isWritten():
-		at.key("docker").fail("is empty: give its container")
+		at.key("docker").errorf("is empty: give its container")
 	case at.key("ssh").isWritten():
-		at.key("ssh").fail("is empty: give its host")
+		at.key("ssh").errorf("is empty: give its host")
 	default:
-		at.fail("sandbox %q needs one of docker, ssh and local", s.Name)
+		at.errorf("sandbox %q needs one of docker, ssh and local", s.Name)
 	}
 }
 
-// checkInside checks and cleans an optional path on the sandbox's side.
-func checkInside(at place, p *string) {
+// cleanSandboxPath cleans an optional path inside the sandbox, which must be absolute.
+func cleanSandboxPath(at keyPath, p *string) {
 	switch {
 	case *p == "":
 	case !path.IsAbs(*p):
-		at.fail("%q is a path inside the sandbox, so it must be absolute (~ is not expanded there)", *p)
+		at.errorf("%q is a path inside the sandbox, so it must be absolute (~ is not expanded there)", *p)
 	default:
 		*p = path.Clean(*p)
 	}
 }
 
-func (s *Sandbox) checkEnv(at place) {
-	names := claims{}
+func (s *Sandbox) checkEnv(at keyPath) {
+	names := uniqueSet{}
 	for i, entry := range s.Env {
 		name, _, ok := strings.Cut(entry, "=")
 		if at := at.key("env").item(i); !ok || !valid.EnvName(name) {
-			at.fail("%.40q does not start NAME=VALUE, with a name of letters, digits and _", name)
+			at.errorf("%.40q does not start NAME=VALUE, with a name of letters, digits and _", name)
 		} else {
-			names.claim(at, name)
+			names.add(at, name)
 		}
 	}
 	checkEnvNames(at.key("pass_env"), s.PassEnv)
 	checkEnvNames(at.key("secret_env"), s.SecretEnv)
 }
 
-func checkEnvNames(at place, entries []string) {
+func checkEnvNames(at keyPath, entries []string) {
 	for i, entry := range entries {
 		if name, _, _ := strings.Cut(entry, "="); !valid.EnvName(entry) {
-			at.item(i).fail("the entry for %.40q must be a bare variable name; values go in env", name)
+			at.item(i).errorf("the entry for %.40q must be a bare variable name; values go in env", name)
 		}
 	}
 }

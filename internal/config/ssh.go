@@ -15,29 +15,29 @@ type SSH struct {
 	ConfigFile string `mapstructure:"config_file"`
 }
 
-func (s *Sandbox) settleSSH(sandbox place) {
+func (s *Sandbox) normalizeSSH(sandbox keyPath) {
 	if s.WorkingDir == "" {
-		sandbox.key("working_dir").fail("is required for ssh: give an absolute path on the host")
+		sandbox.key("working_dir").errorf("is required for ssh: give an absolute path on the host")
 	}
 	ssh, at := s.SSH, sandbox.key("ssh")
 	if ssh.Host == "" {
-		at.key("host").fail("is required: give HOST, USER@HOST or an alias from ssh_config")
+		at.key("host").errorf("is required: give HOST, USER@HOST or an alias from ssh_config")
 	} else if err := sshopts.CheckDestination(ssh.Host); err != nil {
-		at.key("host").fail("%v", err)
+		at.key("host").errorf("%v", err)
 	}
 	if ssh.Port < 0 || ssh.Port > 65535 {
-		at.key("port").fail("%d is not a port: use 1 to 65535", ssh.Port)
+		at.key("port").errorf("%d is not a port: use 1 to 65535", ssh.Port)
 	}
 	at.key("identity_file").resolvePrivate(&ssh.IdentityFile, "an SSH key")
 	at.key("known_hosts_file").resolvePrivate(&ssh.KnownHostsFile, "a known_hosts file")
 	at.key("config_file").resolvePrivate(&ssh.ConfigFile, "an ssh_config file")
 	if _, err := sshopts.Check(ssh.SSHOptions, ssh.AllowUnsafeSSHOptions); err != nil {
-		at.key("ssh_options").fail("%v", err)
+		at.key("ssh_options").errorf("%v", err)
 	}
 	if ssh.AllowUnsafeSSHOptions {
-		at.key("allow_unsafe_ssh_options").warn("sandbox %q may use SSH options that run commands on the gateway's machine", s.Name)
+		at.key("allow_unsafe_ssh_options").warnf("sandbox %q may use SSH options that run commands on the gateway's machine", s.Name)
 	}
 	if ssh.AllowUnknownHosts {
-		at.key("allow_unknown_hosts").warn("sandbox %q accepts any host key, so another machine could pose as its host", s.Name)
+		at.key("allow_unknown_hosts").warnf("sandbox %q accepts any host key, so another machine could pose as its host", s.Name)
 	}
 }

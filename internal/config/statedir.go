@@ -22,11 +22,11 @@ func DefaultStateDir() (string, error) {
 	return dir, nil
 }
 
-func (c *Config) settleStateDir(at place) {
+func (c *Config) normalizeStateDir(at keyPath) {
 	if c.StateDir == "" {
 		var err error
 		if c.StateDir, err = DefaultStateDir(); err != nil {
-			at.fail("%v", err)
+			at.errorf("%v", err)
 		}
 	}
 	at.resolvePrivate(&c.StateDir, "the state directory")

@@ -58,37 +58,37 @@ func (c *Config) templateNames() (names []string) {
 	return names
 }
 
-func (c *Config) settleTemplates(at place) {
-	names := claims{}
+func (c *Config) normalizeTemplates(at keyPath) {
+	names := uniqueSet{}
 	for i := range c.Templates {
-		names.claimName(at.item(i).key("name"), c.Templates[i].Name)
-		c.Templates[i].settle(at.item(i), c.Policy)
+		names.addName(at.item(i).key("name"), c.Templates[i].Name)
+		c.Templates[i].normalize(at.item(i), c.Policy)
 	}
 }
 
-func (t *Template) settle(at place, parent Policy) {
+func (t *Template) normalize(at keyPath, parent Policy) {
 	if t.Image == "" {
-		at.key("image").fail("is required, such as golang:1.26")
+		at.key("image").errorf("is required, such as golang:1.26")
 	} else if _, err := reference.ParseAnyReference(t.Image); err != nil {
-		at.key("image").fail("%q is not an image's name: %v", t.Image, err)
+		at.key("image").errorf("%q is not an image's name: %v", t.Image, err)
 	}
 	t.WorkingDir = cmp.Or(t.WorkingDir, "/workspace")
 	s := t.Sandbox(t.Name, "")
 	s.Docker.checkUserAndHost(at)
-	s.settleCommon(at, parent)
+	s.normalizeCommon(at, parent)
 	t.WorkingDir, t.Common = s.WorkingDir, s.Common
 	if t.WorkingDir == "/" {
-		at.key("working_dir").fail("cannot be /, since the workspace's volume is mounted there")
+		at.key("working_dir").errorf("cannot be /, since the workspace's volume is mounted there")
 	}
 	t.Network = cmp.Or(t.Network, NoNetwork)
 	if t.Network == HostNetwork || strings.Contains(t.Network, ":") {
-		at.key("network").fail("%q would share another's network stack: name a network from docker network ls, or use allow_hosts", t.Network)
+		at.key("network").errorf("%q would share another's network stack: name a network from docker network ls, or use allow_hosts", t.Network)
 	}
-	t.settleMounts(at.key("mounts"))
-	t.settleLimits(at)
+	t.normalizeMounts(at.key("mounts"))
+	t.normalizeLimits(at)
 }
 
-func (t *Template) settleLimits(at place) {
+func (t *Template) normalizeLimits(at keyPath) {
 	t.Memory = cmp.Or(t.Memory, "4g")
 	t.Memory.check(at.key("memory"), "32m")
 	if t.SizeLimit != "" {
@@ -97,18 +97,18 @@ func (t *Template) settleLimits(at place) {
 	if !at.key("cpus").isSet() {
 		t.CPUs = 2
 	} else if !(t.CPUs >= 0.01 && t.CPUs <= 4096) {
-		at.key("cpus").fail("must be from 0.01 to 4096; leave it out for the default, 2")
+		at.key("cpus").errorf("must be from 0.01 to 4096; leave it out for the default, 2")
 	}
-	settlePositive(at.key("processes"), &t.Processes, 2048)
+	positiveOrDefault(at.key("processes"), &t.Processes, 2048)
 	if t.Processes > 0 && t.Processes < 32 {
-		at.key("processes").fail("must be at least 32: threads count too, and the runner has some")
+		at.key("processes").errorf("must be at least 32: threads count too, and the runner has some")
 	}
-	settlePositive(at.key("stop_after"), &t.StopAfter, 15*time.Minute)
-	settlePositive(at.key("remove_after"), &t.RemoveAfter, 14*24*time.Hour)
+	positiveOrDefault(at.key("stop_after"), &t.StopAfter, 15*time.Minute)
+	positiveOrDefault(at.key("remove_after"), &t.RemoveAfter, 14*24*time.Hour)
 }
 
-func (s Size) check(at place, least Size) {
+func (s Size) check(at keyPath, least Size) {
 	if s.Bytes() < least.Bytes() {
-		at.fail("%q is not a size of at least %s: write a number and a unit, such as 512m or 4g", s, least)
+		at.errorf("%q is not a size of at least %s: write a number and a unit, such as 512m or 4g", s, least)
 	}
 }

@@ -28,19 +28,19 @@ func readToken(owner, variable, file, remedy string) (string, error) {
 	return token, nil
 }
 
-// settleToken checks the token_env and token_file of the item at at.
-func settleToken(at place, variable string, file *string, tokens claims) {
+// normalizeToken checks the token_env and token_file of a client or a forge.
+func normalizeToken(at keyPath, variable string, file *string, tokens uniqueSet) {
 	at.key("token_file").resolvePrivate(file, "a token file")
 	switch {
 	case variable != "" && *file != "":
-		at.key("token_file").fail("set token_env or token_file, not both")
+		at.key("token_file").errorf("set token_env or token_file, not both")
 	case *file != "":
-		tokens.claim(at.key("token_file"), *file)
+		tokens.add(at.key("token_file"), *file)
 	case variable == "":
 	case !valid.EnvName(variable):
 		// The value is not repeated: it may be the token itself.
-		at.key("token_env").fail("must be the name of a variable, such as AGENT_TOKEN")
+		at.key("token_env").errorf("must be the name of a variable, such as AGENT_TOKEN")
 	default:
-		tokens.claim(at.key("token_env"), variable)
+		tokens.add(at.key("token_env"), variable)
 	}
 }

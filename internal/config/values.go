@@ -18,27 +18,27 @@ import (
 // maxFileBytes bounds a configuration, policy or token file.
 const maxFileBytes = 8 << 20
 
-// claims records where each value that must be unique was first used.
-type claims map[string]place
+// A uniqueSet finds duplicates. It maps each value to the key that first used it.
+type uniqueSet map[string]keyPath
 
-func (c claims) claim(at place, value string) {
-	if first, taken := c[value]; taken {
-		at.fail("duplicate %q: %s has it too", value, first.path)
+func (u uniqueSet) add(at keyPath, value string) {
+	if first, taken := u[value]; taken {
+		at.errorf("duplicate %q: %s has it too", value, first.path)
 		return
 	}
-	c[value] = at
+	u[value] = at
 }
 
-// claimName checks the name of a list item. Names become file names, so those
-// that differ only in case are duplicates.
-func (c claims) claimName(at place, name string) {
+// addName checks the name of a list item, and adds it. Names become file names,
+// so those that differ only in case are duplicates.
+func (u uniqueSet) addName(at keyPath, name string) {
 	switch {
 	case name == "":
-		at.fail("is required")
+		at.errorf("is required")
 	case !valid.Name(name):
-		at.fail("%q is not a valid name: %s", name, valid.NameRule)
+		at.errorf("%q is not a valid name: %s", name, valid.NameRule)
 	default:
-		c.claim(at, strings.ToLower(name))
+		u.add(at, strings.ToLower(name))
 	}
 }
 

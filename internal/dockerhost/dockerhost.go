@@ -36,7 +36,7 @@ func Client(host string) (*client.Client, error) {
 	}
 	options := []client.Opt{client.WithHost(engine.host), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
 	if engine.tls != nil {
-		// First, since WithHost sets up the transport that it finds.
+		// This option goes first, because WithHost configures the HTTP client that is already set.
 		options = append([]client.Opt{client.WithHTTPClient(engine.httpsClient())}, options...)
 	}
 	api, err := client.NewClientWithOpts(options...)
@@ -121,6 +121,7 @@ func (e engine) httpsClient() *http.Client {
 	}
 }
 
+// ifExists returns path, or "" if there is no such file.
 func ifExists(path string) string {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return ""

@@ -1,3 +1,3 @@
-// Package quickack spares an OpenSSH peer its waits. While it sets up a session,
-// client or server, it holds back small packets until its last is acknowledged.
+// Package quickack turns off delayed TCP acknowledgements. During a login, OpenSSH holds
+// back each small packet until the last is acknowledged, so every delay slows the login.
 package quickack

@@ -18,7 +18,7 @@ func (s *server) drain() {
 	defer cancel()
 	go func() {
 		select {
-		case <-s.Hurry:
+		case <-s.ForceStop:
 			cancel()
 		case <-ctx.Done():
 		}

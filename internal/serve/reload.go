@@ -31,7 +31,7 @@ func (s *server) reload() {
 	s.certificate.Store(next.certificate)
 	s.moveSockets(next.sockets)
 	if s.Level != nil {
-		s.Level.Set(s.config.Log.Least())
+		s.Level.Set(s.config.Log.SlogLevel())
 	}
 	s.warn()
 	for _, key := range next.needRestart {
@@ -45,7 +45,7 @@ func (s *server) prepare(next *reload) (err error) {
 	if next.config, err = s.Load(); err != nil {
 		return err
 	}
-	if next.needRestart, err = next.config.Succeed(s.config); err != nil {
+	if next.needRestart, err = next.config.KeepRestartOnly(s.config); err != nil {
 		return err
 	}
 	if next.certificate, err = loadCertificate(next.config.Listen); err != nil {

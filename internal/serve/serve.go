@@ -31,7 +31,7 @@ type Options struct {
 	Load   func() (*config.Config, error)
 	Level  *slog.LevelVar
 	// Hurry, when it is closed, ends the wait for running calls.
-	Hurry <-chan struct{}
+	ForceStop <-chan struct{}
 }
 
 // A door is a front door whose listener is open.

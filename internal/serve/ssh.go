@@ -39,7 +39,7 @@ func (s *server) listenSSH() (net.Listener, error) {
 	}
 	address := s.config.Listen.SSH
 	listener, err := listen(address)
-	if !s.config.Listen.SSHMayMove || !errors.Is(err, syscall.EADDRINUSE) {
+	if !s.config.Listen.SSHIsDefault || !errors.Is(err, syscall.EADDRINUSE) {
 		return listener, err
 	}
 	s.Log.Warn("the SSH door's usual port is taken, so it uses a free one: set listen.ssh to fix it", "taken", address)

@@ -21,7 +21,7 @@ type addressRecord struct {
 	Address
 }
 
-// SaveAddress publishes address to thin clients until the Dir is closed.
+// SaveAddress stores address, by which the command line finds the gateway. Close removes it.
 func (d *Dir) SaveAddress(address Address) error {
 	if err := d.writeJSON(addressFile, addressRecord{Version: formatVersion, Address: address}); err != nil {
 		return fmt.Errorf("save the gateway's address: %w", err)
@@ -29,8 +29,8 @@ func (d *Dir) SaveAddress(address Address) error {
 	return nil
 }
 
-// ReadAddress returns the address that the owner of dir saved. It needs no
-// ownership. The error wraps fs.ErrNotExist when there is none.
+// ReadAddress returns the address of the gateway that runs from dir. It takes no
+// lock. The error wraps fs.ErrNotExist when there is none.
 func ReadAddress(dir string) (Address, error) {
 	path := filepath.Join(dir, addressFile)
 	var r addressRecord

@@ -3,7 +3,7 @@
 //
 //	serve.lock          held by the gateway that owns the directory
 //	address.json        where that gateway listens
-//	id.json             what labels the gateway's containers
+//	id.json             the id in the labels of the gateway's containers
 //	tokens/CLIENT       a generated token
 //	ssh_host_key        the SSH door's own key
 //	keys/CLIENT         a generated SSH key
@@ -27,9 +27,7 @@ type Dir struct {
 	path  string
 	owner *os.File // flocked until Close
 
-	tokens sync.Mutex // held while a token is looked up and made
-	keys   sync.Mutex // the same, for an SSH key
-	id     sync.Mutex // the same, for the gateway's id
+	generating sync.Mutex // held while a token, a key or the id is read and, if missing, generated
 }
 
 // Open creates dir if need be, makes it private and takes ownership of it. It
@@ -88,7 +86,7 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-// Close withdraws the saved address and gives up ownership. Closing twice does nothing.
+// Close removes the saved address and unlocks the directory. Closing twice does nothing.
 func (d *Dir) Close() error {
 	if _, err := d.owner.Stat(); errors.Is(err, os.ErrClosed) {
 		return nil
@@ -101,7 +99,7 @@ func (d *Dir) Close() error {
 // Path returns the absolute path of name inside the directory.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
-// checkName refuses a name that is not one visible path element.
+// checkName refuses a name that is unsafe as a file name: empty, hidden, or with a slash.
 func checkName(kind, name string) error {
 	if name == "" || name[0] == '.' || strings.ContainsAny(name, "/\x00") {
 		return fmt.Errorf("%q is not a valid %s name", name, kind)

@@ -38,7 +38,7 @@ func (d *Dir) write(name string, data []byte) error {
 	return SyncDir(parent)
 }
 
-// empty makes name an empty file, durably, which a full disk seldom prevents.
+// empty truncates or creates name, and syncs it. Unlike write, it nearly always works on a full disk.
 func (d *Dir) empty(name string) error {
 	f, err := os.OpenFile(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

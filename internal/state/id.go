@@ -15,11 +15,11 @@ type idRecord struct {
 	ID      string `json:"id"`
 }
 
-// ID returns what labels this gateway's containers, and makes it on the first
-// call. It stays the same when the directory moves or the machine is renamed.
+// ID returns the id that marks this gateway's containers, and generates it on the
+// first call. It stays the same when the directory moves or the machine is renamed.
 func (d *Dir) ID() (string, error) {
-	d.id.Lock()
-	defer d.id.Unlock()
+	d.generating.Lock()
+	defer d.generating.Unlock()
 	var r idRecord
 	err := readJSON(d.Path(idFile), &r)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -40,10 +40,11 @@ func (d *Dir) ClientKey(client string) (Key, error) {
 	return key, nil
 }
 
-// key never replaces a damaged key: those who trust it would be shut out silently.
+// key reads the key in the file name, and generates it if there is none. A damaged
+// key is an error: a new one would silently lock out those who trust the old.
 func (d *Dir) key(name string) (Key, error) {
-	d.keys.Lock()
-	defer d.keys.Unlock()
+	d.generating.Lock()
+	defer d.generating.Unlock()
 	path := d.Path(name)
 	// Lstat, because a dangling link is an unreadable key, not an absent one.
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {

@@ -22,7 +22,7 @@ type Sandbox struct {
 	Created time.Time `json:"created"`
 
 	Template string `json:"template,omitempty"`
-	// Engine and WorkingDir say where the workspace is, whatever becomes of the template.
+	// Engine and WorkingDir say where the workspace is, even if the template is later changed or removed.
 	Engine     string    `json:"engine,omitempty"`
 	WorkingDir string    `json:"working_dir,omitempty"`
 	LastUsed   time.Time `json:"last_used,omitzero"`
@@ -67,7 +67,7 @@ func (d *Dir) LoadSandbox(name string) (Sandbox, error) {
 		return Sandbox{}, err
 	}
 	// With no last use, a workspace would look long overdue for removal.
-	if made := r.Template != ""; r.Owner == "" || made == (len(r.Settings) > 0) || made && r.LastUsed.IsZero() {
+	if onDemand := r.Template != ""; r.Owner == "" || onDemand == (len(r.Settings) > 0) || onDemand && r.LastUsed.IsZero() {
 		return Sandbox{}, fmt.Errorf("%s is damaged: it needs an owner, and either settings or a template and a last use", d.Path(file))
 	}
 	return r.Sandbox, nil

@@ -23,8 +23,8 @@ const (
 // Token returns client's generated token, and makes it on the first call. A
 // damaged token is an error: replacing it would silently shut a client out.
 func (d *Dir) Token(client string) (string, error) {
-	d.tokens.Lock()
-	defer d.tokens.Unlock()
+	d.generating.Lock()
+	defer d.generating.Unlock()
 	token, err := ReadToken(d.path, client)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return token, err
@@ -37,7 +37,7 @@ func (d *Dir) Token(client string) (string, error) {
 }
 
 // ReadToken returns the token that a gateway generated for client in dir. It
-// needs no ownership. The error wraps fs.ErrNotExist when there is none.
+// takes no lock. The error wraps fs.ErrNotExist when there is none.
 func ReadToken(dir, client string) (string, error) {
 	if err := checkName("client", client); err != nil {
 		return "", err

@@ -31,9 +31,9 @@ type Operation struct {
 	Exports bool
 }
 
-// In a shape, a name in ‹› is a literal word, the same wherever it recurs, and
-// ‹DATA› is a line of base64.
-var shapes = []struct {
+// patterns are the scripts that the SDKs send. A placeholder in ‹› matches one literal
+// shell word, which must be the same wherever it recurs. ‹DATA› matches a line of base64.
+var patterns = []struct {
 	kind Kind
 	text string
 }{
@@ -46,7 +46,7 @@ var shapes = []struct {
 		`test -r ‹P› || exit 79; test -d ‹P› && exit 78; base64 < ‹P›; }`},
 }
 
-// Recognise reads a script, with the cd and export that SshSandbox puts before it.
+// Recognise says what script does, allowing for the cd and export that SshSandbox puts before it.
 func Recognise(script string) Operation {
 	var op Operation
 	if dir, rest, ok := cutStep(script, "cd "); ok && isOperand(unquote(dir)) && wordLength(dir) == len(dir) {
@@ -55,10 +55,10 @@ func Recognise(script string) Operation {
 	if _, rest, ok := cutStep(script, "export "); ok {
 		op.Exports, script = true, rest
 	}
-	for _, shape := range shapes {
-		words, ok := match(shape.text, script)
-		if path := unquote(words["P"]); ok && (shape.kind == Code || isOperand(path)) {
-			op.Kind, op.Path = shape.kind, path
+	for _, pattern := range patterns {
+		words, ok := match(pattern.text, script)
+		if path := unquote(words["P"]); ok && (pattern.kind == Code || isOperand(path)) {
+			op.Kind, op.Path = pattern.kind, path
 			return op
 		}
 	}
@@ -89,15 +89,16 @@ func cutStep(script, command string) (words, rest string, ok bool) {
 	return "", "", false
 }
 
-func match(shape, script string) (words map[string]string, ok bool) {
+// match reports whether script fits pattern, and returns the text of each placeholder.
+func match(pattern, script string) (words map[string]string, ok bool) {
 	for {
-		literal, tail, more := strings.Cut(shape, "‹")
+		literal, tail, more := strings.Cut(pattern, "‹")
 		if script, ok = strings.CutPrefix(script, literal); !ok || !more {
 			return words, ok && (script == "" || script == "\n")
 		}
 		var name string
-		name, shape, _ = strings.Cut(tail, "›")
-		n := holeLength(name, script)
+		name, pattern, _ = strings.Cut(tail, "›")
+		n := placeholderLength(name, script)
 		if earlier, seen := words[name]; seen && earlier != script[:n] || n == 0 && name != "DATA" {
 			return nil, false
 		}
@@ -110,24 +111,26 @@ func match(shape, script string) (words map[string]string, ok bool) {
 
 const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-func holeLength(name, text string) int {
+func placeholderLength(name, text string) int {
 	switch name {
 	case "DATA":
-		return span(text, alphanumeric+"+/=")
+		return prefixLength(text, alphanumeric+"+/=")
 	case "EOF":
-		// The underscores keep the data from being the delimiter.
+		// Base64 has no underscore, so with this prefix the data cannot end the here-document early.
 		if !strings.HasPrefix(text, "STRANDS_EOF_") {
 			return 0
 		}
-		return span(text, alphanumeric+"_-")
+		return prefixLength(text, alphanumeric+"_-")
 	}
 	return wordLength(text)
 }
 
-func span(text, characters string) int { return len(text) - len(strings.TrimLeft(text, characters)) }
+func prefixLength(text, characters string) int {
+	return len(text) - len(strings.TrimLeft(text, characters))
+}
 
-// piece reads one part of a literal word, in the quoting of either SDK.
-func piece(text string) (value string, length int) {
+// wordPart reads the quoted or plain part of a shell word at the start of text, in the quoting of either SDK.
+func wordPart(text string) (value string, length int) {
 	switch {
 	case strings.HasPrefix(text, `\'`):
 		return "'", 2
@@ -138,13 +141,13 @@ func piece(text string) (value string, length int) {
 			return value, len(value) + 2
 		}
 	}
-	length = span(text, alphanumeric+"_@%+=:,./-")
+	length = prefixLength(text, alphanumeric+"_@%+=:,./-")
 	return text[:length], length
 }
 
 func wordLength(text string) (length int) {
 	for {
-		_, n := piece(text[length:])
+		_, n := wordPart(text[length:])
 		if n == 0 {
 			return length
 		}
@@ -154,7 +157,7 @@ func wordLength(text string) (length int) {
 
 func unquote(word string) string {
 	var b strings.Builder
-	for value, n := piece(word); n > 0; value, n = piece(word) {
+	for value, n := wordPart(word); n > 0; value, n = wordPart(word) {
 		b.WriteString(value)
 		word = word[n:]
 	}

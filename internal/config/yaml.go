@@ -10,10 +10,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// checkShape compares the YAML at a place with the type that it must fill, and
-// records the line of every key. Viper alone would fold the case of keys, split
-// them at dots, skip empty ones, and name no line.
-func checkShape(at place, node *yaml.Node, field reflect.StructField) {
+// checkYAML checks that node fits the type of field, and records the line of
+// every key. Viper alone would fold the case of keys, split them at dots, skip
+// empty ones, and name no line.
+func checkYAML(at keyPath, node *yaml.Node, field reflect.StructField) {
 	node = unalias(node)
 	t := field.Type
 	if t.Kind() == reflect.Pointer {
@@ -25,22 +25,22 @@ func checkShape(at place, node *yaml.Node, field reflect.StructField) {
 		checkKeys(at, node, t)
 	case t.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode:
 		for i, item := range node.Content {
-			at.load.origins[at.item(i).path] = origin{line: item.Line}
+			at.loader.origins[at.item(i).path] = origin{line: item.Line}
 			if item = unalias(item); item.ShortTag() == "!!null" || item.Kind == yaml.ScalarNode && item.Value == "" {
-				at.item(i).fail("is an empty list item: fill it in or remove it")
+				at.item(i).errorf("is an empty list item: fill it in or remove it")
 				continue
 			}
-			checkShape(at.item(i), item, reflect.StructField{Type: t.Elem()})
+			checkYAML(at.item(i), item, reflect.StructField{Type: t.Elem()})
 		}
 	case node.Kind != yaml.ScalarNode || !scalarFits(node, t, field.Tag):
-		at.fail("must be %s, but is %s", describeType(t), describeNode(node, t))
+		at.errorf("must be %s, but is %s", describeType(t), describeNode(node, t))
 	case strings.Contains(node.Value, "\x00"):
-		at.fail("holds a NUL byte")
+		at.errorf("holds a NUL byte")
 	}
 }
 
-func checkKeys(at place, mapping *yaml.Node, t reflect.Type) {
-	// Merged keys go first, so that the mapping's own keys have the last word on lines.
+func checkKeys(at keyPath, mapping *yaml.Node, t reflect.Type) {
+	// Keys merged with << go first, so that a key which overrides one is reported at its own line.
 	for i := 0; i < len(mapping.Content); i += 2 {
 		if mapping.Content[i].ShortTag() != "!!merge" {
 			continue
@@ -50,7 +50,7 @@ func checkKeys(at place, mapping *yaml.Node, t reflect.Type) {
 			merged = merged[0].Content
 		}
 		for _, m := range merged {
-			checkShape(at, m, reflect.StructField{Type: t})
+			checkYAML(at, m, reflect.StructField{Type: t})
 		}
 	}
 	names, fields := keysOf(t)
@@ -60,11 +60,11 @@ func checkKeys(at place, mapping *yaml.Node, t reflect.Type) {
 			continue
 		}
 		at := at.key(key.Value)
-		at.load.origins[at.path] = origin{line: key.Line, null: value.ShortTag() == "!!null"}
+		at.loader.origins[at.path] = origin{line: key.Line, null: value.ShortTag() == "!!null"}
 		if field, ok := fields[key.Value]; ok {
-			checkShape(at, value, field)
+			checkYAML(at, value, field)
 		} else {
-			at.fail("unknown key; %s", suggest(key.Value, names))
+			at.errorf("unknown key; %s", suggest(key.Value, names))
 		}
 	}
 }
@@ -133,7 +133,7 @@ func describeNode(node *yaml.Node, want reflect.Type) string {
 	case node.Kind == yaml.SequenceNode:
 		return "a list"
 	case want.Kind() == reflect.Slice || want.Kind() == reflect.Struct:
-		// Not repeated: it may be an env entry, or a key file given by mistake.
+		// The value is left out of the message, since it may be a secret.
 		return "a single value"
 	case node.ShortTag() == "!!str":
 		return "the string " + strconv.Quote(node.Value)
