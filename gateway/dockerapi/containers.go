@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 // A sandbox is always shown as running, since the next command tries to reach
@@ -43,7 +44,7 @@ func (s *Server) listContainers(w http.ResponseWriter, r *http.Request, caller *
 	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); limit > 0 {
 		list = list[:min(limit, len(list))]
 	}
-	return writeJSON(w, http.StatusOK, list)
+	return web.WriteJSON(w, http.StatusOK, list)
 }
 
 func matches(wanted filters.Args, c gateway.Container) bool {
@@ -63,7 +64,7 @@ func (s *Server) inspectContainer(w http.ResponseWriter, r *http.Request, caller
 		return err
 	}
 	c, started := access.Container(), s.started.UTC().Format(time.RFC3339Nano)
-	return writeJSON(w, http.StatusOK, container.InspectResponse{
+	return web.WriteJSON(w, http.StatusOK, container.InspectResponse{
 		ContainerJSONBase: &container.ContainerJSONBase{
 			ID: c.ID, Name: "/" + c.Name, Created: started, Image: image(c), Platform: "linux", Args: []string{},
 			State: &container.State{

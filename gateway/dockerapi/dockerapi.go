@@ -4,8 +4,8 @@
 package dockerapi
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
@@ -18,17 +18,15 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
-// Clients settle on the lower of apiVersion and their own. These routes are
+// Clients use the lower of apiVersion and their own. These routes are
 // alike in every version, so none is turned away.
 const (
 	apiVersion    = "1.51"
 	minAPIVersion = "1.24"
 )
-
-// farewellTime is how long an exec that was ended has to tell its caller.
-const farewellTime = time.Second
 
 // Options are what New needs beside the gateway. All are required.
 type Options struct {
@@ -42,50 +40,43 @@ type Options struct {
 type Server struct {
 	gateway *gateway.Gateway
 	options Options
-	web     *http.Server
+	server  *http.Server
 	execs   *execTable
 	started time.Time
-	// calls is the context of every command. A request's own ends at a half-close.
-	calls    context.Context
-	endCalls context.CancelCauseFunc
+	// calls is the context of every command. A request's own context will not do,
+	// since it ends when the client closes its stdin.
+	calls       context.Context
+	cancelCalls context.CancelCauseFunc
 }
 
-// New returns a server that is yet to be given its listener.
+// New returns a server. Call Serve to start it.
 func New(g *gateway.Gateway, options Options) *Server {
 	s := &Server{gateway: g, options: options, execs: newExecTable(), started: time.Now()}
-	s.calls, s.endCalls = context.WithCancelCause(context.Background())
-	s.web = &http.Server{
-		Handler:           s.routes(),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       5 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
-	}
+	s.calls, s.cancelCalls = context.WithCancelCause(context.Background())
+	s.server = web.NewServer(s.routes(), options.Log)
 	return s
 }
 
 // Serve answers on a listener from [Listen]. It returns nil after Stop.
 func (s *Server) Serve(listener net.Listener) error {
-	if err := s.web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
 }
 
-// Stop takes no more commands, and ends those that outlast ctx, with its cause if
-// that is a *fault.Error. The listener closes last, since a client comes back for its exit code.
+// Stop refuses new commands, and cancels those that outlast ctx, with ctx's cause if that is
+// a *fault.Error. The listener closes last, since a client asks for its exit code in another request.
 func (s *Server) Stop(ctx context.Context) {
 	s.execs.drain(ctx)
 	if cause, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok {
-		s.endCalls(cause)
+		s.cancelCalls(cause)
 	}
-	s.endCalls(fault.New(fault.Unreachable, "the gateway is stopping and ended this call, which may have run in part"))
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
+	s.cancelCalls(web.ErrStopping)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), web.ErrorReplyTimeout)
 	defer cancel()
 	s.execs.drain(ctx)
-	if s.web.Shutdown(ctx) != nil {
-		_ = s.web.Close() // Its only error is from the listener, which is closed.
-	}
+	web.Close(ctx, s.server)
 }
 
 // A route answers a known caller, or returns an error before it has written anything.
@@ -135,7 +126,7 @@ func (s *Server) version(w http.ResponseWriter, _ *http.Request, _ *gateway.Call
 		GoVersion: runtime.Version(), Os: "linux", Arch: runtime.GOARCH,
 	}
 	version.Platform.Name = "Sandgate"
-	return writeJSON(w, http.StatusOK, version)
+	return web.WriteJSON(w, http.StatusOK, version)
 }
 
 func (s *Server) refuse(_ http.ResponseWriter, r *http.Request, _ *gateway.Caller) error {
@@ -154,28 +145,14 @@ var statuses = map[fault.Code]int{
 }
 
 func writeError(w http.ResponseWriter, failure *fault.Error) {
-	status, known := statuses[failure.Code]
-	if !known {
-		status = http.StatusInternalServerError
-	}
+	status := cmp.Or(statuses[failure.Code], http.StatusInternalServerError)
 	if failure.Code == fault.TooMany {
 		w.Header().Set("Retry-After", "1")
 	}
 	message := failure.Message
-	// Programs match the engine's wording for what is missing.
+	// Docker clients recognise a missing object by its message, so that gets no prefix.
 	if failure.Code != fault.NotFound {
 		message = "sandgate: " + message
 	}
-	_ = writeJSON(w, status, types.ErrorResponse{Message: message}) // A string always encodes.
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, value T) error {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // A client that has left needs no answer.
-	return nil
+	_ = web.WriteJSON(w, status, types.ErrorResponse{Message: message}) // A string always encodes.
 }

@@ -57,12 +57,12 @@ func TestExecsExpireUnlessRunning(t *testing.T) {
 		running, _ := table.add(exec{})
 		_, err := table.start(running)
 		wantCode(t, err, "")
-		time.Sleep(2 * execLife)
+		time.Sleep(2 * execTTL)
 		_, err = table.start(idle)
 		wantCode(t, err, fault.NotFound)
 
 		table.finish(running, 3)
-		time.Sleep(execLife - time.Second)
+		time.Sleep(execTTL - time.Second)
 		if e, err := table.inspect(running); err != nil || *e.exitCode != 3 {
 			t.Fatalf("the finished exec is %+v, %v", e, err)
 		}
@@ -77,10 +77,10 @@ func TestWaitingExecsAreBounded(t *testing.T) {
 		table := newExecTable()
 		for _, makeRoom := range []func(id string){
 			func(id string) { _, _ = table.start(id) },
-			func(string) { time.Sleep(execLife + time.Second) },
+			func(string) { time.Sleep(execTTL + time.Second) },
 			func(string) {},
 		} {
-			id, err := table.add(exec{size: maxWaiting})
+			id, err := table.add(exec{size: maxPendingBytes})
 			wantCode(t, err, "")
 			_, err = table.add(exec{})
 			wantCode(t, err, fault.TooMany)

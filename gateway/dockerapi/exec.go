@@ -14,11 +14,12 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 type execRequest = container.ExecOptions
 
-// A detached command would have no caller whose leaving ends it, and none to hear of a denial.
+// errDetach refuses docker exec -d. Nobody would see a denial of such a command, and no disconnect would end it.
 var errDetach = fault.New(fault.Forbidden, "--detach is refused: to leave a program running, use sh -c 'PROGRAM >LOG 2>&1 &'")
 
 func checkRequest(request execRequest) error {
@@ -33,7 +34,7 @@ func checkRequest(request execRequest) error {
 	return nil
 }
 
-// readJSON takes an empty body for an empty object, and returns the body's size.
+// readJSON decodes the request's body and returns its size. An empty body is an empty object.
 func readJSON[T any](w http.ResponseWriter, r *http.Request, limit int64) (value T, size int, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
@@ -59,7 +60,7 @@ func (s *Server) createExec(w http.ResponseWriter, r *http.Request, caller *gate
 	if err == nil {
 		err = checkRequest(e.request)
 	} else if fault.From(err).Code == fault.TooLarge {
-		// Only an exec can have an exit code.
+		// The failure is reported when the exec starts, so that the client gets exit code 125.
 		e.request.AttachStderr, e.failure, err = true, err, nil
 	}
 	if err != nil {
@@ -75,22 +76,22 @@ func (s *Server) createExec(w http.ResponseWriter, r *http.Request, caller *gate
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusCreated, container.ExecCreateResponse{ID: id})
+	return web.WriteJSON(w, http.StatusCreated, container.ExecCreateResponse{ID: id})
 }
 
 func (s *Server) startExec(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
-	how, _, err := readJSON[container.ExecStartOptions](w, r, s.gateway.Limits().MaxBodyBytes)
+	options, _, err := readJSON[container.ExecStartOptions](w, r, s.gateway.Limits().MaxBodyBytes)
 	if err != nil {
 		return err
 	}
-	if how.Detach {
+	if options.Detach {
 		return errDetach
 	}
 	e, err := s.execs.start(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	stream, err := takeOver(w, r, how.Tty)
+	stream, err := hijack(w, r, options.Tty)
 	if err != nil {
 		s.execs.finish(e.id, fault.ExitFailed)
 		return err
@@ -100,12 +101,12 @@ func (s *Server) startExec(w http.ResponseWriter, r *http.Request, caller *gatew
 	defer stream.close()
 	ctx, stop := stream.watch(s.calls)
 	defer stop()
-	s.execs.finish(e.id, e.run(ctx, caller, e.process(stream, how.Tty)))
+	s.execs.finish(e.id, e.run(ctx, caller, e.process(stream, options.Tty)))
 	return nil
 }
 
-// process joins the streams that the request asked for. A client that expects a
-// terminal gets both outputs as one, with no frames.
+// process describes the command, with the streams that the request attached. With
+// tty, stdout and stderr are merged and have no frame headers, as from a terminal.
 func (e exec) process(stream io.ReadWriter, tty bool) gateway.Process {
 	output := func(attached bool, kind stdcopy.StdType) io.Writer {
 		switch {
@@ -154,7 +155,7 @@ func (s *Server) inspectExec(w http.ResponseWriter, r *http.Request, _ *gateway.
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, execStatus{
+	return web.WriteJSON(w, http.StatusOK, execStatus{
 		ID: e.id, ContainerID: e.containerID, Running: e.started && e.exitCode == nil, ExitCode: e.exitCode,
 		OpenStdin: e.request.AttachStdin, OpenStdout: e.request.AttachStdout, OpenStderr: e.request.AttachStderr,
 	})

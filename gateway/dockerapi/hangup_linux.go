@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// peerClosed tells a close from a half-close, which does not raise POLLHUP.
+// peerClosed reports whether the peer has closed both directions. A half-close does not raise POLLHUP.
 func peerClosed(fd int) bool {
 	fds := []unix.PollFd{{Fd: int32(fd)}}
 	for {

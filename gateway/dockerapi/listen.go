@@ -44,7 +44,7 @@ func Listen(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-// listenPrivately sets the mode of a bound socket while it still refuses everyone.
+// listenPrivately sets a bound socket's mode to 0600 before it listens, so that nobody can connect in between.
 func listenPrivately(file *os.File, fd int) (net.Listener, error) {
 	if err := os.Chmod(file.Name(), 0o600); err != nil {
 		return nil, err

@@ -14,30 +14,32 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 const (
-	// hangUpInterval is how often a running exec checks that its client is still there.
-	hangUpInterval = 100 * time.Millisecond
-	// lingerTime is how long a client may go on sending after its command's end.
-	lingerTime = 5 * time.Second
-	// headerPatience bounds the wait for a client to read the response's header.
-	headerPatience = time.Second
+	// disconnectPollInterval is how often a running exec checks that its client is still there.
+	disconnectPollInterval = 100 * time.Millisecond
+	// closeTimeout is how long a client may go on sending after its command's end.
+	closeTimeout = 5 * time.Second
+	// headerReadTimeout bounds the wait for a client to read the response's header.
+	headerReadTimeout = time.Second
 )
 
-var errHungUp = errors.New("the client disconnected")
+var errDisconnected = errors.New("the client disconnected")
 
 // A stream is the connection of a started exec: stdin in, and output out.
 type stream struct {
 	conn *net.UnixConn
 	raw  syscall.RawConn
-	// input is what came with the request, and then conn.
+	// input reads what the HTTP server had already buffered, and then conn.
 	input      io.Reader
 	headerRead sync.Once
 }
 
-// takeOver answers a start, and leaves HTTP behind.
-func takeOver(w http.ResponseWriter, r *http.Request, tty bool) (*stream, error) {
+// hijack takes the connection from the HTTP server, and sends the header of the reply to an exec's start.
+func hijack(w http.ResponseWriter, r *http.Request, tty bool) (*stream, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, err
@@ -65,12 +67,12 @@ func takeOver(w http.ResponseWriter, r *http.Request, tty bool) (*stream, error)
 	return s, nil
 }
 
-// Read gives io.EOF only for a half-close. Input that a disconnect cut short
-// must not pass for complete.
+// Read returns io.EOF only if the client closed its stdin. After a disconnect it returns
+// an error, so that the command does not take part of its input for the whole.
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.input.Read(p)
-	if errors.Is(err, io.EOF) && s.hungUp() {
-		return n, errHungUp
+	if errors.Is(err, io.EOF) && s.disconnected() {
+		return n, errDisconnected
 	}
 	return n, err
 }
@@ -83,7 +85,7 @@ func (s *stream) Write(p []byte) (int, error) {
 // awaitHeaderRead keeps output from arriving in one read with the header.
 // Docker's Python client would lose it in its HTTP parser's buffer.
 func (s *stream) awaitHeaderRead() {
-	for pause := 50 * time.Microsecond; pause < headerPatience; pause *= 2 {
+	for pause := 50 * time.Microsecond; pause < headerReadTimeout; pause *= 2 {
 		unread := 0
 		_ = s.raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.TIOCOUTQ) })
 		if unread <= 0 {
@@ -93,27 +95,27 @@ func (s *stream) awaitHeaderRead() {
 	}
 }
 
-func (s *stream) hungUp() (gone bool) {
+func (s *stream) disconnected() (gone bool) {
 	return s.raw.Control(func(fd uintptr) { gone = peerClosed(int(fd)) }) != nil || gone
 }
 
-// watch returns a context that ends when the client leaves. Reading cannot show
-// that: a client with no input half-closes at once, and one with much is not
-// read until the command wants more.
+// watch returns a context that ends when the client disconnects. It polls, because Read
+// cannot tell: a client with no input closes its stdin at once, and one with much
+// input is read only as fast as the command takes it.
 func (s *stream) watch(parent context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
-		ticker := time.NewTicker(hangUpInterval)
+		ticker := time.NewTicker(disconnectPollInterval)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ticker.C:
-				if s.hungUp() {
-					cancel(errHungUp)
+				if s.disconnected() {
+					cancel(errDisconnected)
 				}
 			case <-ctx.Done():
 				// A client that does not read must not hold up the end.
-				_ = s.conn.SetWriteDeadline(time.Now().Add(farewellTime))
+				_ = s.conn.SetWriteDeadline(time.Now().Add(web.ErrorReplyTimeout))
 				return
 			}
 		}
@@ -121,11 +123,11 @@ func (s *stream) watch(parent context.Context) (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// close ends the output, and lets the client close first. With input unread,
-// it would get a reset in place of the end.
+// close ends the output, and discards input until the client closes. Closing a socket
+// that has unread input would give the client a reset instead of EOF.
 func (s *stream) close() {
 	_ = s.conn.CloseWrite()
-	_ = s.conn.SetReadDeadline(time.Now().Add(lingerTime))
+	_ = s.conn.SetReadDeadline(time.Now().Add(closeTimeout))
 	_, _ = io.Copy(io.Discard, s.conn)
 	_ = s.conn.Close()
 }

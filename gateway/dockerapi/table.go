@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// execLife is how long an exec is kept before its start, and after its end.
-	execLife = 5 * time.Minute
-	// Execs that wait for their start may hold maxWaiting bytes. Each counts as
-	// its request and execOverhead, which bounds their number too.
-	maxWaiting   = 256 << 20
-	execOverhead = 64 << 10
-	// collectTime is how soon after its end a client asks for an exit code, if it ever does.
-	collectTime = 500 * time.Millisecond
+	// execTTL is how long an exec is kept before its start, and after its end.
+	execTTL = 5 * time.Minute
+	// maxPendingBytes bounds the execs that are created and not started. Each counts as
+	// the size of its request plus execOverhead, which bounds their number too.
+	maxPendingBytes = 256 << 20
+	execOverhead    = 64 << 10
+	// exitCodeWait is how long a server that is stopping waits for a client to ask for an exit code.
+	exitCodeWait = 500 * time.Millisecond
 )
 
 // An exec is one command, from its creation until it expires.
@@ -36,16 +36,16 @@ type exec struct {
 	exitCode *int
 	ended    time.Time
 	// collected is set once the client has read exitCode.
-	collected bool
-	expiry    *time.Timer
+	exitCodeRead bool
+	expiry       *time.Timer
 }
 
 // An execTable holds one client's execs. Its methods hand out copies.
 type execTable struct {
-	mu       sync.Mutex
-	byID     map[string]*exec
-	waiting  int // bytes
-	draining bool
+	mu           sync.Mutex
+	byID         map[string]*exec
+	pendingBytes int
+	draining     bool
 }
 
 func newExecTable() *execTable { return &execTable{byID: map[string]*exec{}} }
@@ -59,12 +59,12 @@ func (t *execTable) add(e exec) (id string, err error) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.waiting >= maxWaiting {
-		return "", fault.New(fault.TooMany, "too many execs were created and not started: start them, or wait %v for them to expire", execLife)
+	if t.pendingBytes >= maxPendingBytes {
+		return "", fault.New(fault.TooMany, "too many execs were created and not started: start them, or wait %v for them to expire", execTTL)
 	}
-	t.waiting += e.size
+	t.pendingBytes += e.size
 	t.byID[e.id] = &e
-	e.expiry = time.AfterFunc(execLife, func() { t.expire(&e) })
+	e.expiry = time.AfterFunc(execTTL, func() { t.expire(&e) })
 	return e.id, nil
 }
 
@@ -72,7 +72,7 @@ func (t *execTable) expire(e *exec) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !e.started {
-		t.waiting -= e.size
+		t.pendingBytes -= e.size
 	} else if e.exitCode == nil {
 		return
 	}
@@ -87,7 +87,7 @@ func (t *execTable) find(id string) (*exec, error) {
 	return nil, fault.New(fault.NotFound, "No such exec instance: %.80s", id)
 }
 
-// start succeeds once for an id, and finish must follow.
+// start marks an exec as started, which works only once. The caller must call finish.
 func (t *execTable) start(id string) (exec, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -100,10 +100,11 @@ func (t *execTable) start(id string) (exec, error) {
 	case t.draining:
 		return exec{}, errStopping
 	}
-	whole := *e
+	// The table keeps the exec for a while, but not its command and variables, which may be large.
+	started := *e
 	e.started, e.request.Cmd, e.request.Env, e.request.WorkingDir, e.request.User = true, nil, nil, "", ""
-	t.waiting -= e.size
-	return whole, nil
+	t.pendingBytes -= e.size
+	return started, nil
 }
 
 func (t *execTable) finish(id string, exitCode int) {
@@ -111,7 +112,7 @@ func (t *execTable) finish(id string, exitCode int) {
 	defer t.mu.Unlock()
 	e := t.byID[id]
 	e.exitCode, e.ended = &exitCode, time.Now()
-	e.expiry.Reset(execLife)
+	e.expiry.Reset(execTTL)
 }
 
 func (t *execTable) inspect(id string) (exec, error) {
@@ -121,14 +122,17 @@ func (t *execTable) inspect(id string) (exec, error) {
 	if err != nil {
 		return exec{}, err
 	}
-	e.collected = e.exitCode != nil
+	e.exitCodeRead = e.exitCode != nil
 	return *e, nil
 }
 
-// drain lets no more execs start. It waits, for as long as ctx lasts, until the
-// others have ended and their clients have had time to ask how.
+// drain refuses to start more execs. It waits until the running ones have ended and
+// their clients have had time to read the exit codes, or until ctx ends.
 func (t *execTable) drain(ctx context.Context) {
-	for t.closeAndCheckBusy() {
+	t.mu.Lock()
+	t.draining = true
+	t.mu.Unlock()
+	for t.busy() {
 		select {
 		case <-ctx.Done():
 			return
@@ -137,12 +141,11 @@ func (t *execTable) drain(ctx context.Context) {
 	}
 }
 
-func (t *execTable) closeAndCheckBusy() bool {
+func (t *execTable) busy() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.draining = true
 	for _, e := range t.byID {
-		if e.started && !e.collected && (e.exitCode == nil || time.Since(e.ended) < collectTime) {
+		if e.started && !e.exitCodeRead && (e.exitCode == nil || time.Since(e.ended) < exitCodeWait) {
 			return true
 		}
 	}

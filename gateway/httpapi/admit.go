@@ -9,15 +9,15 @@ import (
 	"github.com/sandgate/sandgate/gateway"
 )
 
-// maxCancellation bounds what is read of a refused MCP request, to see whether it is one.
-const maxCancellation = 4 << 10
+// maxCancellationBytes bounds how much of a refused MCP request is read to see whether it is a cancellation.
+const maxCancellationBytes = 4 << 10
 
 type callerHandler func(http.ResponseWriter, *http.Request, *gateway.Caller) error
 
-// admitted identifies the caller, and holds the request to its limits before the body is read.
-func (d *door) admitted(via gateway.Door, next callerHandler) handler {
+// withCaller authenticates the request and applies the client's limits, before the body is read.
+func (d *door) withCaller(via gateway.Door, next callerHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := d.identify(r, via)
+		caller, err := d.authenticate(r, via)
 		if err != nil {
 			return err
 		}
@@ -30,35 +30,37 @@ func (d *door) admitted(via gateway.Door, next callerHandler) handler {
 		}
 		defer done()
 		if err := next(w, r.WithContext(ctx), caller); err != nil {
-			return explain(ctx, err)
+			return faultOf(ctx, err)
 		}
 		return nil
 	}
 }
 
-// isCancellation picks out the one MCP message that makes room rather than takes it.
+// isCancellation reports whether r is an MCP cancellation. A client at its limit of
+// concurrent calls may still send one, since that is how it ends a call.
 func isCancellation(r *http.Request) bool {
-	if r.ContentLength <= 0 || r.ContentLength > maxCancellation {
+	if r.ContentLength <= 0 || r.ContentLength > maxCancellationBytes {
 		return false
 	}
 	body, err := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	// A message with an id is a call, however its method is read.
+	// A message with an id is a request, which would run like any other.
 	var message struct{ ID, Method json.RawMessage }
 	return err == nil && json.Unmarshal(body, &message) == nil && message.ID == nil && string(message.Method) == `"notifications/cancelled"`
 }
 
-func (d *door) inSandbox(next sandboxHandler) handler {
-	return d.admitted(gateway.DoorHTTP, next.forCaller)
+func (d *door) withSandbox(next sandboxHandler) handler {
+	return d.withCaller(gateway.DoorHTTP, next.forCaller)
 }
 
-// atLock lets an operator past the limits and the drain, so that a lock can always be closed.
-func (d *door) atLock(next sandboxHandler) handler {
+// withSandboxForLock is withSandbox, but exempts an operator from the limits and
+// from the refusal of calls at shutdown, so that a sandbox can always be locked.
+func (d *door) withSandboxForLock(next sandboxHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if caller, err := d.identify(r, gateway.DoorHTTP); err == nil && caller.IsOperator() {
+		if caller, err := d.authenticate(r, gateway.DoorHTTP); err == nil && caller.IsOperator() {
 			return next.forCaller(w, r, caller)
 		}
-		return d.inSandbox(next)(w, r)
+		return d.withSandbox(next)(w, r)
 	}
 }
 

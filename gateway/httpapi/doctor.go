@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 // doctor answers 200 whatever the checks find.
@@ -19,5 +20,5 @@ func doctor(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) erro
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, diagnosis)
+	return web.WriteJSON(w, http.StatusOK, diagnosis)
 }

@@ -8,31 +8,31 @@ import (
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
-func filePath(r *http.Request) (string, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return "", fault.New(fault.BadInput, "the query is not URL-encoded: %v", err)
+// withPath passes a handler the path in the request's query.
+func withPath(next func(http.ResponseWriter, *http.Request, *gateway.Access, string) error) sandboxHandler {
+	return func(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			return fault.New(fault.BadInput, "the query is not URL-encoded: %v", err)
+		}
+		paths := query["path"]
+		if len(paths) != 1 || paths[0] == "" {
+			return fault.New(fault.BadInput, "the query needs one path, such as ?path=/workspace/go.mod")
+		}
+		return next(w, r, sandbox, paths[0])
 	}
-	paths := query["path"]
-	if len(paths) != 1 || paths[0] == "" {
-		return "", fault.New(fault.BadInput, "the query needs one path, such as ?path=/workspace/go.mod")
-	}
-	return paths[0], nil
 }
 
-func getFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
-	path, err := filePath(r)
-	if err != nil {
-		return err
-	}
+func getFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, path string) error {
 	file, err := sandbox.ReadFile(r.Context(), path)
 	if err != nil {
 		return err
 	}
 	if file.IsDir {
-		return writeJSON(w, http.StatusOK, struct {
+		return web.WriteJSON(w, http.StatusOK, struct {
 			Entries []editor.Entry `json:"entries"`
 		}{orEmpty(file.Entries)})
 	}
@@ -40,40 +40,24 @@ func getFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) er
 	return download(w, file.Body)
 }
 
-// download announces no length, since a file can grow while it is read and
-// those in /proc claim to be empty. The last chunk marks a complete body.
+// download sends no Content-Length, since a file can grow while it is read, and
+// those in /proc report a size of 0. The client knows the end by the final HTTP chunk.
 func download(w http.ResponseWriter, body io.Reader) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	// Hiding w's ReadFrom has the copy use this buffer, which takes a runner's chunks whole.
+	// The wrapper hides w's ReadFrom, so that the copy uses this buffer, which fits a whole chunk from the runner.
 	sent, err := io.CopyBuffer(struct{ io.Writer }{w}, body, make([]byte, 64<<10))
 	if err != nil && sent > 0 {
-		// Returning would send that last chunk.
+		// Returning would send the final chunk, and the client would take a part for the whole file.
 		panic(http.ErrAbortHandler)
 	}
 	return err
 }
 
-func putFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
-	path, err := filePath(r)
-	if err != nil {
-		return err
-	}
-	if err := sandbox.WriteFile(r.Context(), path, r.Body); err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+func putFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, path string) error {
+	return noContent(w, sandbox.WriteFile(r.Context(), path, r.Body))
 }
 
-func deleteFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
-	path, err := filePath(r)
-	if err != nil {
-		return err
-	}
-	if err := sandbox.RemoveFile(r.Context(), path); err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+func deleteFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, path string) error {
+	return noContent(w, sandbox.RemoveFile(r.Context(), path))
 }

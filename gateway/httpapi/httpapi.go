@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 // Options configures the door.
@@ -44,22 +45,22 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/healthz", healthy},
 		{http.MethodGet, "/readyz", d.ready},
 		{http.MethodGet, "/openapi.json", serveOpenAPI()},
-		{http.MethodGet, "/v1/doctor", d.admitted(gateway.DoorHTTP, doctor)},
+		{http.MethodGet, "/v1/doctor", d.withCaller(gateway.DoorHTTP, doctor)},
 		{http.MethodGet, "/metrics", d.serveMetrics},
-		{http.MethodGet, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, listSandboxes)},
-		{http.MethodPost, "/v1/sandboxes", d.admitted(gateway.DoorHTTP, addSandbox)},
-		{http.MethodGet, "/v1/sandboxes/{sandbox}", d.inSandbox(getSandbox)},
-		{http.MethodDelete, "/v1/sandboxes/{sandbox}", d.inSandbox(removeSandbox)},
-		{http.MethodPost, "/v1/sandboxes/{sandbox}/stop", d.inSandbox(stopSandbox)},
-		{http.MethodPost, "/v1/sandboxes/{sandbox}/start", d.inSandbox(startSandbox)},
-		{http.MethodPost, "/v1/sandboxes/{sandbox}/{tool}", d.inSandbox(d.callTool)},
-		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.inSandbox(getFile)},
-		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.inSandbox(putFile)},
-		{http.MethodDelete, "/v1/sandboxes/{sandbox}/files", d.inSandbox(deleteFile)},
-		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.atLock(getLock)},
-		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.atLock(putLock)},
-		{http.MethodPost, "/mcp", d.admitted(gateway.DoorMCP, d.serveMCP)},
-		{http.MethodPost, "/mcp/{sandbox}", d.admitted(gateway.DoorMCP, d.serveMCP)},
+		{http.MethodGet, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, listSandboxes)},
+		{http.MethodPost, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, addSandbox)},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}", d.withSandbox(getSandbox)},
+		{http.MethodDelete, "/v1/sandboxes/{sandbox}", d.withSandbox(removeSandbox)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/stop", d.withSandbox(stopSandbox)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/start", d.withSandbox(startSandbox)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/{tool}", d.withSandbox(d.callTool)},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(getFile))},
+		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(putFile))},
+		{http.MethodDelete, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(deleteFile))},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(getLock)},
+		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(putLock)},
+		{http.MethodPost, "/mcp", d.withCaller(gateway.DoorMCP, d.serveMCP)},
+		{http.MethodPost, "/mcp/{sandbox}", d.withCaller(gateway.DoorMCP, d.serveMCP)},
 	}
 }
 
@@ -79,10 +80,10 @@ func New(g *gateway.Gateway, options Options) http.Handler {
 }
 
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !d.admitOrigin(w, r) {
+	if !d.handleCORS(w, r) {
 		return
 	}
-	// The mux would redirect these, to a route that the caller did not name.
+	// The mux would redirect a path such as /a/../b, to a route that the caller did not name.
 	if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p {
 		handler(noRoute).ServeHTTP(w, r)
 		return
@@ -92,7 +93,7 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := h(w, r); err != nil {
-		writeError(w, explain(r.Context(), err))
+		writeError(w, faultOf(r.Context(), err))
 	}
 }
 
@@ -116,7 +117,7 @@ func noRoute(_ http.ResponseWriter, r *http.Request) error {
 }
 
 func healthy(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, http.StatusOK, struct {
+	return web.WriteJSON(w, http.StatusOK, struct {
 		Status string `json:"status"`
 	}{"ok"})
 }
@@ -129,7 +130,7 @@ func (d *door) ready(w http.ResponseWriter, r *http.Request) error {
 	return healthy(w, r)
 }
 
-func (d *door) identify(r *http.Request, via gateway.Door) (*gateway.Caller, error) {
+func (d *door) authenticate(r *http.Request, via gateway.Door) (*gateway.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""

@@ -2,50 +2,38 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 // methodNotAllowed is the one failure that only this door has.
 const methodNotAllowed fault.Code = "method_not_allowed"
 
-func statusOf(code fault.Code) int {
-	switch code {
-	case fault.BadInput:
-		return http.StatusBadRequest
-	case fault.Unauthorized:
-		return http.StatusUnauthorized
-	case fault.Denied, fault.Forbidden:
-		return http.StatusForbidden
-	case fault.NotFound:
-		return http.StatusNotFound
-	case methodNotAllowed:
-		return http.StatusMethodNotAllowed
-	case fault.Conflict:
-		return http.StatusConflict
-	case fault.TooLarge:
-		return http.StatusRequestEntityTooLarge
-	case fault.TooMany:
-		return http.StatusTooManyRequests
-	case fault.Unreachable:
-		return http.StatusBadGateway
-	case fault.Unavailable:
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusInternalServerError
-	}
+// statuses gives the HTTP status of each kind of failure. Any other is a 500.
+var statuses = map[fault.Code]int{
+	fault.BadInput:     http.StatusBadRequest,
+	fault.Unauthorized: http.StatusUnauthorized,
+	fault.Denied:       http.StatusForbidden,
+	fault.Forbidden:    http.StatusForbidden,
+	fault.NotFound:     http.StatusNotFound,
+	methodNotAllowed:   http.StatusMethodNotAllowed,
+	fault.Conflict:     http.StatusConflict,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.TooMany:      http.StatusTooManyRequests,
+	fault.Unreachable:  http.StatusBadGateway,
+	fault.Unavailable:  http.StatusServiceUnavailable,
 }
 
-// explain prefers the reason that the server gave for ending a request, such as
-// its own shutdown, to the error which that caused further down.
-func explain(ctx context.Context, err error) *fault.Error {
+// faultOf returns the failure to report for err. If the gateway canceled ctx, as at
+// shutdown, that is its reason for doing so, and not the error that the cancellation caused.
+func faultOf(ctx context.Context, err error) *fault.Error {
 	if cause, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok {
 		return cause
 	}
@@ -53,36 +41,24 @@ func explain(ctx context.Context, err error) *fault.Error {
 }
 
 func writeError(w http.ResponseWriter, failure *fault.Error) {
-	reply := failure.Reply()
 	if failure.Code == fault.Unauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sandgate"`)
 	}
 	if failure.Code == fault.TooMany || failure.Code == fault.Unavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	_ = writeJSON(w, statusOf(failure.Code), reply) // Strings and a number always encode.
+	_ = web.WriteJSON(w, cmp.Or(statuses[failure.Code], http.StatusInternalServerError), failure.Reply()) // Strings and a number always encode.
 }
 
-// writeJSON fails only if value cannot be encoded, and has then written nothing.
-func writeJSON(w http.ResponseWriter, status int, value any) error {
-	var body bytes.Buffer
-	if err := newEncoder(&body).Encode(value); err != nil {
-		return fmt.Errorf("encode the reply: %w", err)
+// noContent answers 204 if err is nil, and returns err.
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
-	w.WriteHeader(status)
-	_, _ = w.Write(body.Bytes()) // A caller that has left cannot be told.
-	return nil
+	return err
 }
 
-func newEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
-}
-
-// readBody reads at most limit bytes. The remedy goes into the error for more.
+// readBody reads a body of at most limit bytes. The error for a longer one ends with remedy.
 func readBody(w http.ResponseWriter, r *http.Request, limit int64, remedy string) ([]byte, error) {
 	if r.ContentLength <= limit {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
@@ -96,7 +72,8 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, remedy string
 	return nil, fault.New(fault.TooLarge, "the request body is over the limit of %d bytes: %s", limit, remedy)
 }
 
-// decodeStrictly refuses unknown fields: a misspelt "for" would unlock for good.
+// decodeStrictly decodes one JSON value, and refuses unknown fields. Otherwise a
+// misspelt "for" would turn a timed unlock into a permanent one.
 func decodeStrictly(body []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

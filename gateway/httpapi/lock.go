@@ -5,12 +5,13 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 const maxLockBody = 64 << 10
 
 func getLock(w http.ResponseWriter, _ *http.Request, sandbox *gateway.Access) error {
-	return writeJSON(w, http.StatusOK, sandbox.Status().Lock)
+	return web.WriteJSON(w, http.StatusOK, sandbox.Status().Lock)
 }
 
 func putLock(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
@@ -26,5 +27,5 @@ func putLock(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) er
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, lock)
+	return web.WriteJSON(w, http.StatusOK, lock)
 }

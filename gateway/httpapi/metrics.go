@@ -9,7 +9,7 @@ import (
 )
 
 func (d *door) serveMetrics(w http.ResponseWriter, r *http.Request) error {
-	caller, err := d.identify(r, gateway.DoorHTTP)
+	caller, err := d.authenticate(r, gateway.DoorHTTP)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 // openAPISource is a template. The schemas that Go types define go into it as JSON, which is also YAML.
@@ -30,7 +31,7 @@ func serveOpenAPI() handler {
 		if err != nil {
 			return fmt.Errorf("describe the routes: %w", err)
 		}
-		return writeJSON(w, http.StatusOK, description)
+		return web.WriteJSON(w, http.StatusOK, description)
 	}
 }
 
@@ -74,22 +75,22 @@ func schemaOf(t reflect.Type) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	loosen(schema)
+	relaxSchema(schema)
 	text, err := json.Marshal(schema)
 	return string(text), err
 }
 
-// loosen leaves room for the fields of later releases. It also drops null,
-// since a reply leaves out what it lacks.
-func loosen(schema *jsonschema.Schema) {
+// relaxSchema allows unknown properties, which later releases may add. It also drops
+// null from each type, since a reply leaves out an empty field.
+func relaxSchema(schema *jsonschema.Schema) {
 	if n := len(schema.Types); n > 0 {
 		schema.Type, schema.Types = schema.Types[n-1], nil
 	}
 	schema.AdditionalProperties = nil
 	for _, field := range schema.Properties {
-		loosen(field)
+		relaxSchema(field)
 	}
 	if schema.Items != nil {
-		loosen(schema.Items)
+		relaxSchema(schema.Items)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/sandgate/sandgate/internal/serve/servetest"
 )
 
-const inSandbox = "/v1/sandboxes/{sandbox}"
+const withSandbox = "/v1/sandboxes/{sandbox}"
 
 func loadOpenAPI(t *testing.T, g *servetest.Gateway) *openapi3.T {
 	t.Helper()
@@ -70,7 +70,7 @@ func TestOpenAPIMatchesTheRouter(t *testing.T) {
 			t.Fatal(err)
 		}
 		want, _ := json.Marshal(own)
-		got, _ := json.Marshal(doc.Paths.Value(inSandbox + "/" + tool.Name).Post.RequestBody.Value.Content.Get("application/json").Schema)
+		got, _ := json.Marshal(doc.Paths.Value(withSandbox + "/" + tool.Name).Post.RequestBody.Value.Content.Get("application/json").Schema)
 		if string(got) != string(want) {
 			t.Errorf("%s takes %s, and is described with %s", tool.Name, want, got)
 		}
@@ -191,7 +191,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			// Only a sandbox from a template stops, and that needs an engine.
-			if !succeeded[operation] && path != inSandbox+"/stop" {
+			if !succeeded[operation] && path != withSandbox+"/stop" {
 				t.Errorf("no reply of %s %s was held against the description", method, path)
 			}
 		}

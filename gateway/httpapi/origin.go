@@ -8,12 +8,12 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// admitOrigin refuses web pages that the operator has not listed and answers
-// the preflights of the others. It reports whether r still needs an answer.
+// handleCORS refuses requests from origins that are not listed, and answers the
+// preflights of those that are. It reports whether r still needs an answer.
 //
-// An origin that matches the Host header gets no credit for it: under DNS
-// rebinding both are the page's own.
-func (d *door) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
+// An origin that matches the Host header must be listed too, since after DNS
+// rebinding a hostile page controls both.
+func (d *door) handleCORS(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" {
 		return true

@@ -6,12 +6,13 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 const maxSandboxBody = 256 << 10
 
 func listSandboxes(w http.ResponseWriter, _ *http.Request, caller *gateway.Caller) error {
-	return writeJSON(w, http.StatusOK, struct {
+	return web.WriteJSON(w, http.StatusOK, struct {
 		Sandboxes []gateway.Status `json:"sandboxes"`
 	}{orEmpty(caller.Sandboxes())})
 }
@@ -23,20 +24,20 @@ func addSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) 
 		return err
 	}
 	var kind struct{ Template, Docker, SSH, Local json.RawMessage }
-	_ = json.Unmarshal(body, &kind) // The strict reading below reports what is wrong.
-	if given(kind.Template) || !given(kind.Docker) && !given(kind.SSH) && !given(kind.Local) {
+	_ = json.Unmarshal(body, &kind) // Create or Register reports a bad body.
+	if isSet(kind.Template) || !isSet(kind.Docker) && !isSet(kind.SSH) && !isSet(kind.Local) {
 		return createSandbox(w, r, caller, body)
 	}
 	status, err := caller.Register(body)
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusCreated, status)
+	return web.WriteJSON(w, http.StatusCreated, status)
 }
 
-func given(field json.RawMessage) bool { return field != nil && string(field) != "null" }
+func isSet(field json.RawMessage) bool { return field != nil && string(field) != "null" }
 
-// A creationLine is progress, or the result that ends the reply.
+// A creationLine is one line of a streamed reply to a create: progress, or the final result.
 type creationLine struct {
 	Type    string          `json:"type"`
 	Message string          `json:"message,omitempty"`
@@ -46,35 +47,35 @@ type creationLine struct {
 }
 
 func createSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller, body []byte) error {
-	var asked struct {
+	var request struct {
 		Name     string `json:"name"`
 		Template string `json:"template"`
 	}
-	if err := decodeStrictly(body, &asked); err != nil {
+	if err := decodeStrictly(body, &request); err != nil {
 		return fault.New(fault.BadInput, `the body must be JSON such as {"name":"task-1","template":"go"}, since the template sets all else: %v`, err)
 	}
-	reply, streamed := &lineReply{w: w}, acceptsNDJSON(r)
-	status, err := caller.Create(r.Context(), asked.Name, asked.Template, func(message string) {
+	reply, streamed := &ndjsonWriter{w: w}, acceptsNDJSON(r)
+	status, err := caller.Create(r.Context(), request.Name, request.Template, func(message string) {
 		if streamed && reply.write(creationLine{Type: "progress", Message: message}) == nil {
-			_ = http.NewResponseController(w).Flush() // A caller that has left ends the request.
+			_ = http.NewResponseController(w).Flush() // A disconnect cancels the request.
 		}
 	})
 	switch {
 	case err != nil && reply.encoder == nil:
 		return err
 	case err != nil:
-		failure := explain(r.Context(), err)
+		failure := faultOf(r.Context(), err)
 		_ = reply.write(creationLine{Type: "result", Error: failure.Message, Code: failure.Code})
 	case streamed:
 		_ = reply.write(creationLine{Type: "result", Sandbox: &status})
 	default:
-		return writeJSON(w, http.StatusCreated, status)
+		return web.WriteJSON(w, http.StatusCreated, status)
 	}
 	return nil
 }
 
 func getSandbox(w http.ResponseWriter, _ *http.Request, sandbox *gateway.Access) error {
-	return writeJSON(w, http.StatusOK, sandbox.Status())
+	return web.WriteJSON(w, http.StatusOK, sandbox.Status())
 }
 
 func stopSandbox(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
@@ -92,9 +93,5 @@ func startSandbox(w http.ResponseWriter, r *http.Request, sandbox *gateway.Acces
 }
 
 func removeSandbox(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
-	if err := sandbox.Remove(r.Context()); err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+	return noContent(w, sandbox.Remove(r.Context()))
 }

@@ -7,7 +7,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/backlog"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 const ndjson = "application/x-ndjson"
@@ -29,9 +31,9 @@ type resultLine struct {
 }
 
 func streamTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, tool string, input []byte) error {
-	reply := &lineReply{w: w}
-	stdout := &chunker{reply: reply, stream: "stdout"}
-	stderr := &chunker{reply: reply, stream: "stderr"}
+	reply := &ndjsonWriter{w: w}
+	stdout := &chunkWriter{reply: reply, stream: "stdout"}
+	stderr := &chunkWriter{reply: reply, stream: "stderr"}
 	exit, err := sandbox.Stream(r.Context(), tool, input, stdout, stderr)
 	// From here on a write fails only if the caller has left.
 	_ = stdout.send(stdout.partial)
@@ -41,43 +43,43 @@ func streamTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access,
 		if reply.encoder == nil {
 			return err
 		}
-		failure := explain(r.Context(), err)
+		failure := faultOf(r.Context(), err)
 		result = resultLine{Type: "result", ExitCode: fault.ExitFailed, Error: failure.Message, Code: failure.Code}
 	}
 	_ = reply.write(result)
 	return nil
 }
 
-// A lineReply commits to status 200 only with its first line, so that an
-// earlier failure keeps its own status.
-type lineReply struct {
+// An ndjsonWriter writes a reply as lines of JSON. It sends status 200 only with
+// the first line, so that a failure before then can still have its own status.
+type ndjsonWriter struct {
 	w       http.ResponseWriter
 	encoder *json.Encoder // nil until the first line
 }
 
-func (l *lineReply) write(line any) error {
+func (l *ndjsonWriter) write(line any) error {
 	if l.encoder == nil {
 		l.w.Header().Set("Content-Type", ndjson)
 		l.w.Header().Set("X-Accel-Buffering", "no")
-		l.encoder = newEncoder(l.w)
+		l.encoder = web.NewEncoder(l.w)
 	}
 	return l.encoder.Encode(line)
 }
 
-// A chunker turns one stream's writes into lines that end between characters.
-type chunker struct {
-	reply   *lineReply
+// A chunkWriter sends a command's stdout or stderr as chunk lines, and never splits a character.
+type chunkWriter struct {
+	reply   *ndjsonWriter
 	stream  string
 	partial []byte // the start of a character whose rest has yet to come
 }
 
-func (c *chunker) Write(p []byte) (int, error) {
+func (c *chunkWriter) Write(p []byte) (int, error) {
 	data := p
 	if len(c.partial) > 0 {
 		c.partial = append(c.partial, p...)
 		data = c.partial
 	}
-	whole := wholeCharacters(data)
+	whole := backlog.CompleteLen(data)
 	if err := c.send(data[:whole]); err != nil {
 		return 0, err
 	}
@@ -85,7 +87,7 @@ func (c *chunker) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *chunker) send(data []byte) error {
+func (c *chunkWriter) send(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
@@ -99,17 +101,4 @@ func (c *chunker) send(data []byte) error {
 		return err
 	}
 	return http.NewResponseController(c.reply.w).Flush()
-}
-
-// wholeCharacters returns the length of data without an unfinished last character.
-func wholeCharacters(data []byte) int {
-	for i := len(data) - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(data[i]) {
-			if !utf8.FullRune(data[i:]) {
-				return i
-			}
-			break
-		}
-	}
-	return len(data)
 }

@@ -24,7 +24,7 @@ func TestChunksKeepEveryByteAndWholeCharacters(t *testing.T) {
 			want = append(want, pieces[random.IntN(7+round%2*3)]...)
 		}
 		recorder := httptest.NewRecorder()
-		c := &chunker{reply: &lineReply{w: recorder}, stream: "stdout"}
+		c := &chunkWriter{reply: &ndjsonWriter{w: recorder}, stream: "stdout"}
 		for rest := want; len(rest) > 0; {
 			n, err := c.Write(rest[:min(len(rest), 1+random.IntN(5))])
 			if err != nil {

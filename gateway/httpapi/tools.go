@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/web"
 )
 
 func (d *door) readToolBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -24,7 +25,7 @@ func (d *door) callTool(w http.ResponseWriter, r *http.Request, sandbox *gateway
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, result)
+	return web.WriteJSON(w, http.StatusOK, result)
 }
 
 func acceptsNDJSON(r *http.Request) bool {

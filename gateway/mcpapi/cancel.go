@@ -15,41 +15,41 @@ import (
 const (
 	sessionHeader = "Mcp-Session-Id"
 	// From this version on, a client cancels by closing the request.
-	firstSessionless = "2026-07-28"
+	firstSessionlessVersion = "2026-07-28"
 )
 
-// A scope is where a request id is unique. Agents that share a token all count
-// their requests from the same number, so each is given a session id to tell
-// them apart. Nothing is kept under that id, and it outlives a restart.
-type scope struct{ client, path, session string }
+// An idScope is the set of requests within which an id is unique. Agents that share a
+// token number their requests alike, so initialize gives each a random session id to
+// tell them apart. The gateway stores nothing under that id, so it stays valid after a restart.
+type idScope struct{ client, path, session string }
 
 type callKey struct {
-	scope
+	idScope
 	id jsonrpc.ID
 }
 
-// observe sees each message before the SDK dispatches it. The SDK's own
-// handling of a cancellation is of no use here: it looks only in the session of
-// the notification, and a stateless server has one for each POST.
-func (d *Door) observe(ctx context.Context, message mcp.StreamableHTTPRequestSummary) {
-	e, ok := ctx.Value(exchangeKey{}).(*exchange)
-	if !ok || e.version >= firstSessionless {
+// trackCalls makes notifications/cancelled work. It sees each message before the SDK does.
+// The SDK looks for the call only in the notification's own session, and a
+// stateless server has a new session for each POST.
+func (d *Door) trackCalls(ctx context.Context, message mcp.StreamableHTTPRequestSummary) {
+	p, ok := ctx.Value(postKey{}).(*post)
+	if !ok || p.version >= firstSessionlessVersion {
 		return
 	}
 	switch message.Method {
 	case "initialize":
-		e.replyHeader.Set(sessionHeader, rand.Text())
+		p.replyHeader.Set(sessionHeader, rand.Text())
 	case "tools/call":
-		d.running.add(callKey{e.scope, message.RequestID}, e)
+		d.running.add(callKey{p.idScope, message.RequestID}, p)
 	case "notifications/cancelled":
 		var notification struct {
 			Params mcp.CancelledParams `json:"params"`
 		}
-		if json.Unmarshal(e.body, &notification) != nil {
+		if json.Unmarshal(p.body, &notification) != nil {
 			return
 		}
 		if id, err := jsonrpc.MakeID(notification.Params.RequestID); err == nil {
-			d.running.cancel(callKey{e.scope, id})
+			d.running.cancel(callKey{p.idScope, id})
 		}
 	}
 }
@@ -57,35 +57,35 @@ func (d *Door) observe(ctx context.Context, message mcp.StreamableHTTPRequestSum
 // runningCalls are the calls that a notification can cancel.
 type runningCalls struct {
 	mu    sync.Mutex
-	calls map[callKey][]*exchange
+	calls map[callKey][]*post
 }
 
-func (r *runningCalls) add(key callKey, e *exchange) {
-	e.call = &key
+func (r *runningCalls) add(key callKey, p *post) {
+	p.call = &key
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.calls == nil {
-		r.calls = map[callKey][]*exchange{}
+		r.calls = map[callKey][]*post{}
 	}
-	r.calls[key] = append(r.calls[key], e)
+	r.calls[key] = append(r.calls[key], p)
 }
 
-func (r *runningCalls) remove(e *exchange) {
-	if e.call == nil {
+func (r *runningCalls) remove(p *post) {
+	if p.call == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	rest := slices.DeleteFunc(r.calls[*e.call], func(other *exchange) bool { return other == e })
+	rest := slices.DeleteFunc(r.calls[*p.call], func(other *post) bool { return other == p })
 	if len(rest) == 0 {
-		delete(r.calls, *e.call)
+		delete(r.calls, *p.call)
 		return
 	}
-	r.calls[*e.call] = rest
+	r.calls[*p.call] = rest
 }
 
-// cancel does nothing if key fits several calls, as it can among clients that
-// send no session id: one of them is another agent's.
+// cancel cancels the call with this key. If several have it, as happens among agents that
+// send no session id, it cancels none, so as not to end another agent's call.
 func (r *runningCalls) cancel(key callKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

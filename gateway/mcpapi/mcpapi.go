@@ -22,23 +22,23 @@ type Door struct {
 	running   runningCalls
 }
 
-// An exchange is one POST. The SDK's handlers find it in their context.
-type exchange struct {
+// A post is one HTTP request to the MCP endpoint. The SDK's handlers find it in their context.
+type post struct {
 	// ctx ends with the HTTP request. Before protocol 2026-07-28, the context
 	// that the SDK gives a handler does not.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	sandbox *gateway.Access
-	scope   scope
+	idScope idScope
 	body    []byte
 	// version is the request's Mcp-Protocol-Version header.
 	version     string
 	replyHeader http.Header
-	// call is set while the exchange is among the running calls.
+	// call is set while the post is among the running calls.
 	call *callKey
 }
 
-type exchangeKey struct{}
+type postKey struct{}
 
 // New returns a door that introduces itself with version.
 func New(version string) *Door {
@@ -50,7 +50,7 @@ func New(version string) *Door {
 	d.transport = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                    true,
 		PropagateRequestCancellation: true,
-		OnRequestSummary:             d.observe,
+		OnRequestSummary:             d.trackCalls,
 		// Serve is handed a body that has passed the gateway's own limit.
 		MaxRequestBodyBytes: -1,
 		// Tokens and the origin check already stop DNS rebinding, and this
@@ -65,56 +65,57 @@ func New(version string) *Door {
 func (d *Door) Serve(w http.ResponseWriter, r *http.Request, caller *gateway.Caller, sandbox *gateway.Access, body []byte) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	e := &exchange{
+	p := &post{
 		ctx: ctx, cancel: cancel, sandbox: sandbox, body: body,
-		scope:       scope{client: caller.Name(), path: r.URL.Path, session: r.Header.Get(sessionHeader)},
+		idScope:     idScope{client: caller.Name(), path: r.URL.Path, session: r.Header.Get(sessionHeader)},
 		version:     r.Header.Get("Mcp-Protocol-Version"),
 		replyHeader: w.Header(),
 	}
-	defer d.running.remove(e)
-	// The SDK writes nothing once its context ends, and a caller that the gateway cuts off is to be told why.
+	defer d.running.remove(p)
+	// The SDK sends no reply once its context ends. So it gets one that ends when the
+	// client disconnects, but not when the gateway cancels the call and has a reason to send.
 	request := r.Context()
-	answering, hangUp := context.WithCancel(context.WithoutCancel(request))
-	defer hangUp()
+	replyCtx, cancelReply := context.WithCancel(context.WithoutCancel(request))
+	defer cancelReply()
 	defer context.AfterFunc(request, func() {
-		if _, cutOff := errors.AsType[*fault.Error](context.Cause(request)); !cutOff {
-			hangUp()
+		if _, byGateway := errors.AsType[*fault.Error](context.Cause(request)); !byGateway {
+			cancelReply()
 		}
 	})()
-	r = r.WithContext(context.WithValue(answering, exchangeKey{}, e))
+	r = r.WithContext(context.WithValue(replyCtx, postKey{}, p))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	d.transport.ServeHTTP(w, r)
 }
 
-// serveTools stands in for the SDK's own table of tools, since descriptions
-// differ by sandbox and change with the lock.
+// serveTools answers tools/list and tools/call. The SDK's own table of tools will
+// not do, since descriptions differ by sandbox and change with the lock.
 func serveTools(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		e, ok := ctx.Value(exchangeKey{}).(*exchange)
+		p, ok := ctx.Value(postKey{}).(*post)
 		if !ok {
 			return nil, errors.New("the request has no caller")
 		}
 		switch request := request.(type) {
 		case *mcp.ListToolsRequest:
-			return e.listTools(), nil
+			return p.listTools(), nil
 		case *mcp.CallToolRequest:
 			defer reportProgress(ctx, request)()
-			return e.callTool(request.Params)
+			return p.callTool(request.Params)
 		default:
 			return next(ctx, method, request)
 		}
 	}
 }
 
-func (e *exchange) listTools() mcp.Result {
+func (p *post) listTools() mcp.Result {
 	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
-	for _, tool := range e.sandbox.Tools(e.ctx) {
+	for _, tool := range p.sandbox.Tools(p.ctx) {
 		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})
 	}
 	return list
 }
 
-func (e *exchange) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
+func (p *post) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
 	if params == nil || params.Name == "" {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "tools/call needs the name of a tool"}
 	}
@@ -122,19 +123,18 @@ func (e *exchange) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
 	if len(input) == 0 {
 		input = []byte("{}")
 	}
-	result, err := e.sandbox.Call(e.ctx, params.Name, input)
+	result, err := p.sandbox.Call(p.ctx, params.Name, input)
 	if err != nil {
-		if cause := context.Cause(e.ctx); cause != nil {
+		if cause := context.Cause(p.ctx); cause != nil {
 			err = cause
 		}
-		return failed(fault.From(err)), nil
+		return errorResult(fault.From(err)), nil
 	}
 	return &mcp.CallToolResult{Content: text(result.Text()), StructuredContent: result, IsError: result.Failed()}, nil
 }
 
-// failed makes a tool result rather than a protocol error, which many clients
-// would keep from the model.
-func failed(failure *fault.Error) *mcp.CallToolResult {
+// errorResult reports a failure as a tool result. Many clients do not show a protocol error to the model.
+func errorResult(failure *fault.Error) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: text(failure.Message), StructuredContent: failure.Reply(), IsError: true}
 }
 

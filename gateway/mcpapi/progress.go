@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	firstProgress = time.Second
-	progressEvery = 5 * time.Second
+	firstProgressDelay = time.Second
+	progressInterval   = 5 * time.Second
 )
 
 // reportProgress tells a client that gave a progress token how many seconds its
@@ -25,16 +25,16 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop fun
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		start := time.Now()
-		for pause := firstProgress; ; pause = progressEvery {
+		for delay := firstProgressDelay; ; delay = progressInterval {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(pause):
+			case <-time.After(delay):
 			}
-			taken := time.Since(start).Round(time.Second)
+			elapsed := time.Since(start).Round(time.Second)
 			err := request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: request.Params.GetProgressToken(), Progress: taken.Seconds(),
-				Message: fmt.Sprintf("still running after %v", taken),
+				ProgressToken: request.Params.GetProgressToken(), Progress: elapsed.Seconds(),
+				Message: fmt.Sprintf("still running after %v", elapsed),
 			})
 			if err != nil {
 				return

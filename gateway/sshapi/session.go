@@ -15,7 +15,7 @@ import (
 const (
 	exitBrokenPipe = 128 + 13
 	maxEnvBytes    = 1 << 20
-	// maxSignals is how many may wait for a command that is yet to start.
+	// maxSignals bounds the signals that are queued for a command that has not started.
 	maxSignals = 16
 )
 
@@ -31,8 +31,8 @@ type session struct {
 }
 
 // serveSession returns once the channel has closed and its command has ended.
-func (s *Server) serveSession(conn *ssh.ServerConn, offer ssh.NewChannel) {
-	channel, requests, err := offer.Accept()
+func (s *Server) serveSession(conn *ssh.ServerConn, newChannel ssh.NewChannel) {
+	channel, requests, err := newChannel.Accept()
 	if err != nil {
 		return
 	}
@@ -42,7 +42,7 @@ func (s *Server) serveSession(conn *ssh.ServerConn, offer ssh.NewChannel) {
 	defer kill()
 	n := &session{channel: channel, stdout: output{channel: channel, kill: kill}, signals: make(chan string, maxSignals), env: map[string]string{}}
 
-	script, ok := n.prepare(requests)
+	script, ok := n.awaitExec(requests)
 	if !ok {
 		return
 	}
@@ -52,19 +52,20 @@ func (s *Server) serveSession(conn *ssh.ServerConn, offer ssh.NewChannel) {
 			err = fmt.Errorf("the variables that the client sent are over %d bytes: send less, or use stdin", maxEnvBytes)
 		}
 		if err != nil {
-			n.say(err.Error())
+			n.printError(err.Error())
 			n.exit(fault.ExitFailed)
 			return
 		}
 		n.exit(n.run(ctx, access, script))
 	})
 	for request := range requests {
-		_ = request.Reply(n.steer(request), nil)
+		_ = request.Reply(n.handleRequest(request), nil)
 	}
 }
 
-// prepare answers requests until one names the command, or the channel closes.
-func (n *session) prepare(requests <-chan *ssh.Request) (script string, ok bool) {
+// awaitExec answers the requests that come before exec, and returns the command.
+// ok is false if the channel closes first.
+func (n *session) awaitExec(requests <-chan *ssh.Request) (script string, ok bool) {
 	for request := range requests {
 		granted := false
 		switch request.Type {
@@ -77,11 +78,11 @@ func (n *session) prepare(requests <-chan *ssh.Request) (script string, ok bool)
 		case "env":
 			granted = n.setEnv(request.Payload)
 		case "pty-req":
-			n.explain("there is no terminal here: leave out -t")
+			n.printRefusal("there is no terminal here: leave out -t")
 		case "shell":
-			n.explain("interactive shells are refused: give a command, as in ssh SANDBOX@HOST ls, or ssh SANDBOX@HOST bash < script")
+			n.printRefusal("interactive shells are refused: give a command, as in ssh SANDBOX@HOST ls, or ssh SANDBOX@HOST bash < script")
 		case "subsystem":
-			n.explain("subsystems such as SFTP are refused: copy files through cat or tar")
+			n.printRefusal("subsystems such as SFTP are refused: copy files through cat or tar")
 		}
 		// Agent and X11 forwarding get no message. An ssh_config may ask for them on
 		// every call, and the command's stderr must stay its own.
@@ -100,9 +101,9 @@ func (n *session) setEnv(payload []byte) bool {
 	return true
 }
 
-// steer answers a request that comes while the command runs. It never waits,
-// since that would stall the whole connection.
-func (n *session) steer(request *ssh.Request) bool {
+// handleRequest acts on a signal or a closed stdout while the command runs, and reports
+// whether it did. It never blocks, since that would stall the whole connection.
+func (n *session) handleRequest(request *ssh.Request) bool {
 	switch request.Type {
 	case "eow@openssh.com":
 		n.stdout.closed.Store(true)
@@ -124,7 +125,7 @@ func (n *session) steer(request *ssh.Request) bool {
 func (n *session) run(ctx context.Context, access *gateway.Access, script string) int {
 	code := access.Exec(ctx, gateway.Process{
 		Script: script, Env: n.env, Signals: n.signals,
-		Stdin: &input{channel: n.channel, kill: n.stdout.kill}, Stdout: &n.stdout, Stderr: unlessBroken{n.channel.Stderr(), &n.stdout},
+		Stdin: &input{channel: n.channel, kill: n.stdout.kill}, Stdout: &n.stdout, Stderr: errorOutput{n.channel.Stderr(), &n.stdout},
 	})
 	if n.stdout.broken.Load() {
 		return exitBrokenPipe
@@ -132,27 +133,27 @@ func (n *session) run(ctx context.Context, access *gateway.Access, script string
 	return code
 }
 
-// exit sends the status first: a client may leave as soon as it has seen EOF.
+// exit sends the exit status and closes the channel, in that order: a client may disconnect as soon as it sees EOF.
 func (n *session) exit(code int) {
 	_, _ = n.channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(code)}))
 	_ = n.channel.CloseWrite()
 	_ = n.channel.Close()
 }
 
-func (n *session) say(text string) {
+func (n *session) printError(text string) {
 	_, _ = fmt.Fprintf(n.channel.Stderr(), "sandgate: %s\n", text)
 }
 
-// explain gives the client time to print text. OpenSSH exits as soon as it reads
-// the refusal that follows. The wait is bounded, since the client's answer may be
-// stuck behind requests that are yet to be read.
-func (n *session) explain(text string) {
-	n.say(text)
+// printRefusal prints why a request is about to be refused, and waits until the client has
+// read that: OpenSSH exits as soon as it sees the refusal. The wait is bounded,
+// since the client's answer may be queued behind requests that we have not read.
+func (n *session) printRefusal(text string) {
+	n.printError(text)
 	answered := make(chan error, 1)
 	go func() { answered <- roundTrip(n.channel) }()
 	select {
 	case <-answered:
-	case <-time.After(farewellTime):
+	case <-time.After(messageTimeout):
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package sshapi is the SSH door. The key names the client and the user name
-// the sandbox. It carries exec requests, and refuses all else.
+// Package sshapi is the SSH door. The client's key identifies it, and the user
+// name picks the sandbox. The door runs exec requests, and refuses all others.
 package sshapi
 
 import (
@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// farewellTime is how long a client has to take in why it is turned away.
-	farewellTime = time.Second
-	// acceptPause follows a failed accept, such as for want of descriptors.
-	acceptPause = 100 * time.Millisecond
+	// messageTimeout bounds the wait for a client to read an error before its channel closes.
+	messageTimeout = time.Second
+	// acceptRetryDelay follows a failed accept, as when the process is out of file descriptors.
+	acceptRetryDelay = 100 * time.Millisecond
 )
 
 // limits bound what a client can hold.
@@ -28,9 +28,9 @@ type limits struct {
 	// handshakes is how many clients may be logging in at once. More wait their turn.
 	handshakes    int
 	handshakeTime time.Duration
-	// sessions is for each connection.
+	// sessions bounds the open sessions of one connection.
 	sessions int
-	// silence is how long a client may send nothing, although it is asked to.
+	// silence is how long a client may leave keepalives unanswered before it is disconnected.
 	silence time.Duration
 }
 
@@ -42,12 +42,12 @@ type Server struct {
 	log      *slog.Logger
 	limits   limits
 
-	// These end in turn as the server stops, and each ends those before it.
-	admitting, commands, connections context.Context
-	endAdmitting, endConnections     context.CancelFunc
-	endCommands                      context.CancelCauseFunc
+	// Shutdown cancels these in order. Each is derived from the next.
+	accepting, commands, connections context.Context
+	stopAccepting, closeConnections  context.CancelFunc
+	cancelCommands                   context.CancelCauseFunc
 
-	mu       sync.Mutex // held to end admitting, and to add to sessions before that
+	mu       sync.Mutex // orders stopAccepting and sessions.Add, so that no Add follows the Wait
 	sessions sync.WaitGroup
 }
 
@@ -57,9 +57,9 @@ func New(g *gateway.Gateway, listener net.Listener, hostKey ssh.Signer, log *slo
 		gateway: g, listener: listener, hostKey: hostKey, log: log,
 		limits: limits{handshakes: 256, handshakeTime: 30 * time.Second, sessions: 256, silence: 25 * time.Second},
 	}
-	s.connections, s.endConnections = context.WithCancel(context.Background())
-	s.commands, s.endCommands = context.WithCancelCause(s.connections)
-	s.admitting, s.endAdmitting = context.WithCancel(s.commands)
+	s.connections, s.closeConnections = context.WithCancel(context.Background())
+	s.commands, s.cancelCommands = context.WithCancelCause(s.connections)
+	s.accepting, s.stopAccepting = context.WithCancel(s.commands)
 	return s
 }
 
@@ -69,30 +69,30 @@ func (s *Server) Serve() error {
 	for {
 		select {
 		case handshakes <- struct{}{}:
-		case <-s.admitting.Done():
+		case <-s.accepting.Done():
 			return nil
 		}
 		socket, err := s.listener.Accept()
 		switch {
 		case err == nil:
 			go s.serveConnection(socket, func() { <-handshakes })
-		case s.admitting.Err() != nil:
+		case s.accepting.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default:
 			<-handshakes
 			s.log.Warn("cannot accept an SSH connection", "error", err)
-			time.Sleep(acceptPause)
+			time.Sleep(acceptRetryDelay)
 		}
 	}
 }
 
-// admit counts a session in, unless the server is stopping.
+// admit adds a session to those that Shutdown waits for. It reports false if the server is stopping.
 func (s *Server) admit() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.admitting.Err() != nil {
+	if s.accepting.Err() != nil {
 		return false
 	}
 	s.sessions.Add(1)
@@ -102,10 +102,10 @@ func (s *Server) admit() bool {
 // Shutdown closes the listener, ends the commands that outlast ctx, and hangs up.
 func (s *Server) Shutdown(ctx context.Context) {
 	s.mu.Lock()
-	s.endAdmitting()
+	s.stopAccepting()
 	s.mu.Unlock()
 	_ = s.listener.Close()
-	defer s.endConnections()
+	defer s.closeConnections()
 
 	idle := make(chan struct{})
 	go func() {
@@ -117,9 +117,9 @@ func (s *Server) Shutdown(ctx context.Context) {
 		return
 	case <-ctx.Done():
 	}
-	s.endCommands(fault.New(fault.Unreachable, "the gateway is stopping and ended this command, which may have run in part"))
+	s.cancelCommands(fault.New(fault.Unreachable, "the gateway is stopping and ended this command, which may have run in part"))
 	select {
 	case <-idle:
-	case <-time.After(farewellTime):
+	case <-time.After(messageTimeout):
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// An input is a command's stdin. The channel reads as EOF after a disconnect
-// too, and half of a script or an archive must not pass for the whole.
+// An input is a command's stdin. A channel also reads as EOF after a disconnect. Then
+// input kills the command, so that it does not take half a script or archive for the whole.
 type input struct {
 	channel ssh.Channel
 	kill    func()
@@ -42,16 +42,16 @@ func (out *output) Write(p []byte) (int, error) {
 	return out.channel.Write(p)
 }
 
-// unlessBroken is a command's stderr. A broken pipe ends a command quietly, so it
-// drops the gateway's account of that.
-type unlessBroken struct {
+// An errorOutput is a command's stderr. It drops what is written after stdout broke,
+// such as the gateway's error, since a command that dies of a broken pipe prints nothing.
+type errorOutput struct {
 	stderr io.Writer
 	stdout *output
 }
 
-func (u unlessBroken) Write(p []byte) (int, error) {
-	if u.stdout.broken.Load() {
+func (e errorOutput) Write(p []byte) (int, error) {
+	if e.stdout.broken.Load() {
 		return len(p), nil
 	}
-	return u.stderr.Write(p)
+	return e.stderr.Write(p)
 }

@@ -36,13 +36,20 @@ func (b *Buffer) Close() { b.closed = true }
 
 // Len is the number of bytes that can be read now.
 func (b *Buffer) Len() int {
-	n := len(b.unread)
-	for i := max(0, n-utf8.UTFMax+1); i < n && !b.closed; i++ {
-		if !utf8.FullRune(b.unread[i:]) {
+	if b.closed {
+		return len(b.unread)
+	}
+	return CompleteLen(b.unread)
+}
+
+// CompleteLen returns the length of p without a last UTF-8 character that is still incomplete.
+func CompleteLen(p []byte) int {
+	for i := max(0, len(p)-utf8.UTFMax+1); i < len(p); i++ {
+		if !utf8.FullRune(p[i:]) {
 			return i
 		}
 	}
-	return n
+	return len(p)
 }
 
 // Take removes up to chars characters from the front and returns them as UTF-8,

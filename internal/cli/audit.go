@@ -108,7 +108,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, usagef("--since must be a duration such as 90m or 7d, a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z, not %q", text)
 }
 
-func (o auditOptions) wants(e audit.Entry) bool {
+func (o auditOptions) matches(e audit.Entry) bool {
 	is := func(want, got string) bool { return want == "" || want == got }
 	return is(o.sandbox, e.Sandbox) && is(o.client, e.Client) && is(o.rule, e.Rule) && (!o.denied || e.Denied())
 }
@@ -121,10 +121,10 @@ func (o auditOptions) printLines(cmd *cobra.Command, dir string) error {
 	err = audit.Read(cmd.Context(), dir, o.follow, func(line audit.Line) (err error) {
 		switch {
 		case line.Err != nil:
-			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, visible(line.Err.Error()))
-		case line.Entry.Time.Before(since) || !o.wants(line.Entry):
+			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, escapeText(line.Err.Error()))
+		case line.Entry.Time.Before(since) || !o.matches(line.Entry):
 		case o.asJSON:
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), visibleJSON(line.Text))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), escapeJSON(line.Text))
 		default:
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), describeEntry(line.Entry))
 		}
@@ -147,7 +147,7 @@ func (o auditOptions) printReport(ctx context.Context, dir string, w io.Writer) 
 		if err != nil {
 			return err
 		}
-		text = visibleJSON(data)
+		text = escapeJSON(data)
 	}
 	if _, err := fmt.Fprintln(w, text); err != nil || report.OK {
 		return err

@@ -13,14 +13,14 @@ import (
 // describeEntry gives one line. A value that is more than a plain word is
 // quoted, so that no text of an agent's can pass for another field or line.
 func describeEntry(e audit.Entry) string {
-	words := []string{e.Time.UTC().Format("2006-01-02T15:04:05.000Z"), word(e.Event)}
+	words := []string{e.Time.UTC().Format("2006-01-02T15:04:05.000Z"), quoteIfNeeded(e.Event)}
 	if e.Verdict != "" && (e.Event != audit.Result || e.Denied()) {
-		words = append(words, word(strings.ToUpper(e.Verdict)))
+		words = append(words, quoteIfNeeded(strings.ToUpper(e.Verdict)))
 	}
 	add := func(key string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				words = append(words, key+"="+word(value))
+				words = append(words, key+"="+quoteIfNeeded(value))
 			}
 		}
 	}
@@ -73,8 +73,8 @@ func describeEntry(e audit.Entry) string {
 	return strings.Join(words, " ")
 }
 
-func word(text string) string {
-	if text != "" && !strings.ContainsAny(text, ` "=\`) && visible(text) == text {
+func quoteIfNeeded(text string) string {
+	if text != "" && !strings.ContainsAny(text, ` "=\`) && escapeText(text) == text {
 		return text
 	}
 	return strconv.Quote(text)
@@ -83,15 +83,15 @@ func word(text string) string {
 func describeReport(r audit.Report) string {
 	var b strings.Builder
 	for _, note := range r.Notes {
-		b.WriteString("note: " + visible(note) + "\n")
+		b.WriteString("note: " + escapeText(note) + "\n")
 	}
 	for _, problem := range r.Problems {
-		b.WriteString("problem: " + visible(problem) + "\n")
+		b.WriteString("problem: " + escapeText(problem) + "\n")
 	}
 	verdict := "BROKEN"
 	if r.OK {
 		verdict = "OK"
 	}
-	fmt.Fprintf(&b, "%s: %d lines, seq %d to %d, last hash %s", verdict, r.Lines, r.First, r.Last, visible(cmp.Or(r.Hash, "none")))
+	fmt.Fprintf(&b, "%s: %d lines, seq %d to %d, last hash %s", verdict, r.Lines, r.First, r.Last, escapeText(cmp.Or(r.Hash, "none")))
 	return b.String()
 }

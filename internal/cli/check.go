@@ -71,7 +71,7 @@ func (f *checkFlags) run(cmd *cobra.Command, argv []string) error {
 	if f.batch {
 		return c.batch(cmd.InOrStdin(), cmd.OutOrStdout())
 	}
-	v, steps := c.judge(cmp.Or(f.script, quote.Words(argv...)))
+	v, steps := c.evaluate(cmp.Or(f.script, quote.Words(argv...)))
 	lines := []string{verdictLine(v), v.Reason}
 	if len(steps) > 0 {
 		lines = append(lines, "", "Commands found:")
@@ -135,8 +135,8 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	return c, nil
 }
 
-// configuredPolicy returns the policy of the scope's sandbox, which may be left
-// unnamed if the file has only one, and fills in what the file tells of the scope.
+// configuredPolicy returns the policy of scope.Sandbox, or of the file's only sandbox.
+// It fills in the scope's sandbox and workspace from the file.
 func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
 	cfg, err := config.Load(file)
 	if err != nil {
@@ -159,8 +159,8 @@ func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
 	return config.Policy{}, usagef("give --sandbox one of the sandboxes in %s: %s", file, strings.Join(names, ", "))
 }
 
-// judge returns the verdict on text and, with --explain, on each of its commands.
-func (c checker) judge(text string) (whole policy.Verdict, steps []policy.Verdict) {
+// evaluate returns the verdict on text and, with --explain, on each of its commands.
+func (c checker) evaluate(text string) (whole policy.Verdict, steps []policy.Verdict) {
 	script := policy.Script{Text: text, Shell: "bash"}
 	if c.explain {
 		steps = c.set.Explain(c.scope, script)

@@ -20,8 +20,7 @@ type answer struct {
 	Commands []answer `json:"commands,omitempty"`
 }
 
-// batch answers each line as it comes. A line that makes no sense is
-// denied, so that the answers stay in step with the questions.
+// batch answers each line as it comes. A line that cannot be read is denied, so that every line has its answer.
 func (c checker) batch(stdin io.Reader, stdout io.Writer) error {
 	in, out := bufio.NewReader(stdin), json.NewEncoder(stdout)
 	out.SetEscapeHTML(false)
@@ -57,7 +56,7 @@ func (c checker) answerLine(line []byte) (answer, error) {
 		return answer{}, fmt.Errorf("cwd %q is not an absolute path", question.Cwd)
 	}
 	c.scope.Workspace = cmp.Or(question.Cwd, c.scope.Workspace)
-	v, steps := c.judge(*question.Command)
+	v, steps := c.evaluate(*question.Command)
 	a := answer{Verdict: verdictWord(v), Rule: v.Rule, Reason: v.Reason}
 	for _, step := range steps {
 		a.Commands = append(a.Commands, answer{Verdict: verdictWord(step), Rule: step.Rule, Reason: step.Reason, Command: step.Command})

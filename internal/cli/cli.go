@@ -50,10 +50,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	_, misused := errors.AsType[usageError](err)
-	misused = misused || cmd == root
+	_, isUsage := errors.AsType[usageError](err)
+	isUsage = isUsage || cmd == root
 	text := client.Describe(err)
-	if misused {
+	if isUsage {
 		text += fmt.Sprintf("\nRun `%s --help` for usage.", cmd.CommandPath())
 	}
 	_, _ = fmt.Fprintln(stderr, text)
@@ -63,14 +63,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case cmd.Name() == "exec":
 		// Lower codes are the command's own.
 		return fault.ExitFailed
-	case cmd.Name() == "check" || misused:
+	case cmd.Name() == "check" || isUsage:
 		return 2
 	default:
 		return 1
 	}
 }
 
-// commandFlagError is for a command that takes another after --.
+// commandFlagError reports a bad flag of exec or check, where it may have been meant for the command after --.
 func commandFlagError(_ *cobra.Command, err error) error {
 	if strings.HasPrefix(err.Error(), "unknown ") {
 		return usagef("%v; if it belongs to your command, put -- before that command", err)
@@ -92,8 +92,8 @@ func oneSandbox(cmd *cobra.Command, args []string) error {
 	return noArguments(cmd, args[1:])
 }
 
-// searchFlags adds the flags by which a command finds the gateway.
-func searchFlags(cmd *cobra.Command, search *client.Search) {
+// addSearchFlags adds the flags by which a command finds the gateway.
+func addSearchFlags(cmd *cobra.Command, search *client.Search) {
 	cmd.Flags().StringVar(&search.ConfigFile, "config", "", "the gateway's configuration `FILE` (default: SANDGATE_URL and SANDGATE_TOKEN, else the gateway started with no file)")
 	cmd.Flags().StringVar(&search.Client, "client", "", "act as the client with this `NAME`")
 }

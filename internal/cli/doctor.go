@@ -15,7 +15,7 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// A report is the gateway's diagnosis, after the checks that come before asking for one.
+// A report is what doctor prints: its own checks of the configuration and the connection, and the gateway's diagnosis.
 type report struct {
 	gateway.Diagnosis
 	Checks []gateway.Check `json:"checks"`
@@ -41,7 +41,7 @@ func newDoctorCommand() *cobra.Command {
 			return err
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -98,11 +98,11 @@ func (r report) String() string {
 				outcome = "FAIL"
 			}
 			for line := range strings.SplitSeq(strings.TrimSpace(check.Detail), "\n") {
-				fmt.Fprintf(&b, row, outcome, name, printable(line))
+				fmt.Fprintf(&b, row, outcome, name, stripControls(line))
 				outcome, name = "", ""
 			}
 			if check.Remedy != "" {
-				fmt.Fprintf(&b, row, "", "", "-> "+printable(check.Remedy))
+				fmt.Fprintf(&b, row, "", "", "-> "+stripControls(check.Remedy))
 			}
 		}
 	}

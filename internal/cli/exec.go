@@ -34,7 +34,7 @@ is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is giv
 		Example: "  sandgate exec box -- go test ./...\n  sandgate exec box -c 'git log | head'",
 		RunE:    f.run,
 	}
-	searchFlags(cmd, &f.search)
+	addSearchFlags(cmd, &f.search)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.script, "command", "c", "", "run this shell `SCRIPT`")
 	flags.StringVar(&f.timeout, "timeout", "", "kill the command after this `TIME`: seconds, or such as 10m (default 120)")

@@ -46,7 +46,7 @@ func lockCommand(use, short string, change *gateway.LockChange) *cobra.Command {
 			return err
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	cmd.Flags().StringVar(&change.Reason, "reason", "", "`TEXT` to keep with the change")
 	return cmd
 }

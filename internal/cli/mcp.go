@@ -21,6 +21,6 @@ func newMCPCommand() *cobra.Command {
 			return client.Bridge(cmd.Context(), search, cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	return cmd
 }

@@ -40,7 +40,7 @@ func newCreateCommand() *cobra.Command {
 				return err
 			}
 			status, err := c.CreateSandbox(cmd.Context(), args[0], search.Template, func(message string) {
-				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), printable(message))
+				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), stripControls(message))
 			})
 			if err != nil {
 				return err
@@ -52,7 +52,7 @@ func newCreateCommand() *cobra.Command {
 			return err
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	cmd.Flags().StringVar(&search.Template, "template", "", "the `TEMPLATE` that sets the image, mounts and limits")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -76,6 +76,6 @@ func changeCommand(verb, short, outcome string, change func(*client.Client, cont
 			return err
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	return cmd
 }

@@ -16,8 +16,8 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var (
-		file  string
-		quick config.Flags
+		file   string
+		noFile config.Flags
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -31,21 +31,21 @@ SIGHUP reloads the configuration and its policies. SIGTERM or Ctrl-C lets runnin
 calls finish for up to limits.drain_time, and a second one ends them at once.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return runServe(cmd, func() (*config.Config, error) { return loadConfig(cmd.Flags(), file, quick) })
+			return runServe(cmd, func() (*config.Config, error) { return loadConfig(cmd.Flags(), file, noFile) })
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&file, "config", "", "read the configuration from `FILE`")
-	flags.StringVar(&quick.Workspace, "workspace", "", "serve a local sandbox in `DIR`")
-	flags.StringVar(&quick.Docker, "docker", "", "serve a running `CONTAINER`")
-	flags.StringVar(&quick.SSH, "ssh", "", "serve the SSH host `DEST`, as [user@]host")
-	flags.StringVar(&quick.WorkingDir, "working-dir", "", "the `DIR` where commands start, in the container or on the host")
-	flags.StringVar(&quick.User, "user", "", "the `USER` that commands run as, in the container or on the host")
-	flags.StringVar(&quick.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
-	flags.BoolVar(&quick.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
-	flags.StringArrayVar(&quick.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
-	flags.StringArrayVar(&quick.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
-	flags.StringSliceVar(&quick.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo (repeatable)")
+	flags.StringVar(&noFile.Workspace, "workspace", "", "serve a local sandbox in `DIR`")
+	flags.StringVar(&noFile.Docker, "docker", "", "serve a running `CONTAINER`")
+	flags.StringVar(&noFile.SSH, "ssh", "", "serve the SSH host `DEST`, as [user@]host")
+	flags.StringVar(&noFile.WorkingDir, "working-dir", "", "the `DIR` where commands start, in the container or on the host")
+	flags.StringVar(&noFile.User, "user", "", "the `USER` that commands run as, in the container or on the host")
+	flags.StringVar(&noFile.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
+	flags.BoolVar(&noFile.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
+	flags.StringArrayVar(&noFile.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
+	flags.StringArrayVar(&noFile.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
+	flags.StringSliceVar(&noFile.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo (repeatable)")
 	return cmd
 }
 
@@ -57,7 +57,7 @@ func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
 	if err != nil {
 		return err
 	}
-	ctx, hurry, release := watchStops(cmd.Context())
+	ctx, forceStop, release := watchStopSignals(cmd.Context())
 	defer release()
 	level := new(slog.LevelVar)
 	level.Set(cfg.Log.SlogLevel())
@@ -67,13 +67,13 @@ func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
 	}
 	return serve.Run(ctx, cfg, serve.Options{
 		Version: version(), Log: slog.New(handler), Settings: cmd.OutOrStdout(),
-		Reload: reload, Load: load, Level: level, ForceStop: hurry,
+		Reload: reload, Load: load, Level: level, ForceStop: forceStop,
 	})
 }
 
-// watchStops ends ctx at the first signal to stop, and closes hurry at the
-// second. A third has its usual effect.
-func watchStops(parent context.Context) (ctx context.Context, hurry <-chan struct{}, release func()) {
+// watchStopSignals cancels ctx at the first SIGINT or SIGTERM, and closes forceStop
+// at the second. A third kills the process.
+func watchStopSignals(parent context.Context) (ctx context.Context, forceStop <-chan struct{}, release func()) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancel(parent)
@@ -91,21 +91,21 @@ func watchStops(parent context.Context) (ctx context.Context, hurry <-chan struc
 	return ctx, second.Done(), release
 }
 
-func loadConfig(flags *pflag.FlagSet, file string, quick config.Flags) (*config.Config, error) {
+func loadConfig(flags *pflag.FlagSet, file string, noFile config.Flags) (*config.Config, error) {
 	if !flags.Changed("config") {
-		return config.FromFlags(quick)
+		return config.FromFlags(noFile)
 	}
 	if file == "" {
 		return nil, usagef("--config needs the name of a file")
 	}
-	var clash error
+	var conflict error
 	flags.Visit(func(flag *pflag.Flag) {
 		if flag.Name != "config" {
-			clash = usagef("--%s cannot be used with --config: put the setting in %s", flag.Name, file)
+			conflict = usagef("--%s cannot be used with --config: put the setting in %s", flag.Name, file)
 		}
 	})
-	if clash != nil {
-		return nil, clash
+	if conflict != nil {
+		return nil, conflict
 	}
 	return config.Load(file)
 }

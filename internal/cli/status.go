@@ -38,7 +38,7 @@ func newStatusCommand() *cobra.Command {
 			}{sandboxes})
 		},
 	}
-	searchFlags(cmd, &search)
+	addSearchFlags(cmd, &search)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -48,17 +48,17 @@ func printStatus(w io.Writer, sandboxes []gateway.Status) error {
 	for _, s := range sandboxes {
 		lock := describeLock(s.Lock)
 		if s.Lock.Reason != "" {
-			lock += " (" + printable(s.Lock.Reason) + ")"
+			lock += " (" + stripControls(s.Lock.Reason) + ")"
 		}
-		rows += strings.Join([]string{s.Name, describeBackend(s), s.State, lock, describeProtections(s.Protections), printable(s.WorkingDir)}, "\t") + "\n"
+		rows += strings.Join([]string{s.Name, describeBackend(s), s.State, lock, describeProtections(s.Protections), stripControls(s.WorkingDir)}, "\t") + "\n"
 		if p := s.Protections; p != nil && p.SpawnCheckError != "" {
-			notes += fmt.Sprintf("\n%s: no spawn check: %s\n", s.Name, printable(p.SpawnCheckError))
+			notes += fmt.Sprintf("\n%s: no spawn check: %s\n", s.Name, stripControls(p.SpawnCheckError))
 		}
 		if s.Size != nil && s.Size.Over {
 			notes += fmt.Sprintf("\n%s: over its size limit: %s\n", s.Name, s.Size)
 		}
 		if s.Error != "" {
-			notes += fmt.Sprintf("\n%s: %s\n", s.Name, printable(s.Error))
+			notes += fmt.Sprintf("\n%s: %s\n", s.Name, stripControls(s.Error))
 		}
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -91,7 +91,7 @@ func describeProtections(p *gateway.Protections) string {
 		active = append(active, "write confinement")
 	}
 	if p.Isolation != "" {
-		active = append(active, "isolation: "+printable(p.Isolation))
+		active = append(active, "isolation: "+stripControls(p.Isolation))
 	}
 	return cmp.Or(strings.Join(active, ", "), "none")
 }

@@ -8,8 +8,8 @@ import (
 	"unicode/utf16"
 )
 
-// printable keeps text that came from a sandbox from driving the operator's terminal.
-func printable(text string) string {
+// stripControls replaces unprintable characters with spaces, so that text from a sandbox cannot control the terminal.
+func stripControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
@@ -18,13 +18,13 @@ func printable(text string) string {
 	}, text)
 }
 
-// visible spells out control, bidirectional and other characters that do not print.
-func visible(text string) string {
+// escapeText writes control, bidirectional and other unprintable characters as Go escapes.
+func escapeText(text string) string {
 	return escapeUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
 }
 
-// visibleJSON is visible for JSON, whose meaning it keeps.
-func visibleJSON(data []byte) string {
+// escapeJSON writes unprintable characters as \u escapes, so the JSON keeps its meaning.
+func escapeJSON(data []byte) string {
 	return escapeUnprintable(strings.TrimSpace(string(data)), func(r rune) (escaped string) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)

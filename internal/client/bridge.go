@@ -19,12 +19,12 @@ import (
 const (
 	// restartWait is how long a request waits for a gateway that is not listening.
 	restartWait = 5 * time.Second
-	// partingTime is how long open requests may go on after the end of input.
-	partingTime = time.Second
+	// closeTimeout is how long open requests may go on after the end of input.
+	closeTimeout = time.Second
 )
 
-// A bridge posts each line as a request of its own. It holds no connection
-// state of the gateway's, so a restart loses only the calls that were running.
+// A bridge sends each line from the MCP client as its own HTTP request. It has no
+// session with the gateway, so a restart of that loses only the running calls.
 type bridge struct {
 	search Search
 	route  string
@@ -34,7 +34,7 @@ type bridge struct {
 
 	mu     sync.Mutex
 	client *Client
-	// version is the protocol version that initialize settled on.
+	// version is the protocol version that initialize negotiated.
 	version string
 	// open cancels the unanswered requests, by the JSON of their ids.
 	open map[string]context.CancelFunc
@@ -61,7 +61,7 @@ func Bridge(ctx context.Context, search Search, in io.Reader, out io.Writer) err
 			b.dispatch(ctx, line, &requests)
 		}
 	}
-	defer time.AfterFunc(partingTime, cancel).Stop()
+	defer time.AfterFunc(closeTimeout, cancel).Stop()
 	requests.Wait()
 	if !errors.Is(err, io.EOF) {
 		return fmt.Errorf("read from the MCP client: %w", err)
@@ -80,7 +80,7 @@ func (b *bridge) dispatch(ctx context.Context, line []byte, requests *sync.WaitG
 	case m.Method == "" || m.ID == nil:
 		// A stateless gateway asks nothing and has no use for other notifications.
 	case m.Method == "initialize":
-		// The requests behind it need the version that it settles.
+		// This one is not concurrent, since later requests need the version that it negotiates.
 		b.relay(ctx, m, line)
 	default:
 		ctx, cancel := context.WithCancel(ctx)
@@ -103,7 +103,8 @@ func (b *bridge) cancel(id json.RawMessage) {
 	}
 }
 
-// relay sees to it that a request gets one answer, unless it is cancelled.
+// relay posts a request, and tries again for a while if the gateway is not listening.
+// The request gets exactly one answer, unless it is cancelled.
 func (b *bridge) relay(ctx context.Context, m message, line []byte) {
 	err := b.post(ctx, m, line)
 	for deadline := time.Now().Add(restartWait); errors.Is(err, errNotSent) && time.Now().Before(deadline); {
@@ -121,7 +122,7 @@ func (b *bridge) relay(ctx context.Context, m message, line []byte) {
 		err = b.post(ctx, m, line)
 	}
 	if err != nil && ctx.Err() == nil {
-		b.reply(m.failed(err))
+		b.reply(m.errorResponse(err))
 	}
 }
 
@@ -136,9 +137,9 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) error {
 	}
 	defer func() { _ = reply.Body.Close() }()
 	if reply.StatusCode != http.StatusOK {
-		body := readFailure(reply)
-		if _, err := jsonrpc.DecodeMessage(body); err != nil || !b.pass(m, body) {
-			return client.failure(reply, body)
+		body := readErrorBody(reply)
+		if _, err := jsonrpc.DecodeMessage(body); err != nil || !b.forward(m, body) {
+			return client.responseError(reply, body)
 		}
 		return nil
 	}
@@ -147,16 +148,16 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) error {
 	for lines := bufio.NewReader(reply.Body); err == nil; {
 		line, err = lines.ReadBytes('\n')
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("data:")))
-		answered = b.pass(m, line) || answered
+		answered = b.forward(m, line) || answered
 	}
 	if !answered {
-		return client.lost(err)
+		return client.connectionError(err)
 	}
 	return nil
 }
 
-// pass writes line if it is a message, and reports whether it answers request.
-func (b *bridge) pass(request message, line []byte) bool {
+// forward writes line to the MCP client if it is a message, and reports whether it is the answer to request.
+func (b *bridge) forward(request message, line []byte) bool {
 	var m message
 	if json.Unmarshal(line, &m) != nil {
 		return false

@@ -2,7 +2,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,12 +34,12 @@ func Find(search Search) (*Client, error) {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
-		// Below the gateway's, so that it never closes a connection as a call sets out.
+		// Shorter than the gateway's, so that no request is sent on a connection that it is closing.
 		IdleConnTimeout:    time.Minute,
 		DisableCompression: true,
 	}
 	if found.certFile != "" {
-		if transport.TLSClientConfig, err = found.trust(); err != nil {
+		if transport.TLSClientConfig, err = found.tlsConfig(); err != nil {
 			return nil, err
 		}
 	}
@@ -50,30 +49,7 @@ func Find(search Search) (*Client, error) {
 	}}, nil
 }
 
-// Sandboxes lists the sandboxes that the client may reach.
-func (c *Client) Sandboxes(ctx context.Context) ([]gateway.Status, error) {
-	var reply struct {
-		Sandboxes []gateway.Status `json:"sandboxes"`
-	}
-	err := c.call(ctx, http.MethodGet, "/v1/sandboxes", nil, &reply)
-	return reply.Sandboxes, err
-}
-
-// SetLock changes the lock of sandbox and returns its new state.
-func (c *Client) SetLock(ctx context.Context, sandbox string, change gateway.LockChange) (gateway.LockState, error) {
-	var lock gateway.LockState
-	body, err := json.Marshal(change)
-	if err != nil {
-		return lock, err
-	}
-	err = c.call(ctx, http.MethodPut, sandboxRoute(sandbox, "lock"), bytes.NewReader(body), &lock)
-	return lock, err
-}
-
-func sandboxRoute(sandbox, rest string) string {
-	return "/v1/sandboxes/" + url.PathEscape(sandbox) + "/" + rest
-}
-
+// call sends a request, and decodes its JSON response into reply.
 func (c *Client) call(ctx context.Context, method, route string, body io.Reader, reply any) error {
 	response, err := c.expect(ctx, method, route, http.Header{}, body, http.StatusOK)
 	if err != nil {
@@ -86,6 +62,37 @@ func (c *Client) call(ctx context.Context, method, route string, body io.Reader,
 	return nil
 }
 
+// A streamLine is one line of an NDJSON response: a chunk of output, progress, or the result.
+type streamLine struct {
+	Type, Stream, Data, Message string
+	Exact                       []byte `json:"data_base64"`
+	Sandbox                     gateway.Status
+	fault.Reply
+}
+
+// stream posts body, and passes each line of the response to visit, up to the result, which it returns.
+func (c *Client) stream(ctx context.Context, route string, body io.Reader, visit func(streamLine) error) (streamLine, error) {
+	response, err := c.expect(ctx, http.MethodPost, route, http.Header{"Accept": {"application/x-ndjson"}}, body, http.StatusOK)
+	if err != nil {
+		return streamLine{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	for decoder := json.NewDecoder(response.Body); ; {
+		var line streamLine
+		switch err := decoder.Decode(&line); {
+		case err != nil:
+			return line, c.connectionError(err)
+		case line.Error != "":
+			return line, &fault.Error{Code: line.Code, Message: line.Error}
+		case line.Type == "result":
+			return line, nil
+		}
+		if err := visit(line); err != nil {
+			return line, err
+		}
+	}
+}
+
 // expect is send, but a response with any other status is closed and becomes the error.
 func (c *Client) expect(ctx context.Context, method, route string, header http.Header, body io.Reader, status int) (*http.Response, error) {
 	response, err := c.send(ctx, method, route, header, body)
@@ -93,7 +100,7 @@ func (c *Client) expect(ctx context.Context, method, route string, header http.H
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	return nil, c.failure(response, readFailure(response))
+	return nil, c.responseError(response, readErrorBody(response))
 }
 
 // errNotSent marks a failure after which a retry cannot run anything twice.
@@ -120,25 +127,21 @@ func (c *Client) send(ctx context.Context, method, route string, header http.Hea
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return nil, fmt.Errorf("%w at %s: %w; is `sandgate serve` running?", errNotSent, c.url, op.Err)
 	}
-	return nil, c.lost(err)
+	return nil, c.connectionError(err)
 }
 
-func (c *Client) lost(err error) error {
+func (c *Client) connectionError(err error) error {
 	return fmt.Errorf("the connection to the gateway at %s failed, so the outcome is unknown: %w", c.url, err)
 }
 
-// readFailure returns as much of a failed response's body as can be of use.
-func readFailure(response *http.Response) []byte {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // The status alone says enough.
+// readErrorBody returns the first MiB of the body of a failed response.
+func readErrorBody(response *http.Response) []byte {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // If this fails, the error still has the status.
 	return body
 }
 
-func (c *Client) failure(response *http.Response, body []byte) error {
-	var reply struct {
-		Error string     `json:"error"`
-		Code  fault.Code `json:"code"`
-		Rule  string     `json:"rule"`
-	}
+func (c *Client) responseError(response *http.Response, body []byte) error {
+	var reply fault.Reply
 	if json.Unmarshal(body, &reply) != nil || reply.Code == "" {
 		return fmt.Errorf("%s answered %s: %.200q", c.url, response.Status, strings.TrimSpace(string(body)))
 	}

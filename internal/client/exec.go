@@ -9,9 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-
-	"github.com/sandgate/sandgate/internal/fault"
 )
 
 // A Command is the input of sandbox_bash. Zero values leave the gateway's defaults.
@@ -32,55 +29,27 @@ func (c *Client) Exec(ctx context.Context, sandbox string, command Command, stdo
 	if err != nil {
 		return 0, err
 	}
-	response, err := c.expect(ctx, http.MethodPost, sandboxRoute(sandbox, "sandbox_bash"), http.Header{"Accept": {"application/x-ndjson"}}, body, http.StatusOK)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	for decoder := json.NewDecoder(response.Body); ; {
-		var line streamLine
-		if err := decoder.Decode(&line); err != nil {
-			return 0, c.lost(err)
+	result, err := c.stream(ctx, sandboxRoute(sandbox)+"/sandbox_bash", body, func(line streamLine) error {
+		if line.Type != "chunk" {
+			return nil
 		}
-		switch line.Type {
-		case "chunk":
-			if err := line.copyTo(stdout, stderr); err != nil {
-				return 0, fmt.Errorf("write the command's %s: %w", line.Stream, err)
-			}
-		case "result":
-			if line.Error != "" {
-				return 0, &fault.Error{Code: line.Code, Message: line.Error}
-			}
-			return line.ExitCode, nil
+		w, data := stdout, line.Exact
+		if line.Stream == "stderr" {
+			w = stderr
 		}
-	}
+		if data == nil {
+			data = []byte(line.Data)
+		}
+		if _, err := w.Write(data); err != nil {
+			return fmt.Errorf("write the command's %s: %w", line.Stream, err)
+		}
+		return nil
+	})
+	return result.ExitCode, err
 }
 
-type streamLine struct {
-	Type     string     `json:"type"`
-	Stream   string     `json:"stream"`
-	Data     string     `json:"data"`
-	Exact    []byte     `json:"data_base64"`
-	ExitCode int        `json:"exit_code"`
-	Error    string     `json:"error"`
-	Code     fault.Code `json:"code"`
-}
-
-func (l streamLine) copyTo(stdout, stderr io.Writer) (err error) {
-	w := stdout
-	if l.Stream == "stderr" {
-		w = stderr
-	}
-	if l.Exact != nil {
-		_, err = w.Write(l.Exact)
-	} else {
-		_, err = io.WriteString(w, l.Data)
-	}
-	return err
-}
-
-// body encodes stdin while it is sent, so that an endless one meets the
-// gateway's limit rather than the end of this process's memory.
+// body returns the request's JSON. Stdin is encoded as it is sent, so that an endless
+// input reaches the gateway's limit instead of filling this process's memory.
 func (c Command) body() (io.Reader, error) {
 	object, err := json.Marshal(c)
 	if err != nil {

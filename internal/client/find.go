@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (s Search) fromConfig() (endpoint, error) {
 	}
 	address, err := state.ReadAddress(cfg.StateDir)
 	if err != nil {
-		// The state directory may be another user's. A fixed port is enough.
+		// The state directory may be unreadable, as another user's is. It is needed only if the port is not fixed.
 		if strings.HasSuffix(cfg.Listen.HTTP, ":0") {
 			return endpoint{}, notRunning(cfg.StateDir, err)
 		}
@@ -80,7 +79,8 @@ func (s Search) fromConfig() (endpoint, error) {
 	return endpoint{url: address.URL, token: token, certFile: cfg.Listen.TLSCert}, err
 }
 
-// fromEnvironment never falls back on a stored token, which is not this URL's to see.
+// fromEnvironment uses SANDGATE_URL and SANDGATE_TOKEN. It never falls back on a
+// stored token, since the URL may be another gateway's.
 func (s Search) fromEnvironment(address string) (endpoint, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
@@ -119,7 +119,7 @@ func notRunning(dir string, err error) error {
 	return fmt.Errorf("no gateway is running from %s: start `sandgate serve`, or name one with --config, or with SANDGATE_URL and SANDGATE_TOKEN", dir)
 }
 
-// token returns that of the first candidate whose token this process can read.
+// token returns the token of the best candidate whose token this process can read.
 func (s Search) token(clients []config.Client, dir string) (string, error) {
 	var first error
 	for _, c := range s.candidates(clients) {
@@ -154,7 +154,7 @@ func (s Search) candidates(clients []config.Client) []config.Client {
 	})
 	rank := func(c config.Client) int {
 		switch {
-		case slices.ContainsFunc(c.Sandboxes, s.wants), s.Template != "" && !c.Operator && c.MayUse(s.Template):
+		case s.Sandbox != "" && c.Lists(s.Sandbox), s.Template != "" && !c.Operator && c.MayUse(s.Template):
 			return 0
 		case c.Operator:
 			return 1
@@ -164,11 +164,6 @@ func (s Search) candidates(clients []config.Client) []config.Client {
 	}
 	slices.SortStableFunc(fit, func(a, b config.Client) int { return rank(a) - rank(b) })
 	return fit
-}
-
-func (s Search) wants(pattern string) bool {
-	matched, _ := path.Match(pattern, s.Sandbox) // A bad pattern matches nothing.
-	return matched && s.Sandbox != ""
 }
 
 // LocalURL returns the URL by which this machine reaches a listener on address.
@@ -182,9 +177,9 @@ func LocalURL(address string, secure bool) string {
 	return "http://" + address
 }
 
-// trust accepts the gateway's own certificate, which need not name the local
-// address that it is reached by.
-func (e endpoint) trust() (*tls.Config, error) {
+// tlsConfig trusts the gateway's own certificate, even if that does not name the
+// local address by which the gateway is reached.
+func (e endpoint) tlsConfig() (*tls.Config, error) {
 	text, err := os.ReadFile(e.certFile)
 	if err != nil {
 		return nil, fmt.Errorf("read listen.tls_cert: %w", err)

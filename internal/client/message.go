@@ -29,7 +29,7 @@ type message struct {
 	} `json:"result"`
 }
 
-// A response is an answer of the bridge's own.
+// A response is one that the bridge makes itself, when the gateway gave none.
 type response struct {
 	Version string          `json:"jsonrpc"`
 	ID      json.RawMessage `json:"id"`
@@ -48,7 +48,7 @@ type textContent struct {
 	Text string `json:"text"`
 }
 
-// parseMessage leaves a request with bad parameters for the gateway to refuse.
+// parseMessage fails only for a line that is not a JSON-RPC message. Bad parameters are left for the gateway to refuse.
 func parseMessage(line []byte) (message, *jsonrpc.Error) {
 	var m message
 	err := json.Unmarshal(line, &m)
@@ -62,7 +62,7 @@ func parseMessage(line []byte) (message, *jsonrpc.Error) {
 	}
 }
 
-// header returns what streamable HTTP wants repeated outside the body.
+// header returns the HTTP headers for m. MCP's streamable HTTP repeats some of a message's fields there.
 func (m message) header(negotiated string) http.Header {
 	header := http.Header{"Accept": {"application/json, text/event-stream"}}
 	if version := cmp.Or(m.Params.Meta.Version, negotiated); version != "" {
@@ -81,8 +81,8 @@ func (m message) header(negotiated string) http.Header {
 	return header
 }
 
-// failed answers a tool call with a result, so that the model reads the cause.
-func (m message) failed(err error) response {
+// errorResponse reports err to the MCP client. For a tool call it is a result, so that the model sees it.
+func (m message) errorResponse(err error) response {
 	text := Describe(err)
 	if m.Method != "tools/call" {
 		return response{ID: m.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: text}}
@@ -94,7 +94,7 @@ func (m message) failed(err error) response {
 	return response{ID: m.ID, Result: result}
 }
 
-// Describe returns err's text under the program's name, which a denial already has.
+// Describe returns err's text with one "sandgate: " before it.
 func Describe(err error) string {
 	const prefix = "sandgate: "
 	return prefix + strings.TrimPrefix(err.Error(), prefix)

@@ -13,26 +13,26 @@ import (
 	"github.com/sandgate/sandgate/internal/quote"
 )
 
-// A socketName is one client's Docker door.
-type socketName struct{ path, client string }
+// A socketKey identifies one client's Docker door.
+type socketKey struct{ path, client string }
 
-// A socket is a Docker door that is yet to be served.
+// A socket is a Docker door that is not being served yet.
 type socket struct {
-	socketName
-	// listener is nil while another client's door has the path.
+	socketKey
+	// listener is nil if a reload gives the path to another client, and the old door is still open.
 	listener net.Listener
 }
 
-// listenForDocker returns the sockets of cfg that are not yet open. With an
-// error, it returns those that came before.
+// listenForDocker listens on the sockets of cfg that are not open yet. On an error it also
+// returns the ones that it had opened, for the caller to close.
 func (s *server) listenForDocker(cfg *config.Config) (sockets []socket, err error) {
 	inUse := map[string]bool{}
 	for name := range s.sockets {
 		inUse[name.path] = true
 	}
 	for _, c := range cfg.Clients {
-		k := socket{socketName: socketName{c.DockerSocket, c.Name}}
-		if _, open := s.sockets[k.socketName]; open || k.path == "" {
+		k := socket{socketKey: socketKey{c.DockerSocket, c.Name}}
+		if _, open := s.sockets[k.socketKey]; open || k.path == "" {
 			continue
 		}
 		if !inUse[k.path] {
@@ -53,18 +53,18 @@ func closeSockets(sockets []socket) {
 	}
 }
 
-// moveSockets shuts the doors that the configuration no longer has, and opens the new ones.
-func (s *server) moveSockets(sockets []socket) {
-	var gone []door
+// updateSockets shuts the doors that the configuration no longer has, and opens the new ones.
+func (s *server) updateSockets(sockets []socket) {
+	var removed []door
 	for name, d := range s.sockets {
-		if !slices.ContainsFunc(s.config.Clients, func(c config.Client) bool { return name == socketName{c.DockerSocket, c.Name} }) {
-			gone = append(gone, d)
+		if !slices.ContainsFunc(s.config.Clients, func(c config.Client) bool { return name == socketKey{c.DockerSocket, c.Name} }) {
+			removed = append(removed, d)
 			delete(s.sockets, name)
 		}
 	}
 	now, cancel := context.WithCancelCause(context.Background())
 	cancel(fault.New(fault.Unreachable, "this socket has left the configuration, which ended this call. It may have run in part"))
-	stopAll(now, gone)
+	stopAll(now, removed)
 	for _, k := range sockets {
 		var err error
 		if k.listener == nil {
@@ -80,7 +80,7 @@ func (s *server) moveSockets(sockets []socket) {
 
 func (s *server) openDocker(k socket) {
 	api := dockerapi.New(s.gateway, dockerapi.Options{Client: k.client, Version: s.Version, Log: s.Log})
-	// Serve closes the listener, and so removes the socket, even if it begins after Stop.
+	// stop waits for Serve, which is what closes the listener and removes the socket if Stop came first.
 	served := make(chan struct{})
 	serve := func() error {
 		defer close(served)
@@ -93,8 +93,8 @@ func (s *server) openDocker(k socket) {
 		api.Stop(ctx)
 		<-served
 	}
-	s.sockets[k.socketName] = door{serve: serve, stop: stop}
-	go s.watch(s.sockets[k.socketName])
+	s.sockets[k.socketKey] = door{serve: serve, stop: stop}
+	go s.serveDoor(s.sockets[k.socketKey])
 }
 
 // dockerSettings shows how to point a DockerSandbox at the client's socket, if it has one.

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// lingerTime bounds the wait for clients to take their last results, once no call is running.
-const lingerTime = 3 * time.Second
+// lastReplyTimeout bounds the wait for clients to read their last results, once no call is running.
+const lastReplyTimeout = 3 * time.Second
 
-// drain lets the running calls end, and then shuts the doors. Until then those
-// stay open, to tell a new caller why it is refused and to let an operator lock.
+// drain waits for the running calls, and then closes the doors. They stay open during
+// the wait, so that a new caller learns why it is refused and an operator can still lock.
 func (s *server) drain() {
 	ctx, cancel := context.WithTimeout(context.Background(), s.config.Limits.DrainTime)
 	defer cancel()
@@ -30,7 +30,7 @@ func (s *server) drain() {
 	case <-ctx.Done():
 		s.Log.Warn("ending the calls that are still running")
 	}
-	linger, cancelLinger := context.WithTimeout(ctx, lingerTime)
+	linger, cancelLinger := context.WithTimeout(ctx, lastReplyTimeout)
 	defer cancelLinger()
 	stopAll(linger, slices.AppendSeq(s.doors, maps.Values(s.sockets)))
 }

@@ -7,17 +7,17 @@ import (
 	"github.com/sandgate/sandgate/internal/config"
 )
 
-// A reload holds what has been readied for a new configuration.
-type reload struct {
+// A pendingReload is a new configuration, with the certificate and sockets that were opened for it.
+type pendingReload struct {
 	config      *config.Config
 	needRestart []string
 	certificate *tls.Certificate
 	sockets     []socket
 }
 
-// reload takes all of the configuration as it now is, or none of it.
+// reload reads the configuration again and applies it. If any part fails, nothing changes.
 func (s *server) reload() {
-	var next reload
+	var next pendingReload
 	err := s.gateway.Reload(func() (*config.Config, error) {
 		err := s.prepare(&next)
 		return next.config, err
@@ -29,19 +29,19 @@ func (s *server) reload() {
 	}
 	s.config = next.config
 	s.certificate.Store(next.certificate)
-	s.moveSockets(next.sockets)
+	s.updateSockets(next.sockets)
 	if s.Level != nil {
 		s.Level.Set(s.config.Log.SlogLevel())
 	}
-	s.warn()
+	s.logWarnings()
 	for _, key := range next.needRestart {
 		s.Log.Warn("a changed setting takes a restart, and keeps its old value until then", "key", key)
 	}
 	s.Log.Info("configuration reloaded")
 }
 
-// prepare does all that can fail outside the gateway.
-func (s *server) prepare(next *reload) (err error) {
+// prepare loads the configuration and opens what it names. It holds every step that can fail, other than the gateway's own.
+func (s *server) prepare(next *pendingReload) (err error) {
 	if next.config, err = s.Load(); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package serve runs a gateway: it joins the configuration, the state
-// directory, the pipeline and the front doors, and takes them down in order.
+// Package serve runs a gateway: it opens the state directory, the gateway and
+// the front doors from a configuration, and closes them in order.
 package serve
 
 import (
@@ -24,13 +24,13 @@ type Options struct {
 	Log     *slog.Logger
 	// Settings receives the client settings, once the doors are open.
 	Settings io.Writer
-	// Clock tells when what is idle expires. Nil is the real one.
+	// Clock times idle sandboxes and sessions. Nil is the real clock.
 	Clock clockwork.Clock
-	// Each value on Reload puts in force what Load then returns, and sets Level by it.
+	// Each value on Reload makes Run call Load, apply the result, and set Level from it.
 	Reload <-chan os.Signal
 	Load   func() (*config.Config, error)
 	Level  *slog.LevelVar
-	// Hurry, when it is closed, ends the wait for running calls.
+	// Closing ForceStop ends the wait for running calls at shutdown.
 	ForceStop <-chan struct{}
 }
 
@@ -42,7 +42,7 @@ type door struct {
 	stop func(ctx context.Context)
 }
 
-// A server is what the doors are opened from.
+// A server is a running gateway with its doors.
 type server struct {
 	Options
 	config  *config.Config
@@ -52,7 +52,7 @@ type server struct {
 	address state.Address
 	// doors are the HTTP and SSH ones, which last as long as the server.
 	doors       []door
-	sockets     map[socketName]door
+	sockets     map[socketKey]door
 	certificate atomic.Pointer[tls.Certificate]
 	failed      chan error
 }
@@ -62,8 +62,8 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if options.Clock == nil {
 		options.Clock = clockwork.NewRealClock()
 	}
-	s := &server{Options: options, config: cfg, sockets: map[socketName]door{}, failed: make(chan error, 1)}
-	s.warn()
+	s := &server{Options: options, config: cfg, sockets: map[socketKey]door{}, failed: make(chan error, 1)}
+	s.logWarnings()
 	if s.dir, err = state.Open(cfg.StateDir); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err := s.openDoors(); err != nil {
 		return err
 	}
-	if err := s.announce(); err != nil {
+	if err := s.announceReady(); err != nil {
 		return err
 	}
 	for {
@@ -92,7 +92,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 }
 
-func (s *server) warn() {
+func (s *server) logWarnings() {
 	for _, warning := range s.config.Warnings {
 		s.Log.Warn(warning)
 	}
@@ -109,7 +109,7 @@ func (s *server) openDoors() error {
 			return err
 		}
 		s.doors = append(s.doors, d)
-		go s.watch(d)
+		go s.serveDoor(d)
 	}
 	sockets, err := s.listenForDocker(s.config)
 	for _, k := range sockets {
@@ -118,8 +118,8 @@ func (s *server) openDoors() error {
 	return err
 }
 
-// watch serves d, and tells Run of the first door that fails.
-func (s *server) watch(d door) {
+// serveDoor serves d. If d fails, it makes Run return the error.
+func (s *server) serveDoor(d door) {
 	if err := d.serve(); err != nil {
 		select {
 		case s.failed <- err:
@@ -128,7 +128,7 @@ func (s *server) watch(d door) {
 	}
 }
 
-func (s *server) announce() error {
+func (s *server) announceReady() error {
 	settings, err := s.clientSettings()
 	if err != nil {
 		return err

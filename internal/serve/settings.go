@@ -19,7 +19,7 @@ func (s *server) clientSettings() (string, error) {
 		if c.Operator {
 			continue
 		}
-		token, err := s.shownToken(c)
+		token, err := s.tokenForSettings(c)
 		if err != nil {
 			return "", err
 		}
@@ -55,7 +55,8 @@ On this machine:
 	return b.String(), nil
 }
 
-func (s *server) shownToken(c config.Client) (string, error) {
+// tokenForSettings returns c's generated token, or else shell text that reads its own.
+func (s *server) tokenForSettings(c config.Client) (string, error) {
 	switch {
 	case c.TokenEnv != "":
 		return "${" + c.TokenEnv + "}", nil

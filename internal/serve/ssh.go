@@ -2,7 +2,6 @@ package serve
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -34,17 +33,14 @@ func (s *server) openSSH() (door, error) {
 }
 
 func (s *server) listenSSH() (net.Listener, error) {
-	listen := func(address string) (net.Listener, error) {
-		return new(net.ListenConfig).Listen(context.Background(), "tcp", address)
-	}
 	address := s.config.Listen.SSH
-	listener, err := listen(address)
+	listener, err := net.Listen("tcp", address)
 	if !s.config.Listen.SSHIsDefault || !errors.Is(err, syscall.EADDRINUSE) {
 		return listener, err
 	}
 	s.Log.Warn("the SSH door's usual port is taken, so it uses a free one: set listen.ssh to fix it", "taken", address)
 	host, _, _ := net.SplitHostPort(address)
-	return listen(net.JoinHostPort(host, "0"))
+	return net.Listen("tcp", net.JoinHostPort(host, "0"))
 }
 
 // sshSettings returns the examples for c's default sandbox, or "" if c cannot
@@ -53,7 +49,7 @@ func (s *server) sshSettings(c config.Client) (string, error) {
 	if s.address.SSH == "" {
 		return "", nil
 	}
-	key, identityFile, err := s.shownKey(c)
+	key, identityFile, err := s.keyForSettings(c)
 	if key == nil {
 		return "", err
 	}
@@ -67,7 +63,7 @@ func (s *server) sshSettings(c config.Client) (string, error) {
 	}
 	host, port, _ := net.SplitHostPort(s.address.SSH)
 	destination := sandboxes[0].Name + "@" + host
-	// Commands start in a container's own directory, even while it is unknown here.
+	// A container's working directory is unknown until it is reached. Commands start there, so "." will do.
 	dir := cmp.Or(sandboxes[0].WorkingDir, ".")
 	return fmt.Sprintf(`
 and for Strands' SshSandbox, in Python and in TypeScript:
@@ -82,8 +78,8 @@ and for Strands' SshSandbox, in Python and in TypeScript:
 `, destination, port, dir, identityFile), nil
 }
 
-// shownKey returns one of c's keys, or nil, and what to show as its private file.
-func (s *server) shownKey(c config.Client) (ssh.PublicKey, string, error) {
+// keyForSettings returns one of c's public keys, or nil, and the identity file to show in the examples.
+func (s *server) keyForSettings(c config.Client) (ssh.PublicKey, string, error) {
 	if c.GetsKey() {
 		key, err := s.dir.ClientKey(c.Name)
 		if err != nil {
