@@ -64,9 +64,6 @@ func (r *runningCalls) add(key callKey, p *post) {
 	p.call = &key
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.calls == nil {
-		r.calls = map[callKey][]*post{}
-	}
 	r.calls[key] = append(r.calls[key], p)
 }
 

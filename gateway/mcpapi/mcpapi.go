@@ -46,7 +46,7 @@ func New(version string) *Door {
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	server.AddReceivingMiddleware(serveTools)
-	d := &Door{}
+	d := &Door{running: runningCalls{calls: map[callKey][]*post{}}}
 	d.transport = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                    true,
 		PropagateRequestCancellation: true,

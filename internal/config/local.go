@@ -1,7 +1,5 @@
 package config
 
-import ()
-
 // Local runs commands on the gateway's own machine.
 type Local struct {
 	// Network is HostNetwork, or else commands have only a loopback of their own.

@@ -21,34 +21,9 @@ import (
 
 const defaultHost = "unix:///var/run/docker.sock"
 
-// An engine is the address of a Docker daemon.
-type engine struct {
-	host string
-	tls  *tls.Config // nil for a plain connection
-}
-
-// Client returns a client for host, or for the usual engine if host is empty.
-// It does not connect.
+// Client returns a client for the first of these that is set: host, DOCKER_HOST,
+// DOCKER_CONTEXT, the current context, and the default socket. It does not connect.
 func Client(host string) (*client.Client, error) {
-	engine, err := chooseEngine(host)
-	if err != nil {
-		return nil, err
-	}
-	options := []client.Opt{client.WithHost(engine.host), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
-	if engine.tls != nil {
-		// This option goes first, because WithHost configures the HTTP client that is already set.
-		options = append([]client.Opt{client.WithHTTPClient(engine.httpsClient())}, options...)
-	}
-	api, err := client.NewClientWithOpts(options...)
-	if err != nil {
-		return nil, fmt.Errorf("use the Docker host %q: %w", engine.host, err)
-	}
-	return api, nil
-}
-
-// chooseEngine follows the docker CLI: the given host, DOCKER_HOST,
-// DOCKER_CONTEXT, the current context, and last the default socket.
-func chooseEngine(host string) (engine, error) {
 	dir := os.Getenv("DOCKER_CONFIG")
 	if home, err := os.UserHomeDir(); dir == "" && err == nil {
 		dir = filepath.Join(home, ".docker")
@@ -56,24 +31,24 @@ func chooseEngine(host string) (engine, error) {
 	if host = cmp.Or(host, os.Getenv("DOCKER_HOST")); host != "" {
 		verify := os.Getenv("DOCKER_TLS_VERIFY") != ""
 		useTLS := verify || os.Getenv("DOCKER_TLS") != ""
-		return newEngine(host, useTLS, verify, cmp.Or(os.Getenv("DOCKER_CERT_PATH"), dir))
+		return forHost(host, useTLS, verify, cmp.Or(os.Getenv("DOCKER_CERT_PATH"), dir))
 	}
 	name := os.Getenv("DOCKER_CONTEXT")
 	if name == "" && dir != "" {
 		var settings struct{ CurrentContext string }
 		if err := readJSON(filepath.Join(dir, "config.json"), &settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return engine{}, fmt.Errorf("find the current Docker context (or set host): %w", err)
+			return nil, fmt.Errorf("find the current Docker context (or set host): %w", err)
 		}
 		name = settings.CurrentContext
 	}
 	if name == "" || name == "default" {
-		return engine{host: defaultHost}, nil
+		return newClient(defaultHost, nil)
 	}
-	return contextEngine(dir, name)
+	return forContext(dir, name)
 }
 
-// contextEngine reads a context from the CLI's store under dir.
-func contextEngine(dir, name string) (engine, error) {
+// forContext returns a client for a context in the CLI's store under dir.
+func forContext(dir, name string) (*client.Client, error) {
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	var meta struct {
 		Endpoints struct {
@@ -84,22 +59,22 @@ func contextEngine(dir, name string) (engine, error) {
 		}
 	}
 	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
-		return engine{}, fmt.Errorf("cannot read the Docker context %q: see `docker context ls`, or set host: %w", name, err)
+		return nil, fmt.Errorf("cannot read the Docker context %q: see `docker context ls`, or set host: %w", name, err)
 	}
 	endpoint := meta.Endpoints.Docker
 	certs := filepath.Join(dir, "contexts", "tls", id, "docker")
-	return newEngine(endpoint.Host, endpoint.SkipTLSVerify || ifExists(certs) != "", !endpoint.SkipTLSVerify, certs)
+	return forHost(endpoint.Host, endpoint.SkipTLSVerify || ifExists(certs) != "", !endpoint.SkipTLSVerify, certs)
 }
 
-func newEngine(host string, useTLS, verify bool, certs string) (engine, error) {
+func forHost(host string, useTLS, verify bool, certs string) (*client.Client, error) {
 	scheme, address, _ := strings.Cut(host, "://")
 	switch {
 	case scheme == "ssh":
-		return engine{}, fmt.Errorf("the Docker host %q is not supported: forward its socket with `ssh -L` and set host to the local end", host)
+		return nil, fmt.Errorf("the Docker host %q is not supported: forward its socket with `ssh -L` and set host to the local end", host)
 	case scheme != "unix" && scheme != "tcp", address == "":
-		return engine{}, fmt.Errorf("the Docker host %q is not an address: write unix:///PATH or tcp://HOST:PORT", host)
+		return nil, fmt.Errorf("the Docker host %q is not an address: write unix:///PATH or tcp://HOST:PORT", host)
 	case scheme == "unix" || !useTLS:
-		return engine{host: host}, nil
+		return newClient(host, nil)
 	}
 	config, err := tlsconfig.Client(tlsconfig.Options{
 		CAFile:             ifExists(filepath.Join(certs, "ca.pem")),
@@ -109,16 +84,26 @@ func newEngine(host string, useTLS, verify bool, certs string) (engine, error) {
 		ExclusiveRootPools: true,
 	})
 	if err != nil {
-		return engine{}, fmt.Errorf("load the certificates in %s for the Docker host %s: %w", certs, host, err)
+		return nil, fmt.Errorf("load the certificates in %s for the Docker host %s: %w", certs, host, err)
 	}
-	return engine{host: host, tls: config}, nil
+	return newClient(host, config)
 }
 
-func (e engine) httpsClient() *http.Client {
-	return &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: e.tls, IdleConnTimeout: 30 * time.Second},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// newClient returns a client for host, which uses TLS unless config is nil.
+func newClient(host string, config *tls.Config) (*client.Client, error) {
+	var options []client.Opt
+	if config != nil {
+		// This option goes first, because WithHost configures the HTTP client that is already set.
+		options = append(options, client.WithHTTPClient(&http.Client{
+			Transport:     &http.Transport{TLSClientConfig: config, IdleConnTimeout: 30 * time.Second},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}))
 	}
+	api, err := client.NewClientWithOpts(append(options, client.WithHost(host), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation())...)
+	if err != nil {
+		return nil, fmt.Errorf("use the Docker host %q: %w", host, err)
+	}
+	return api, nil
 }
 
 // ifExists returns path, or "" if there is no such file.
