@@ -46,6 +46,11 @@ func TestVariablesThatOverrideKeys(t *testing.T) {
 
 func TestVariablesOfCommands(t *testing.T) {
 	g := serveBox(t)
+	// This comes first, so that the gateway has built its runner before HOME changes.
+	got := sandgate(t, "exec", "--config", g.config(), "--client", "operator", "box", "--", "sh", "-c", `echo "$SANDGATE_SANDBOX ${SANDGATE_CALL:+set}"`)
+	if got != "box set\n" {
+		t.Errorf("SANDGATE_SANDBOX and SANDGATE_CALL in a sandbox: got %q", got)
+	}
 	// With no file, a command looks for the gateway's state in $XDG_STATE_HOME/sandgate.
 	must(t, os.Symlink("state", filepath.Join(g.dir, "sandgate")))
 	for name, variables := range map[string][]string{
@@ -65,9 +70,5 @@ func TestVariablesOfCommands(t *testing.T) {
 				t.Errorf("the status does not list box: %s", got)
 			}
 		})
-	}
-	got := sandgate(t, "exec", "--config", g.config(), "--client", "operator", "box", "--", "sh", "-c", `echo "$SANDGATE_SANDBOX ${SANDGATE_CALL:+set}"`)
-	if got != "box set\n" {
-		t.Errorf("SANDGATE_SANDBOX and SANDGATE_CALL in a sandbox: got %q", got)
 	}
 }
