@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +24,8 @@ var shared struct {
 	env    func() ([]string, error)
 	docker func() (*rig.Docker, error)
 	runner sync.Once
+
+	raceRunner func() (string, error)
 }
 
 func TestMain(m *testing.M) {
@@ -43,6 +44,7 @@ func runAll(m *testing.M) (err error) {
 	defer os.RemoveAll(shared.dir)
 	var started *rig.Docker
 	shared.binary = sync.OnceValues(build)
+	shared.raceRunner = sync.OnceValues(buildRaceRunner)
 	shared.env = sync.OnceValues(baseEnv)
 	shared.docker = sync.OnceValues(func() (_ *rig.Docker, err error) {
 		started, err = rig.StartDocker()
@@ -58,9 +60,7 @@ func runAll(m *testing.M) (err error) {
 // build compiles sandgate, with the race detector if the tests have it.
 func build() (string, error) {
 	path := filepath.Join(shared.dir, "sandgate")
-	info, _ := debug.ReadBuildInfo()
-	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	out, err := exec.Command("go", "build", "-race="+strconv.FormatBool(race), "-o", path, "../cmd/sandgate").CombinedOutput()
+	out, err := exec.Command("go", "build", "-race="+strconv.FormatBool(raceEnabled()), "-o", path, "../cmd/sandgate").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build sandgate: %w\n%s", err, out)
 	}

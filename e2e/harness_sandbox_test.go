@@ -24,7 +24,13 @@ type sandbox struct {
 // A kind makes a new, empty sandbox.
 type kind func(t testing.TB) *sandbox
 
-func onDocker(t testing.TB) *sandbox { return inContainer(t, rig.Tools) }
+// onDocker runs the runner under the race detector, if the tests have it.
+func onDocker(t testing.TB) *sandbox {
+	if raceEnabled() {
+		return withRaceRunner(t)
+	}
+	return inContainer(t, rig.Tools)
+}
 
 // onBusybox has no bash, git, libc or root.
 func onBusybox(t testing.TB) *sandbox { return inContainer(t, rig.Busybox, "--user", "1000:1000") }

@@ -14,12 +14,14 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/sandgate/sandgate/internal/rig"
 )
 
 // TestNothingLeaks is not parallel, since it would starve the other tests.
 func TestNothingLeaks(t *testing.T) {
 	const calls, callers = 20_000, 8
-	s := onDocker(t)
+	s := inContainer(t, rig.Tools) // The race detector would slow the runner too much for so many calls.
 	w := serveWays(t, s)
 	s.sh(t, "true")
 
