@@ -19,6 +19,8 @@
 //	mcp      a real MCP client
 //	ways     both doors to a sandbox, and the way round them
 //	strands  the real Strands SDK, in Node.js
+//	race     a runner with the race detector, for onDocker under -race
+//	sleeper  a command whose processes can be seen without a gateway
 //	check    assertions and waiting
 //	main     the binary and the engine, which all tests share
 //

@@ -109,7 +109,7 @@ func TestDockerDoorRunsCommands(t *testing.T) {
 				d.begin(t, cmd)
 				noError(t, cmd.Process.Kill())
 				_ = cmd.Wait()
-				equal(t, "the survivors of a disconnect", s.sh(t, survivors), "")
+				s.await(t, noSurvivors)
 			}
 		})
 	}

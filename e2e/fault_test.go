@@ -120,14 +120,15 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 	filler := strings.Repeat("a line that no edit touches\n", 1<<15)
 	s.put(t, "files/edited", filler+"edits: 0.")
 
-	const ticking = "echo ran >>runs/%s; while :; do : >tick; sleep 0.2; done"
+	sleepers := newSleeper()
+	script := "echo ran >>runs/%s; " + sleepers.script()
 	ends := map[string]<-chan ending{}
 	doors := s.callers(t, w)
 	for name, call := range doors {
-		ends[name] = inBackground(func() ending { return call(fmt.Sprintf(ticking, name)) })
+		ends[name] = inBackground(func() ending { return call(fmt.Sprintf(script, name)) })
 	}
-	job := s.startJob(t, fmt.Sprintf(ticking, "job"))
-	s.await(t, fmt.Sprintf(`[ "$(cat runs/* | wc -l)" -eq %d ]`, len(doors)+1))
+	job := s.startJob(t, fmt.Sprintf(script, "job"))
+	sleepers.awaitCount(t, len(doors)+1)
 	ends["upload"] = s.uploadForever(t, "files/uploaded")
 	var edits int
 	ends["edit"] = s.editUntilStruck(t, "files/edited", &edits, m.strike)
@@ -145,6 +146,9 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 		case !m.gatewayDies && name != "edit":
 			contains(t, name+"'s error", got.text, "was lost", "outcome is unknown")
 		}
+	}
+	if m.gatewayDies {
+		sleepers.awaitCount(t, 0) // Now, since the next gateway's runner would end them too.
 	}
 	if m.mend != nil {
 		m.mend()
@@ -164,7 +168,7 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 	contains(t, "a hidden push's stderr", s.bash(t, "./push.sh").Error, "forbid_git_push")
 	equal(t, "the remote", s.remoteRefs(t), "main First commit\n")
 
-	s.await(t, "rm -f tick; sleep 0.6; test ! -e tick")
+	sleepers.awaitCount(t, 0)
 	equal(t, "the runs", s.sh(t, "cat runs/*"), strings.Repeat("ran\n", len(doors)+1))
 	equal(t, "the uploaded file", s.get(t, "files/uploaded"), "before")
 	// The edit that failed may have been made.

@@ -54,11 +54,24 @@ func (s *sandbox) readJob(t testing.TB, id string) (last jobState) {
 	return last
 }
 
+// awaitOutput returns the first read of a job that has some stdout.
+func (s *sandbox) awaitOutput(t testing.TB, id string) (r reply) {
+	t.Helper()
+	eventually(t, "the job prints", func() bool {
+		r = s.call(t, jobOutput, input{"job": id})
+		return r.job(t).Output != ""
+	})
+	return r
+}
+
+// untilExists is a script that waits for a file.
+func untilExists(name string) string { return "until [ -e " + name + " ]; do sleep 0.02; done" }
+
 func TestJobs(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
 		t.Run("reads", func(t *testing.T) {
 			id := s.startJob(t, `printf 'one\342\202'; until [ -e go ]; do sleep 0.05; done; printf '\254'; echo oops >&2; exit 3`)
-			first := s.call(t, jobOutput, input{"job": id})
+			first := s.awaitOutput(t, id)
 			equal(t, "the first read", first.job(t), jobState{Job: id, Running: true, result: result{Output: "one"}})
 			lacks(t, "a running job's result", string(first.body), "exit_code")
 			equal(t, "an empty read", s.call(t, jobOutput, input{"job": id, "wait": 0}).job(t), jobState{Job: id, Running: true})
@@ -70,7 +83,7 @@ func TestJobs(t *testing.T) {
 			const alive = `for pid in $(cat pids); do grep -s '^State:.[^Z]' /proc/$pid/status; done; test -s pids`
 			s.sh(t, "sleep 600 & echo $! >bystander")
 			id := s.startJob(t, family(t))
-			equal(t, "the output", s.call(t, jobOutput, input{"job": id}).Output, "ready\n")
+			equal(t, "the output", s.awaitOutput(t, id).Output, "ready\n")
 			equal(t, "the stop", s.call(t, jobStop, input{"job": id}).job(t), jobState{Job: id, result: result{ExitCode: 137}})
 			equal(t, "the survivors", s.sh(t, alive), "")
 
@@ -86,9 +99,18 @@ func TestJobs(t *testing.T) {
 			equal(t, "the end", fmt.Sprint(last.ExitCode, last.TimedOut), "124 true")
 		})
 		t.Run("lost link", func(t *testing.T) {
-			id := s.startJob(t, "echo kept; sleep 1; kill -KILL $PPID; sleep 5")
+			id := s.startJob(t, "yes kept | head -n 7000; "+untilExists("heard")+"; kill -KILL $PPID; sleep 600")
+			// The link is lost while the gateway holds output that did not fit in a read.
+			var read string
+			eventually(t, "the gateway has all the output", func() bool {
+				page := s.call(t, jobOutput, input{"job": id}).job(t)
+				read += page.Output
+				return len(read)+page.UnreadBytes == 7000*len("kept\n")
+			})
+			s.bash(t, "touch heard") // This call may be lost too.
 			last := s.readJob(t, id)
-			equal(t, "the end", fmt.Sprint(last.Output, last.ExitCode, last.Lost), "kept\n125 true")
+			equal(t, "the output", read+last.Output, strings.Repeat("kept\n", 7000))
+			equal(t, "the end", fmt.Sprint(last.ExitCode, last.Lost), "125 true")
 			contains(t, "stderr", last.Error, "sandgate: the job was lost")
 			equal(t, "lost, at a stop", s.call(t, jobStop, input{"job": id}).job(t).Lost, true)
 			equal(t, "the next job's output", s.readJob(t, s.startJob(t, "echo next")).Output, "next\n")
@@ -120,7 +142,7 @@ func TestJobRefusals(t *testing.T) {
 	lacks(t, "another client's error", as("guest", jobOutput, input{"job": "other"}).Error, id)
 	own := as("guest", "sandbox_bash", input{"command": "true", "background": true}).job(t).Job
 	as("guest", jobStop, input{"job": own}).denied(t, "no_stop")
-	equal(t, "the owner's read", as("agent", jobOutput, input{"job": id}).Output, "private\n")
+	equal(t, "the owner's read", s.awaitOutput(t, id).Output, "private\n")
 
 	as("agent", jobStop, input{"job": id}).job(t)
 	for range 4 {
@@ -133,9 +155,8 @@ func TestJobRefusals(t *testing.T) {
 func TestJobOutputIsBounded(t *testing.T) {
 	t.Parallel()
 	s := onLocal(t)
-	s.settings = append(s.settings, "env: [KEY=hunter2-secret]", "secret_env: [KEY]", "max_timeout: 5s")
+	s.settings = append(s.settings, "env: [KEY=hunter2-secret]", "secret_env: [KEY]")
 	serve(t, setup{sandboxes: []*sandbox{s}, settings: []string{"limits: {max_output_chars: 100, job_buffer_bytes: 1000}"}})
-	endless := s.startJob(t, "sleep 600")
 
 	id := s.startJob(t, "yes € | head -n 250; touch paged")
 	s.await(t, "test -e paged")
@@ -145,14 +166,27 @@ func TestJobOutputIsBounded(t *testing.T) {
 
 	flood := s.readJob(t, s.startJob(t, "yes | head -c 3000000; echo last")).Output
 	contains(t, "a flood", flood, "bytes dropped here", "y\nlast\n")
-	equal(t, "a secret", s.readJob(t, s.startJob(t, `printf hunter2; sleep 0.1; echo -secret`)).Output, "***\n")
 
-	id = s.startJob(t, "echo early; sleep 2")
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	left := send(s.toolRequest(t, jobOutput, input{"job": id}).WithContext(ctx))
-	equal(t, "the output after a reader left", left.Output+s.readJob(t, id).Output, "early\n")
-	contains(t, "a capped job's stderr", s.readJob(t, endless).Error, "max_timeout")
+	id = s.startJob(t, "printf 'key: hunter2'; "+untilExists("rest")+"; echo -secret")
+	equal(t, "the output before half of a secret", s.awaitOutput(t, id).Output, "key: ")
+	s.sh(t, "touch rest")
+	equal(t, "a secret", s.readJob(t, id).Output, "***\n")
+
+	id = s.startJob(t, untilExists("left")+"; echo kept")
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	go send(s.toolRequest(t, jobOutput, input{"job": id, "wait": 600}).WithContext(ctx))
+	read := s.gateway.recorded(t, "tool="+jobOutput, "job="+id)
+	leave()
+	s.gateway.recorded(t, " id="+read+" ", "error=canceled")
+	s.sh(t, "touch left")
+	equal(t, "the output after a reader left", s.readJob(t, id).Output, "kept\n")
+}
+
+func TestMaxTimeoutCapsJobs(t *testing.T) {
+	t.Parallel()
+	s := start(t, onLocal(t), "max_timeout: 200ms")
+	contains(t, "a capped job's stderr", s.readJob(t, s.startJob(t, "sleep 600")).Error, "max_timeout")
 }
 
 func TestJobExpiry(t *testing.T) {
@@ -189,7 +223,7 @@ func TestJobsAndProgressOverMCP(t *testing.T) {
 				session, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 				noError(t, err)
 				defer session.Close()
-				call := &mcp.CallToolParams{Name: "sandbox_bash", Arguments: input{"command": fmt.Sprintf("until grep -s token %s; do sleep 0.1; done", heard), "timeout": 30}}
+				call := &mcp.CallToolParams{Name: "sandbox_bash", Arguments: input{"command": fmt.Sprintf("until grep -s token %s; do sleep 0.1; done", heard), "timeout": patience.Seconds()}}
 				call.SetProgressToken("token")
 				res, err := session.CallTool(t.Context(), call)
 				noError(t, err)

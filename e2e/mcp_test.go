@@ -72,7 +72,7 @@ func TestMCP(t *testing.T) {
 			}()
 			s.await(t, "test -s pids")
 			cancel()
-			equal(t, "the survivors of a cancelled call", s.sh(t, survivors), "")
+			s.await(t, noSurvivors)
 		})
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/sandgate/sandgate/internal/rig"
 )
@@ -39,11 +38,20 @@ func family(t *testing.T) string {
 		wait`, listener.Addr().(*net.TCPAddr).Port)
 }
 
-// survivors waits 2 s for the processes in the file pids to go, and prints those
-// that stay. kill -0 finds zombies too.
-const survivors = `alive() { for pid in $(cat pids); do kill -0 "$pid" 2>/dev/null && echo "$pid"; done; }
-	for i in $(seq 20); do [ -z "$(alive)" ] && break; sleep 0.1; done
-	alive; test -s pids`
+// noSurvivors succeeds if the processes in the file pids are gone. kill -0 finds zombies too.
+const noSurvivors = `for pid in $(cat pids); do kill -0 "$pid" 2>/dev/null && exit 1; done; test -s pids`
+
+// timeOut runs a script that never ends, with longer and longer timeouts, until it gets far enough.
+func (s *sandbox) timeOut(t *testing.T, script func() string, farEnough func(reply) bool) (r reply) {
+	t.Helper()
+	timeout := 0.25
+	eventually(t, "the script gets far enough before its timeout", func() bool {
+		r = s.call(t, "sandbox_bash", input{"command": script(), "timeout": timeout})
+		timeout *= 2
+		return !r.TimedOut || farEnough(r)
+	})
+	return r
+}
 
 func TestEndingACallEndsItsChildren(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
@@ -51,19 +59,19 @@ func TestEndingACallEndsItsChildren(t *testing.T) {
 		other := s.stream(t, input{"command": "echo waiting; until [ -e go ]; do sleep 0.1; done"})
 
 		t.Run("timeout", func(t *testing.T) {
-			r := s.call(t, "sandbox_bash", input{"command": family(t), "timeout": 4})
+			r := s.timeOut(t, func() string { return family(t) }, func(r reply) bool { return r.Output != "" })
 			equal(t, "the status", r.status, http.StatusOK)
 			equal(t, "the exit code", r.ExitCode, 124)
 			equal(t, "timed_out", r.TimedOut, true)
 			equal(t, "the partial output", r.Output, "ready\n")
 			contains(t, "stderr", r.Error, "sandgate: timed out after")
-			equal(t, "the survivors", s.sh(t, survivors), "")
+			s.await(t, noSurvivors)
 		})
 		t.Run("disconnect", func(t *testing.T) {
 			live := s.stream(t, input{"command": family(t)})
 			equal(t, "the first chunk", live.next(t).Data, "ready\n")
 			noError(t, live.Close())
-			equal(t, "the survivors", s.sh(t, survivors), "")
+			s.await(t, noSurvivors)
 		})
 
 		s.sh(t, `kill -0 "$(cat bystander)" && touch go`)
@@ -75,7 +83,7 @@ func TestEndingACallEndsItsChildren(t *testing.T) {
 func TestFloodsAreBounded(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
 		t.Run("yes", func(t *testing.T) {
-			r := s.call(t, "sandbox_bash", input{"command": "yes", "timeout": 1})
+			r := s.timeOut(t, func() string { return "yes" }, func(r reply) bool { return r.Truncated || len(r.Output) > 30500 })
 			equal(t, "the exit code", r.ExitCode, 124)
 			if !r.Truncated || len(r.Output) > 30500 {
 				t.Errorf("truncated is %t with %d bytes, want about 30,000", r.Truncated, len(r.Output))
@@ -84,25 +92,33 @@ func TestFloodsAreBounded(t *testing.T) {
 		t.Run("a reader that stalls", func(t *testing.T) {
 			// Nothing piles up in the gateway if the writer is made to wait.
 			s.put(t, "mebibyte", strings.Repeat("x", 1<<20))
-			s.stream(t, input{"command": ": >sent; while cat mebibyte; do echo >>sent; done"})
-			last := -1
-			eventually(t, "the writer waits", func() bool {
-				time.Sleep(500 * time.Millisecond)
-				sent, err := strconv.Atoi(strings.TrimSpace(s.sh(t, "wc -l <sent")))
+			stalled := s.stream(t, input{"command": ": >sent; until [ -e stop ]; do cat mebibyte; echo >>sent; done"})
+			// A writer that is free gets further while so many other calls come and go.
+			const otherCalls = 40
+			sent := 0
+			for unchanged := 0; unchanged < otherCalls; unchanged++ {
+				now, err := strconv.Atoi(strings.TrimSpace(s.sh(t, "wc -l <sent")))
 				noError(t, err)
-				if sent > 64 {
-					t.Fatalf("%d MiB were written with no reader", sent)
+				if now > 64 {
+					t.Fatalf("%d MiB were written with no reader", now)
 				}
-				defer func() { last = sent }()
-				return sent == last
-			})
+				if now != sent {
+					sent, unchanged = now, 0
+				}
+			}
+
+			// The writer was waiting, not dead, and none of its output was dropped.
+			s.sh(t, "touch stop")
+			stdout, _, last := stalled.rest(t)
+			equal(t, "the exit code", last.ExitCode, 0)
+			equal(t, "the bytes read", len(stdout), len(s.get(t, "sent"))<<20)
 		})
 	})
 }
 
 func TestKilledRunner(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
-		r := s.bash(t, "echo ran >>count; kill -KILL $PPID; sleep 5")
+		r := s.bash(t, "echo ran >>count; kill -KILL $PPID; sleep 600")
 		r.refused(t, http.StatusBadGateway)
 		equal(t, "the runs", s.sh(t, "cat count"), "ran\n")
 	})
@@ -110,9 +126,11 @@ func TestKilledRunner(t *testing.T) {
 
 func TestGatewayCrashEndsCommands(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *sandbox) {
-		s.stream(t, input{"command": "while :; do echo x >>ticks; echo x; sleep 0.05; done & wait"}).next(t)
+		// They write nothing, so no broken pipe ends them, and no new runner comes to end them.
+		sleepers := newSleeper()
+		s.stream(t, input{"command": fmt.Sprintf("%s & (setsid %[1]s &); echo started; %[1]s", sleepers.script())})
+		sleepers.awaitCount(t, 3)
 		s.gateway.stop(t, syscall.SIGKILL)
-		s.gateway.launch(t)
-		s.await(t, "rm -f ticks; sleep 0.5; test ! -e ticks")
+		sleepers.awaitCount(t, 0)
 	})
 }

@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sandgate/sandgate/internal/rig"
 )
 
+// How soon the loss is noticed follows from the keepalive settings, which backends/ssh tests.
 func TestHalfOpenConnection(t *testing.T) {
 	t.Parallel()
 	sshd := rig.NewSSHD(t)
@@ -21,12 +21,9 @@ func TestHalfOpenConnection(t *testing.T) {
 
 	relay.Blackhole()
 	relay.Restore()
-	lost := time.Now()
 	_, _, last := live.rest(t)
 	equal(t, "the lost command's exit code", last.ExitCode, 125)
-	if took := time.Since(lost); took > 30*time.Second {
-		t.Errorf("the loss was noticed after %s, want 30s at most", took)
-	}
+	contains(t, "the cause", last.Error, "was lost")
 	equal(t, "the runs", s.sh(t, "cat count"), "ran\n")
 }
 

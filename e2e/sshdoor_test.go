@@ -113,7 +113,7 @@ func TestSSHDoorRunsCommands(t *testing.T) {
 			cmd, _, _ = u.begin(t, family(t))
 			noError(t, cmd.Process.Kill())
 			_ = cmd.Wait()
-			equal(t, "the survivors of a disconnect", s.sh(t, survivors), "")
+			s.await(t, noSurvivors)
 		})
 	}
 }

@@ -17,7 +17,7 @@ func TestStrandsSandbox(t *testing.T) {
 				a := c.try(t, sdkCall{Method: "execute", Text: family(t), Options: sdkOptions{Timeout: 4}})
 				contains(t, "the error", a.Error, "SandboxTimeoutError")
 				equal(t, "the partial output", a.Value.Stdout, "ready\n")
-				equal(t, "the survivors", s.sh(t, survivors), "")
+				s.await(t, noSurvivors)
 			})
 		})
 	})
