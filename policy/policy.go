@@ -8,13 +8,21 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/sandgate/sandgate/policy/internal/fact"
+	"github.com/sandgate/sandgate/policy/internal/files"
+	"github.com/sandgate/sandgate/policy/internal/forge"
+	"github.com/sandgate/sandgate/policy/internal/git"
 	"github.com/sandgate/sandgate/policy/internal/program"
+	"github.com/sandgate/sandgate/policy/internal/readonly"
 	"github.com/sandgate/sandgate/policy/internal/rules"
+	"github.com/sandgate/sandgate/policy/internal/sshopt"
+	"github.com/sandgate/sandgate/policy/internal/wrap"
 )
 
 // A Source is the text of a Cedar file, and the name that messages give it.
@@ -130,4 +138,70 @@ func (s *Set) Describe() string {
 		lines = append(lines, "Protected branches: "+strings.Join(s.protected, ", ")+".")
 	}
 	return strings.Join(append(lines, "If one command in a script is denied, none of the script runs."), "\n")
+}
+
+// programs gathers the readers of every program that the policy understands.
+func programs(extra []Wrapper) (*program.Table, error) {
+	wrappers := make([]wrap.Wrapper, len(extra))
+	for i, w := range extra {
+		wrappers[i] = wrap.Wrapper{Command: w.Command, Value: strings.Join(w.ValueFlags, " "), Operands: w.Operands}
+	}
+	t := new(program.Table)
+	if err := wrap.Register(t, wrappers); err != nil {
+		return nil, err
+	}
+	git.Register(t)
+	forge.Register(t)
+	files.Register(t)
+	sshopt.Register(t)
+	readonly.Register(t)
+	return t, nil
+}
+
+// Scope identifies the client and the sandbox of a request.
+type Scope struct {
+	Client, Sandbox, Tool string
+	Locked                bool
+	// Workspace, Home and TempDir are directories in the sandbox, or empty where
+	// they are not known. TempDir is the sandbox's private $TMPDIR.
+	Workspace, Home, TempDir string
+	// SpawnCheck is set when each program will be judged again as it starts.
+	SpawnCheck bool
+}
+
+func (sc Scope) facts() *fact.Scope {
+	return &fact.Scope{Client: sc.Client, Sandbox: sc.Sandbox, Tool: sc.Tool, Locked: sc.Locked, SpawnCheck: sc.SpawnCheck}
+}
+
+func (s *Set) sandbox(sc Scope) *program.Sandbox {
+	clean := func(dir string) string {
+		if dir == "" {
+			return ""
+		}
+		return path.Clean(dir)
+	}
+	return &program.Sandbox{
+		// A placeholder for an unknown home directory lets the guardrails still protect ~.
+		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
+		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
+	}
+}
+
+// A Verdict is the answer to one request.
+type Verdict struct {
+	Allowed bool
+	// Rule is the id of the rule that decided, Reason says why and what to do
+	// instead, and Command shows the part of the request that it applied to.
+	Rule, Reason, Command string
+	// NeedsStdin is set, and Allowed is not, when nothing so far is denied but
+	// the script runs its pending stdin as shell code. Read that and ask again.
+	NeedsStdin bool
+}
+
+func verdict(d rules.Decision, command string) Verdict {
+	const limit = 300
+	if len(command) > limit {
+		command = strings.ToValidUTF8(command[:limit], "") + "…"
+	}
+	return Verdict{Allowed: d.Allowed, Rule: d.Rule, Reason: d.Reason, Command: command}
 }

@@ -99,14 +99,10 @@ func (b *Backend) Close() error {
 // environment returns the variables that a shell inherits. It is never nil, which exec.Cmd takes for all.
 func environment() []string {
 	kept := []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ"}
-	env := []string{}
-	for _, entry := range os.Environ() {
+	return slices.DeleteFunc(append([]string{}, os.Environ()...), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		if slices.Contains(kept, name) || strings.HasPrefix(name, "LC_") {
-			env = append(env, entry)
-		}
-	}
-	return env
+		return !slices.Contains(kept, name) && !strings.HasPrefix(name, "LC_")
+	})
 }
 
 type stream struct {

@@ -75,8 +75,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	event := forge.Event{Kind: "api", What: truncate(r.Method + " " + r.URL.EscapedPath())}
 	c := &call{guard: g.guard.Begin(), method: r.Method}
 	err := g.admit(c, r)
-	var refused *refusal
-	if errors.As(err, &refused) {
+	if refused, ok := errors.AsType[*refusal](err); ok {
 		event.Rule, event.Reason = refused.rule, refused.reason
 		c.guard.Report(event)
 	} else if err == nil {
