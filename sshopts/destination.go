@@ -1,6 +1,7 @@
 package sshopts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -12,14 +13,12 @@ import (
 // address or an ssh_config alias. It refuses a host or user that ssh could
 // take for a flag, or that holds characters with a meaning to a shell.
 func CheckDestination(dest string) error {
-	host := dest
-	if at := strings.LastIndexByte(dest, '@'); at >= 0 {
-		host = dest[at+1:]
-		if err := checkUser(dest[:at]); err != nil {
-			return fmt.Errorf("SSH destination %q: %w", dest, err)
-		}
+	at := strings.LastIndexByte(dest, '@')
+	err := checkHost(dest[at+1:])
+	if at >= 0 {
+		err = cmp.Or(checkUser(dest[:at]), err)
 	}
-	if err := checkHost(host); err != nil {
+	if err != nil {
 		return fmt.Errorf("SSH destination %q: %w", dest, err)
 	}
 	return nil

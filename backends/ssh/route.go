@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -92,14 +93,8 @@ func (r *route) apply(chosen, defaults settings, options []sshopts.Option) {
 	}
 
 	r.address, r.user = net.JoinHostPort(chosen.get("hostname"), chosen.get("port")), chosen.get("user")
-	switch strings.ToLower(chosen.get("addressfamily")) {
-	case "inet":
-		r.network = "tcp4"
-	case "inet6":
-		r.network = "tcp6"
-	default:
-		r.network = "tcp"
-	}
+	networks := map[string]string{"inet": "tcp4", "inet6": "tcp6"}
+	r.network = cmp.Or(networks[strings.ToLower(chosen.get("addressfamily"))], "tcp")
 	r.attempts = max(1, number("connectionattempts"))
 	r.connectTimeout = time.Duration(number("connecttimeout")) * time.Second
 	if value := chosen.get("connecttimeout"); value == "" || value == "none" {

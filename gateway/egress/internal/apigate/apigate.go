@@ -150,8 +150,7 @@ func writeError(w http.ResponseWriter, c *call, err error) {
 		Message string `json:"message"`
 	}
 	status, kind := http.StatusForbidden, "FORBIDDEN"
-	var failure *fault.Error
-	if errors.As(err, &failure) && failure.Code != fault.Denied && failure.Code != fault.Forbidden {
+	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code != fault.Denied && failure.Code != fault.Forbidden {
 		status, kind = http.StatusBadGateway, "INTERNAL"
 		if failure.Code == fault.NotFound {
 			status = http.StatusNotFound
