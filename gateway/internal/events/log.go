@@ -1,0 +1,111 @@
+// Package events owns the gateway's one ordered log of what happens. The record
+// on disk is the log's first reader, and the only one that a publisher waits
+// for. Any number of others follow it with [Log.After].
+package events
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sandgate/sandgate/internal/audit"
+)
+
+// keep is how many of the latest events a reader can still get from a Log.
+const keep = 1024
+
+var (
+	// ErrBehind means that events which a reader has not seen are now only in the record.
+	ErrBehind = errors.New("the reader fell too far behind")
+	// ErrClosed means that the log takes and gives no more events.
+	ErrClosed = errors.New("the record is closed")
+)
+
+// A Log is safe for concurrent use.
+type Log struct {
+	queue  chan publication
+	closed chan struct{}
+	writer sync.WaitGroup
+
+	mu      sync.Mutex
+	latest  []audit.Entry // guarded by mu; oldest first
+	dropped uint64        // guarded by mu; the Seq of the newest event that left latest
+	changed chan struct{} // guarded by mu; closed and replaced by each event
+}
+
+type publication struct {
+	entry   audit.Entry
+	written chan error
+}
+
+// NewLog returns a log that passes each event to write, one at a time. That
+// function stores the event and gives it its Seq, as [audit.Writer.Write] does.
+func NewLog(write func(*audit.Entry) error) *Log {
+	l := &Log{queue: make(chan publication), closed: make(chan struct{}), changed: make(chan struct{})}
+	l.writer.Go(func() {
+		for {
+			select {
+			case p := <-l.queue:
+				err := write(&p.entry)
+				if err == nil {
+					l.add(p.entry)
+				}
+				p.written <- err
+			case <-l.closed:
+				return
+			}
+		}
+	})
+	return l
+}
+
+// Publish returns once e is in the record. If it cannot be written, no reader sees it.
+func (l *Log) Publish(e audit.Entry) error {
+	p := publication{e, make(chan error, 1)}
+	select {
+	case l.queue <- p:
+		return <-p.written
+	case <-l.closed:
+		return ErrClosed
+	}
+}
+
+func (l *Log) add(e audit.Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.latest) == keep {
+		l.dropped, l.latest = l.latest[0].Seq, l.latest[1:]
+	}
+	l.latest = append(l.latest, e)
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
+
+// After returns the events of this run whose Seq is above seq, in order. It waits until there is one.
+func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
+	for {
+		l.mu.Lock()
+		latest, dropped, changed := l.latest, l.dropped, l.changed
+		l.mu.Unlock()
+		if seq < dropped {
+			return nil, ErrBehind
+		}
+		if i := slices.IndexFunc(latest, func(e audit.Entry) bool { return e.Seq > seq }); i >= 0 {
+			return slices.Clone(latest[i:]), nil
+		}
+		select {
+		case <-changed:
+		case <-l.closed:
+			return nil, ErrClosed
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// Close waits for the event that is being written, and ends every reader's wait.
+func (l *Log) Close() {
+	close(l.closed)
+	l.writer.Wait()
+}
