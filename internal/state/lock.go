@@ -18,6 +18,8 @@ type Lock struct {
 	// By is the client that made the change, and Since is when.
 	By    string
 	Since time.Time
+	// Target names the container, host or directory that the change was made for. It may be empty.
+	Target string
 }
 
 // lockRecord spells the state as a word, so that a lost field cannot read as unlocked.
@@ -28,16 +30,22 @@ type lockRecord struct {
 	Reason  string    `json:"reason,omitempty"`
 	By      string    `json:"by,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
+	Target  string    `json:"target,omitempty"`
 }
 
 const (
+	locksDir = "locks"
+
 	stateLocked   = "locked"
 	stateUnlocked = "unlocked"
 )
 
 func lockFile(sandbox string) (string, error) {
-	return filepath.Join("locks", sandbox+".json"), checkName("sandbox", sandbox)
+	return filepath.Join(locksDir, sandbox+".json"), checkName("sandbox", sandbox)
 }
+
+// LockNames lists the sandboxes that have a saved lock.
+func (d *Dir) LockNames() ([]string, error) { return d.sandboxFiles(locksDir) }
 
 // LoadLock returns the saved lock of sandbox as it was saved, even if Until has
 // passed. A file that is unreadable, empty or of a newer version is an error.
@@ -60,7 +68,7 @@ func (d *Dir) LoadLock(sandbox string) (lock Lock, found bool, err error) {
 	if r.State != stateLocked && r.State != stateUnlocked {
 		return closed, false, fmt.Errorf("read the lock of sandbox %q: %s is damaged: its state is %q", sandbox, path, r.State)
 	}
-	return Lock{Locked: r.State == stateLocked, Until: r.Until, Reason: r.Reason, By: r.By, Since: r.Since}, true, nil
+	return Lock{Locked: r.State == stateLocked, Until: r.Until, Reason: r.Reason, By: r.By, Since: r.Since, Target: r.Target}, true, nil
 }
 
 // SaveLock stores lock atomically, and returns once it is on disk. With no room
@@ -70,7 +78,7 @@ func (d *Dir) SaveLock(sandbox string, lock Lock) error {
 	if err != nil {
 		return err
 	}
-	r := lockRecord{Version: formatVersion, State: stateUnlocked, Until: lock.Until.UTC(), Reason: lock.Reason, By: lock.By, Since: lock.Since.UTC()}
+	r := lockRecord{Version: formatVersion, State: stateUnlocked, Until: lock.Until.UTC(), Reason: lock.Reason, By: lock.By, Since: lock.Since.UTC(), Target: lock.Target}
 	if lock.Locked {
 		r.State = stateLocked
 	}

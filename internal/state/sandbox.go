@@ -43,10 +43,13 @@ func sandboxFile(name string) (string, error) {
 }
 
 // SandboxNames lists the saved sandboxes, readable or not.
-func (d *Dir) SandboxNames() (names []string, err error) {
-	entries, err := os.ReadDir(d.Path(sandboxesDir))
+func (d *Dir) SandboxNames() ([]string, error) { return d.sandboxFiles(sandboxesDir) }
+
+// sandboxFiles lists the sandboxes that have a file in dir.
+func (d *Dir) sandboxFiles(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(d.Path(dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("list the saved sandboxes: %w", err)
+		return nil, fmt.Errorf("list the saved %s: %w", dir, err)
 	}
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok && checkName("sandbox", name) == nil {
