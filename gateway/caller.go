@@ -1,11 +1,11 @@
 package gateway
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"path"
-	"slices"
+	"context"
 
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 )
@@ -21,33 +21,6 @@ const (
 	DoorDocker Door = "docker"
 )
 
-// Tokens are looked up by their hash, so the time that takes tells nothing about them.
-type tokenHash [sha256.Size]byte
-
-func (g *Gateway) loadTokens(cfg *config.Config) (map[tokenHash]config.Client, error) {
-	for _, forge := range cfg.Forges {
-		token, _ := forge.Token() // The egress reports one that cannot be read.
-		g.tokens.Add(token)
-	}
-	byToken := map[tokenHash]config.Client{}
-	for _, client := range cfg.Clients {
-		token, err := client.Token()
-		if err == nil && token == "" {
-			token, err = g.dir.Token(client.Name)
-		}
-		if err != nil {
-			return nil, err
-		}
-		g.tokens.Add(token)
-		hash := sha256.Sum256([]byte(token))
-		if other, taken := byToken[hash]; taken {
-			return nil, fmt.Errorf("clients %q and %q have the same token: give each its own", other.Name, client.Name)
-		}
-		byToken[hash] = client
-	}
-	return byToken, nil
-}
-
 // A Caller is a client that has proved who it is.
 type Caller struct {
 	gateway *Gateway
@@ -55,25 +28,43 @@ type Caller struct {
 	door    Door
 }
 
+func (c *Caller) caller() call.Caller {
+	return call.Caller{Services: &c.gateway.calls, Client: c.client, Door: string(c.door)}
+}
+
 // ByToken identifies the client that has token.
 func (g *Gateway) ByToken(token string, door Door) (*Caller, error) {
-	if token == "" {
-		return nil, fault.New(fault.Unauthorized, "the request has no token: send the header Authorization: Bearer TOKEN")
+	client, err := g.clients.Load().ByToken(token)
+	if err != nil {
+		return nil, g.RefuseLogin(door, err)
 	}
-	client, ok := g.roster.Load().byToken[sha256.Sum256([]byte(token))]
-	if !ok {
-		return nil, fault.New(fault.Unauthorized, "no client has this token: use the one that sandgate serve printed, or the one in the configuration")
-	}
-	return &Caller{gateway: g, client: client, door: door}, nil
+	return &Caller{g, client, door}, nil
 }
 
 // ByName identifies a client whose door has already proved who it is, as a
 // socket that only this client can open does.
 func (g *Gateway) ByName(name string, door Door) (*Caller, error) {
-	if client, ok := g.roster.Load().byName[name]; ok {
-		return &Caller{gateway: g, client: client, door: door}, nil
+	client, err := g.clients.Load().ByName(name)
+	if err != nil {
+		return nil, g.RefuseLogin(door, err)
 	}
-	return nil, fault.New(fault.Unauthorized, "client %s is not in the configuration", name)
+	return &Caller{g, client, door}, nil
+}
+
+// ByKey identifies the client that has key. Anyone can show a public key, so a
+// door uses the Caller only once it has seen a signature. A good login may try
+// several keys, so it is for the door to call RefuseLogin once all have failed.
+func (g *Gateway) ByKey(key ssh.PublicKey, door Door) (*Caller, error) {
+	client, err := g.clients.Load().ByKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return &Caller{g, client, door}, nil
+}
+
+// RefuseLogin records that a request did not prove who sent it, and returns the error to answer with.
+func (g *Gateway) RefuseLogin(door Door, cause error) error {
+	return (&Caller{gateway: g, door: door}).caller().Refuse(fault.New(fault.Unauthorized, "%v", cause))
 }
 
 // Name returns the client's name.
@@ -82,61 +73,28 @@ func (c *Caller) Name() string { return c.client.Name }
 // IsOperator reports whether the caller is an operator.
 func (c *Caller) IsOperator() bool { return c.client.Operator }
 
-// rank is the place of s in the caller's list, or -1 if it may not reach s. Those
-// that it added or was given come after the rest, and an operator reaches all.
-func (c *Caller) rank(s *sandbox) int {
-	name, saved := s.settings.Name, s.origin.saved
-	owns := s.made != nil && saved.Owner == c.Name()
-	i := slices.IndexFunc(c.client.Sandboxes, func(glob string) bool {
-		if s.origin.added && !owns {
-			return glob == name // Another client picked the name, perhaps to fit a glob.
-		}
-		matched, _ := path.Match(glob, name)
-		return matched
-	})
-	if i < 0 && (owns || c.client.Operator || slices.Contains(saved.Clients, c.Name())) {
-		return len(c.client.Sandboxes)
-	}
-	return i
-}
-
-// reachable returns the caller's sandboxes, its default first.
-func (c *Caller) reachable() []*sandbox {
-	own := slices.DeleteFunc(c.gateway.all(), func(s *sandbox) bool { return c.rank(s) < 0 })
-	slices.SortStableFunc(own, func(a, b *sandbox) int { return c.rank(a) - c.rank(b) })
-	return own
+// Admit counts a call against the caller's limits until done is called, or
+// refuses it without waiting. The call's context ends if the client is removed.
+// Every operation admits itself unless it is given that context, so Admit is only
+// for a door that wants to refuse a request before it reads the body.
+func (c *Caller) Admit(ctx context.Context) (call context.Context, done func(), err error) {
+	return c.caller().Admit(ctx)
 }
 
 // Sandboxes describes those that the caller may reach, its default first.
-func (c *Caller) Sandboxes() []Status {
-	var list []Status
-	for _, s := range c.reachable() {
-		list = append(list, s.status())
+func (c *Caller) Sandboxes() (list []Status) {
+	for _, s := range c.gateway.sandboxes.Reachable(c.client) {
+		list = append(list, s.Status())
 	}
 	return list
-}
-
-// An Access is one caller's way into one sandbox.
-type Access struct {
-	caller  *Caller
-	sandbox *sandbox
 }
 
 // Sandbox opens the sandbox called name, or the caller's default if name is
 // empty. One that the caller may not reach looks like one that does not exist.
 func (c *Caller) Sandbox(name string) (*Access, error) {
-	if name == "" {
-		own := c.reachable()
-		if len(own) == 0 {
-			return nil, fault.New(fault.NotFound, "client %s has no sandbox: create one, or list one under its sandboxes in the configuration", c.client.Name)
-		}
-		return &Access{caller: c, sandbox: own[0]}, nil
+	s, err := c.gateway.sandboxes.Find(c.client, name)
+	if err != nil {
+		return nil, c.caller().Refuse(err)
 	}
-	if s := c.gateway.find(name); s != nil && c.rank(s) >= 0 {
-		return &Access{caller: c, sandbox: s}, nil
-	}
-	return nil, fault.New(fault.NotFound, "client %s has no sandbox named %.130q: sandgate status lists the ones it has", c.client.Name, name)
+	return &Access{c, s}, nil
 }
-
-// Status describes the sandbox, without waiting for it.
-func (a *Access) Status() Status { return a.sandbox.status() }

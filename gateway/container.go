@@ -1,75 +1,41 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
+	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
-	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// lookupPatience bounds the wait for an engine that may know a name.
-const lookupPatience = 5 * time.Second
-
-// A Container is a sandbox as a Docker client sees it.
-type Container struct {
-	Status
-	// ID follows from the sandbox's name. It is never the real container's,
-	// which several sandboxes may share.
-	ID string
-	// User is who commands run as, or empty until that is known.
-	User string
-	// RealName, RealID and Image are those of the container behind a Docker
-	// sandbox, as far as they are known.
-	RealName, RealID, Image string
-}
+// inspectTimeout bounds the wait for the engines that may know a container's name.
+const inspectTimeout = 5 * time.Second
 
 // Container describes the sandbox, without waiting for it.
-func (a *Access) Container() Container { return a.sandbox.container() }
-
-func (s *sandbox) container() Container {
-	sum := sha256.Sum256([]byte("sandgate sandbox " + s.settings.Name))
-	c := Container{Status: s.status(), ID: hex.EncodeToString(sum[:])}
-	if _, runner, _ := s.link.State(); runner != nil {
-		c.User = strconv.Itoa(runner.Info.UID) + ":" + strconv.Itoa(runner.Info.GID)
-	}
-	if d := s.settings.Docker; d != nil {
-		c.User, c.RealName = cmp.Or(d.User, c.User), strings.TrimPrefix(d.Container, "/")
-		if seen := s.backend.seen.Load(); seen != nil {
-			c.RealName, c.RealID, c.Image = seen.Name, seen.ID, seen.Image
-		}
-	}
-	return c
-}
+func (a *Access) Container() Container { return a.sandbox.Container() }
 
 // Containers describes the caller's sandboxes, its default first.
 func (c *Caller) Containers(ctx context.Context) []Container {
-	return describeContainers(ctx, c.reachable())
+	return inspect(ctx, c.gateway.sandboxes.Reachable(c.client))
 }
 
-// describeContainers asks an engine only about a sandbox that is not connected,
-// whose container may have been replaced.
-func describeContainers(ctx context.Context, sandboxes []*sandbox) []Container {
-	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+func inspect(ctx context.Context, sandboxes []*sandbox.Sandbox) []Container {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	list := make([]Container, len(sandboxes))
-	var asking sync.WaitGroup
+	var inspecting sync.WaitGroup
 	for i, s := range sandboxes {
-		asking.Go(func() {
-			if state, _, _ := s.link.State(); state != link.Ready && s.backend.container != nil && s.made == nil {
-				_, _ = s.backend.inspect(ctx) // What was last seen stands, and a command will report the cause.
-			}
-			list[i] = s.container()
-		})
+		inspecting.Go(func() { list[i] = s.Inspect(ctx) })
 	}
-	asking.Wait()
+	inspecting.Wait()
 	return list
 }
 
@@ -82,20 +48,20 @@ func (c *Caller) Container(ctx context.Context, ref string) (*Access, error) {
 	if ref == "" {
 		return nil, missing
 	}
-	if a, err := c.Sandbox(ref); err == nil {
-		return a, nil
+	if s, err := c.gateway.sandboxes.Find(c.client, ref); err == nil {
+		return &Access{c, s}, nil
 	}
-	own := c.reachable()
+	own := c.gateway.sandboxes.Reachable(c.client)
 	isNamed := func(k Container) bool { return ref == k.ID || ref == k.RealID || ref == k.RealName }
-	// No engine is asked while what was last seen settles it.
+	// What is already known is tried first, so that usually no engine is asked.
 	for _, s := range own {
-		if k := s.container(); isNamed(k) {
+		if k := s.Container(); isNamed(k) {
 			return &Access{caller: c, sandbox: s}, nil
 		} else if k.RealName != "" && k.RealID == "" {
 			break
 		}
 	}
-	list := describeContainers(ctx, own)
+	list := inspect(ctx, own)
 	if i := slices.IndexFunc(list, isNamed); i >= 0 {
 		return &Access{caller: c, sandbox: own[i]}, nil
 	}
@@ -113,7 +79,7 @@ func (c *Caller) Container(ctx context.Context, ref string) (*Access, error) {
 		}
 	}
 	if found == nil {
-		return nil, missing
+		return nil, c.caller().Refuse(missing)
 	}
 	return found, nil
 }
@@ -121,16 +87,18 @@ func (c *Caller) Container(ctx context.Context, ref string) (*Access, error) {
 // CheckUser refuses a USER[:GROUP], by name or number, that is not the one
 // that the sandbox's commands run as.
 func (a *Access) CheckUser(ctx context.Context, asked string) error {
-	settings := a.sandbox.settings
-	if asked == "" || settings.Docker != nil && asked == settings.Docker.User {
+	spec := a.sandbox.Spec()
+	if asked == "" || spec.Docker != nil && asked == spec.Docker.User {
 		return nil
 	}
-	defer a.sandbox.use()()
-	runner, err := a.sandbox.link.Runner(ctx)
-	if err != nil {
-		return err
-	}
-	info := runner.Info
+	return a.do(ctx, call.Op{
+		Entry: audit.Entry{Event: audit.Sandbox, Op: "user", Target: asked}, Who: call.Anyone, Record: call.OnlyFailure,
+		Decide: func(ctx context.Context, c *call.Call) error { return c.Connect(ctx) },
+		Run:    func(_ context.Context, c *call.Call) error { return checkUser(asked, spec.Sandbox, c.Runner.Info) },
+	})
+}
+
+func checkUser(asked string, settings config.Sandbox, info wire.Info) error {
 	is := func(asked, name string, id int) bool {
 		return asked == "" || asked == name || asked == strconv.Itoa(id) || asked == "root" && id == 0
 	}

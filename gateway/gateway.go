@@ -1,109 +1,140 @@
 // Package gateway is the only way to a sandbox. It identifies a caller, asks the
-// policy, and has the sandbox's runner do what is allowed. The front doors, in
-// the packages below this one, translate a protocol into its calls.
+// policy, and has the sandbox's runner do what is allowed. The doors, in the
+// packages below this one, translate a protocol into its calls. It is itself a
+// thin front to the packages in its internal directory.
 //
 // The errors that a caller is meant to read are *fault.Error values.
 package gateway
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/clients"
+	"github.com/sandgate/sandgate/gateway/internal/events"
+	"github.com/sandgate/sandgate/gateway/internal/gate"
+	"github.com/sandgate/sandgate/gateway/internal/metrics"
+	"github.com/sandgate/sandgate/gateway/internal/registry"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
 	"github.com/sandgate/sandgate/internal/state"
 )
 
+// Requests that are turned away before they name an operation may put this many bytes of each kind in the record.
+const (
+	refusalBurst     = 32 << 10
+	refusalPerSecond = 256
+)
+
 // A Gateway holds the clients and sandboxes of a configuration, and the
 // sandboxes that were added since. It is safe for concurrent use.
 type Gateway struct {
-	dir *state.Dir
-	log *slog.Logger
-	// clock tells when what is idle expires.
-	clock clockwork.Clock
-	// tokens are hidden in the log, and never in what a sandbox prints.
-	tokens  mask.Set
-	runners *runnerbin.Store
-	roster  atomic.Pointer[roster]
-	added   additions
-	// reloading is held by a reload, and while an added sandbox is published.
-	reloading  sync.Mutex
-	admissions admissions
-	record     *audit.Writer
-	metrics    *metrics
-
-	// ctx ends with Close, and with it the work that tending counts.
-	ctx     context.Context
-	cancel  context.CancelFunc
-	tending sync.WaitGroup
-	// remeasure asks for the workspaces' sizes ahead of time.
-	remeasure chan struct{}
+	dir       *state.Dir
+	record    *audit.Writer
+	events    *events.Log
+	tokens    clients.Tokens
+	clients   atomic.Pointer[clients.Directory]
+	sandboxes *registry.Registry
+	calls     call.Services
 }
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
-// One that is down is no error.
-func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (*Gateway, error) {
-	g := &Gateway{dir: dir, clock: clock, runners: runnerbin.New(log), remeasure: make(chan struct{}, 1)}
-	g.added.named, g.added.owners = map[string]*sandbox{}, map[string]string{}
-	g.log = g.tokens.Logger(log)
-	g.metrics = newMetrics(g)
-	var err error
-	if g.record, err = audit.Open(dir.Path(""), rotation(cfg), g.log); err != nil {
+// One that is down is no error. clock tells when what is timed or idle expires.
+func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (_ *Gateway, err error) {
+	g := &Gateway{dir: dir}
+	masker := mask.Masker{&g.tokens.Set}
+	if g.record, err = audit.Open(dir.Path(""), audit.Rotation(cfg.Audit), masker.Logger(log)); err != nil {
 		return nil, err
 	}
-	r, _, err := g.newRoster(cfg, &roster{})
+	g.events = events.NewLog(g.record.Write)
+	m := metrics.New(g.sandboxLabels)
+	g.calls = call.Services{Limiter: &clients.Limiter{Metrics: m}, Metrics: m, Clock: clock, Recorder: &events.Recorder{
+		Log: g.events, Metrics: m, Clock: clock, Burst: refusalBurst, PerSecond: refusalPerSecond,
+		Redact: func(e audit.Entry) audit.Entry { return e.Redacted(masker.Text) },
+	}}
+	g.sandboxes = registry.New(&sandbox.Services{
+		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),
+		NewGuard: func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
+	})
+	useClients, err := g.loadClients(cfg)
+	if err == nil {
+		err = g.sandboxes.Open(cfg, func() {
+			useClients()
+			g.calls.Recorder.Note(audit.Entry{Event: audit.Gateway, Op: "start"}) // An operator must be able to lock with a full disk.
+		})
+	}
 	if err != nil {
+		g.events.Close()
 		return nil, errors.Join(err, g.record.Close())
 	}
-	_ = g.write(audit.Entry{Event: audit.Gateway, Op: "start"}) // An operator must be able to lock with a full disk.
-	g.roster.Store(r)
-	g.admissions.follow(r)
-	for _, s := range r.configured {
-		s.connect()
-	}
-	g.ctx, g.cancel = context.WithCancel(context.Background())
-	if err := g.restore(r); err != nil {
-		return nil, errors.Join(err, g.Close())
-	}
-	for _, t := range cfg.Templates {
-		g.tending.Go(func() { g.adopt(r, t) })
-	}
-	g.watchSizes()
 	return g, nil
 }
 
+// loadClients reads the clients of cfg, and returns the function that puts them in force.
+func (g *Gateway) loadClients(cfg *config.Config) (use func(), err error) {
+	directory, err := clients.Load(cfg, g.dir, &g.tokens)
+	return func() {
+		g.tokens.Watch(cfg.Forges)
+		g.calls.Limiter.Apply(cfg)
+		g.clients.Store(directory)
+		g.record.SetRotation(audit.Rotation(cfg.Audit))
+	}, err
+}
+
+func (g *Gateway) sandboxLabels() (labels []metrics.Sandbox) {
+	for _, s := range g.sandboxes.All() {
+		status := s.Status()
+		labels = append(labels, metrics.Sandbox{Label: s.Label(), State: status.State, Lock: status.Lock.State})
+	}
+	return labels
+}
+
+// Reload puts what load returns in force as a whole, or returns why not and
+// changes nothing. When it returns nil, every runner judges by the new rules.
+// It must not overlap Close.
+func (g *Gateway) Reload(load func() (*config.Config, error)) error {
+	var useClients func()
+	cfg, err := load()
+	if err == nil {
+		useClients, err = g.loadClients(cfg)
+	}
+	if err == nil {
+		err = g.sandboxes.Reload(cfg, useClients)
+	}
+	e := audit.Entry{Event: audit.Gateway, Op: "reload"}
+	if err != nil {
+		e.Error, e.Reason = string(fault.BadInput), err.Error()
+	}
+	g.calls.Metrics.Reloads.WithLabelValues(cmp.Or(e.Error, metrics.OK)).Inc()
+	g.calls.Recorder.Note(e)
+	return err
+}
+
 // Limits returns the bounds that the doors enforce.
-func (g *Gateway) Limits() config.Limits { return g.roster.Load().Limits }
+func (g *Gateway) Limits() config.Limits { return g.sandboxes.Config().Limits }
+
+// Drain refuses every call from now on, and returns a channel that is closed
+// when those under way have ended. Jobs do not count: nobody could read them.
+func (g *Gateway) Drain() (idle <-chan struct{}) { return g.calls.Limiter.Drain() }
+
+// Ready returns nil, or why the gateway takes no calls.
+func (g *Gateway) Ready() error { return g.calls.Limiter.Ready() }
 
 // Close ends every runner, and with it every command. Containers go on running.
 func (g *Gateway) Close() error {
-	g.cancel()
-	g.added.close()
-	g.tending.Wait()
-	all := g.all()
-	err := closeAll(all)
-	for _, s := range all {
-		if m := s.made; m != nil {
-			err = errors.Join(err, m.inTurn(context.Background(), func() error { return m.save(m.saved.Stopped) }))
-		}
-	}
-	_ = g.write(audit.Entry{Event: audit.Gateway, Op: "stop"})
+	err := g.sandboxes.Close()
+	g.calls.Recorder.Flush()
+	g.calls.Recorder.Note(audit.Entry{Event: audit.Gateway, Op: "stop"})
+	g.events.Close()
 	return errors.Join(err, g.record.Close())
-}
-
-func closeAll(sandboxes []*sandbox) error {
-	errs := make([]error, len(sandboxes))
-	var closing sync.WaitGroup
-	for i, s := range sandboxes {
-		closing.Go(func() { errs[i] = s.close() })
-	}
-	closing.Wait()
-	return errors.Join(errs...)
 }

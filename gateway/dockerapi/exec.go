@@ -67,7 +67,7 @@ func (s *Server) createExec(w http.ResponseWriter, r *http.Request, caller *gate
 		return err
 	}
 	// A sandbox that is down gives exit code 125, with or without --user.
-	if err := access.CheckUser(r.Context(), e.request.User); err != nil && fault.From(err).Code == fault.Unreachable {
+	if err := access.CheckUser(r.Context(), e.request.User); err != nil && fault.From(err).Code != fault.Forbidden {
 		e.failure = err
 	} else if err != nil {
 		return err

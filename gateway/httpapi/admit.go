@@ -57,7 +57,9 @@ func (d *door) withSandbox(next sandboxHandler) handler {
 // from the refusal of calls at shutdown, so that a sandbox can always be locked.
 func (d *door) withSandboxForLock(next sandboxHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if caller, err := d.authenticate(r, gateway.DoorHTTP); err == nil && caller.IsOperator() {
+		if caller, err := d.authenticate(r, gateway.DoorHTTP); err != nil {
+			return err
+		} else if caller.IsOperator() {
 			return next.forCaller(w, r, caller)
 		}
 		return d.withSandbox(next)(w, r)

@@ -28,7 +28,7 @@ func addSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) 
 	if isSet(kind.Template) || !isSet(kind.Docker) && !isSet(kind.SSH) && !isSet(kind.Local) {
 		return createSandbox(w, r, caller, body)
 	}
-	status, err := caller.Register(body)
+	status, err := caller.RegisterContext(r.Context(), body)
 	if err != nil {
 		return err
 	}

@@ -10,14 +10,15 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/quickack"
 )
 
 // keepalive is a request that every client answers, if only to refuse it.
 const keepalive = "keepalive@openssh.com"
 
-// A link is the socket under a connection, which is closed when its time is up.
-type link struct {
+// An idleConn is the socket under a connection. It is closed if the handshake or a silence lasts too long.
+type idleConn struct {
 	net.Conn
 	expiry  *time.Timer
 	silence time.Duration
@@ -25,7 +26,7 @@ type link struct {
 	loggedIn atomic.Bool
 }
 
-func (l *link) Read(p []byte) (int, error) {
+func (l *idleConn) Read(p []byte) (int, error) {
 	n, err := l.Conn.Read(p)
 	if socket, ok := l.Conn.(*net.TCPConn); ok {
 		quickack.Now(socket)
@@ -40,7 +41,7 @@ func (s *Server) serveConnection(socket net.Conn, handshakeOver func()) {
 	ctx, hangUp := context.WithCancel(s.connections)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
-	l := &link{Conn: socket, expiry: time.AfterFunc(s.limits.handshakeTime, hangUp), silence: s.limits.silence}
+	l := &idleConn{Conn: socket, expiry: time.AfterFunc(s.limits.handshakeTime, hangUp), silence: s.limits.silence}
 	defer l.expiry.Stop()
 
 	conn, channels, requests, err := ssh.NewServerConn(l, s.loginConfig())
@@ -49,6 +50,7 @@ func (s *Server) serveConnection(socket net.Conn, handshakeOver func()) {
 		// A port scan or a health check tries no login, and is not worth a line.
 		if refused, ok := errors.AsType[*ssh.ServerAuthError](err); ok && len(refused.Errors) > 0 {
 			s.log.Warn("SSH login refused", "from", socket.RemoteAddr().String(), "error", fmt.Sprintf("%.1000v", err))
+			_ = s.gateway.RefuseLogin(gateway.DoorSSH, err)
 		}
 		return
 	}

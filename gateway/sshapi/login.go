@@ -59,7 +59,7 @@ func (s *Server) loginConfig() *ssh.ServerConfig {
 func (s *Server) access(conn *ssh.ServerConn) (*gateway.Access, error) {
 	caller, err := s.gateway.ByKey(conn.Permissions.ExtraData[provenKey{}].(ssh.PublicKey), gateway.DoorSSH)
 	if err != nil {
-		return nil, err
+		return nil, s.gateway.RefuseLogin(gateway.DoorSSH, err)
 	}
 	return caller.Sandbox(conn.User())
 }

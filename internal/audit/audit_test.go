@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -41,7 +42,7 @@ func fill(t *testing.T, dir string, rotation Rotation, n int) {
 	t.Helper()
 	w := open(t, dir, rotation)
 	for range n {
-		must(t, w.Write(Entry{Event: Call, Command: "true"}))
+		must(t, w.Write(&Entry{Event: Call, Command: "true"}))
 	}
 	must(t, w.Close())
 }
@@ -85,7 +86,7 @@ func TestChainHoldsAcrossRotationsAndRestarts(t *testing.T) {
 
 func TestStoredFormat(t *testing.T) {
 	const body = `{"v":1,"seq":1,"time":"2026-01-31T09:00:00Z","event":"call","command":"a && b","prev":""`
-	line, _, err := Entry{Event: Call, Command: "a && b"}.encode(link{}, time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC))
+	line, _, err := (&Entry{Event: Call, Command: "a && b"}).encode(link{}, time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC))
 	must(t, err)
 	if want := body + `,"hash":"` + sum([]byte(body)) + "\"}\n"; string(line) != want {
 		t.Errorf("got %s, want %s", line, want)
@@ -158,16 +159,16 @@ func TestTornLastLine(t *testing.T) {
 func TestShortWrite(t *testing.T) {
 	dir := t.TempDir()
 	w := open(t, dir, oneFile)
-	must(t, w.Write(Entry{Event: Call}))
+	must(t, w.Write(&Entry{Event: Call}))
 	var usual syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(w.size) + 20, Max: usual.Max}))
-	first, second := w.Write(Entry{Event: Call}), w.Write(Entry{Event: Call})
+	first, second := w.Write(&Entry{Event: Call}), w.Write(&Entry{Event: Call})
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
 	if first == nil || second == nil {
 		t.Fatalf("with no room, got %v and %v", first, second)
 	}
-	must(t, w.Write(Entry{Event: Call}))
+	must(t, w.Write(&Entry{Event: Call}))
 	verify(t, dir, true, "2 lines could not be written")
 }
 
@@ -179,9 +180,9 @@ func TestFileTakenFromUnderTheWriter(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		w := open(t, dir, oneFile)
-		must(t, w.Write(Entry{Event: Call}))
+		must(t, w.Write(&Entry{Event: Call}))
 		must(t, take(w.path))
-		must(t, w.Write(Entry{Event: Call}))
+		must(t, w.Write(&Entry{Event: Call}))
 		if r := verify(t, dir, false, "another program", "seq 1 to 1 are missing"); r.Last != 3 {
 			t.Errorf("got %+v, want the chain to go on", r)
 		}
@@ -197,7 +198,7 @@ func TestFollowMissesNoLine(t *testing.T) {
 	for range writers {
 		writing.Go(func() {
 			for range each {
-				if err := w.Write(Entry{Event: Call}); err != nil {
+				if err := w.Write(&Entry{Event: Call}); err != nil {
 					t.Error(err)
 				}
 				time.Sleep(4 * time.Millisecond)
@@ -228,7 +229,7 @@ func TestRedacted(t *testing.T) {
 	hide := strings.NewReplacer("the-secret", "***").Replace
 	const write = "base64 -d << 'STRANDS_EOF_1a' > f\n"
 	for command, want := range map[string]string{
-		"echo the-sec…":                              "echo …",
+		"git push origin main #…":                    "git push origin main #…",
 		"echo the-secret":                            "echo ***",
 		"git clone https://me:p@ss@host/a@b":         "git clone https://***@host/a@b",
 		"git clone https://ghp_x@host ssh://git@h/a": "git clone https://***@host ssh://git@h/a",
@@ -246,6 +247,14 @@ func TestRedacted(t *testing.T) {
 			t.Errorf("%q became %q, want %q", command, got.Command, want)
 		}
 	}
+	long := strings.Repeat("word ", 60)
+	if got := (Entry{Event: Spawn, Command: long + "https://me:the-pa…"}).Redacted(hide); got.Command != long+"…" {
+		t.Errorf("a command that the spawn check cut became %q", got.Command)
+	}
+	who := Entry{Client: "the-secret", Tool: "the-secret", Op: "the-secret", Rule: "the-secret", Refs: []Ref{{Ref: "the-secret"}}}
+	if got := fmt.Sprint(who.Redacted(hide)); strings.Count(got, "the-secret") != 5 {
+		t.Errorf("who did what was hidden: %s", got)
+	}
 	for _, secret := range []string{"the-secret", "http://the-pass@h"} {
 		for pad := maxCommand - 20; pad <= maxCommand; pad++ {
 			command := strings.Repeat(" ", pad) + secret + strings.Repeat("é", 20)
@@ -262,7 +271,7 @@ func BenchmarkWrite(b *testing.B) {
 	w := open(b, b.TempDir(), oneFile)
 	b.Run("record", func(b *testing.B) {
 		for b.Loop() {
-			must(b, w.Write(e.Redacted(strings.Clone)))
+			must(b, w.Write(new(e.Redacted(strings.Clone))))
 		}
 	})
 	b.Run("bare", func(b *testing.B) {

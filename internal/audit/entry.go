@@ -27,7 +27,9 @@ const (
 	Lock    = "lock"
 	Sandbox = "sandbox"
 	Gateway = "gateway"
-	// Skipped counts what a sandbox did too fast to be given a line each.
+	// Refused is a request that was turned away before it named an operation.
+	Refused = "refused"
+	// Skipped counts the events that came too fast to be given a line each.
 	Skipped = "skipped"
 	// Record is about the record itself.
 	Record = "record"
@@ -115,7 +117,7 @@ func sum(data []byte) string {
 }
 
 // encode returns the line that follows after, with its newline.
-func (e Entry) encode(after link, now time.Time) ([]byte, link, error) {
+func (e *Entry) encode(after link, now time.Time) ([]byte, link, error) {
 	e.Version, e.Seq, e.Time, e.Prev, e.Hash = version, after.Seq+1, now.UTC(), after.Hash, ""
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
@@ -152,3 +154,6 @@ func intact(line []byte, e Entry) bool {
 
 // Denied reports whether a rule stood against e, enforced or not.
 func (e Entry) Denied() bool { return e.Verdict == Deny || e.Verdict == LogOnly }
+
+// Milliseconds converts a duration for [Entry.DurationMS].
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -31,20 +31,28 @@ var (
 	secretName     = regexp.MustCompile(`(?i)(token|secret|password|passwd|api_?key|access_key)$`)
 )
 
-// Redacted returns e fit to be written: hide has been applied to all its text,
+// Redacted returns e fit to be written: hide has been applied to its free text,
 // as have the patterns of credentials, and only then was it cut to size.
 // secretNames are variables whose values are secret, beside those that sound so.
+// The fields that say who did what, such as Client, Op, Rule and Refs, are only cut.
 func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
-	clean := func(text string, most int) string {
-		return cut(hideCredentials(cut(hide(withoutCutWord(withoutData(text))), most+lookahead), secretNames), most)
-	}
-	for _, text := range []*string{&e.Command, &e.Code} {
-		if whole := hide(withoutData(*text)); len(whole) > maxCommand {
-			e.Cut = &Cut{Bytes: len(whole), SHA256: sum([]byte(whole))}
+	clean := func(text string, maxLen int) string {
+		text = withoutData(text)
+		if e.Event == Spawn {
+			text = withoutCutWord(text)
 		}
-		*text = clean(*text, maxCommand)
+		if text = hide(text); maxLen == maxCommand && len(text) > maxCommand {
+			e.Cut = &Cut{Bytes: len(text), SHA256: sum([]byte(text))}
+		}
+		return cut(hideCredentials(cut(text, maxLen+lookahead), secretNames), maxLen)
 	}
-	texts := []*string{&e.Client, &e.Tool, &e.Op, &e.Cwd, &e.Path, &e.Resolved, &e.Job, &e.Target, &e.Rule, &e.Reason}
+	e.Command, e.Code = clean(e.Command, maxCommand), clean(e.Code, maxCommand)
+	for _, text := range []*string{&e.Cwd, &e.Path, &e.Resolved, &e.Job, &e.Target, &e.Reason} {
+		*text = clean(*text, maxText)
+	}
+	for _, name := range []*string{&e.Client, &e.Sandbox, &e.Template, &e.Tool, &e.Op, &e.Rule} {
+		*name = cut(*name, maxText)
+	}
 	if len(e.Refs) > maxRefs {
 		e.Count = len(e.Refs)
 	}
@@ -53,18 +61,15 @@ func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
 		e.Env[i] = clean(e.Env[i], maxBrief)
 	}
 	for i := range e.Parents {
-		texts = append(texts, &e.Parents[i])
+		e.Parents[i] = clean(e.Parents[i], maxText)
 	}
 	for i := range e.Refs {
-		texts = append(texts, &e.Refs[i].Ref)
-	}
-	for _, text := range texts {
-		*text = clean(*text, maxText)
+		e.Refs[i].Ref = cut(e.Refs[i].Ref, maxText)
 	}
 	return e
 }
 
-func first[T any](list []T, most int) []T { return slices.Clone(list[:min(len(list), most)]) }
+func first[T any](list []T, limit int) []T { return slices.Clone(list[:min(len(list), limit)]) }
 
 // Size is about how many bytes e takes in the record.
 func (e Entry) Size() int {
@@ -76,16 +81,17 @@ func (e Entry) Size() int {
 // Brief returns the start of a command that has been redacted.
 func Brief(command string) string { return cut(command, maxBrief) }
 
-func cut(text string, most int) string {
-	if len(text) <= most {
+func cut(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
-// withoutCutWord drops the last word of text that a runner or a rule has cut, since it may be half a secret.
+// withoutCutWord drops the last word of a long text that the spawn check has
+// cut, since the patterns of credentials cannot recognise half of one.
 func withoutCutWord(text string) string {
-	if !strings.HasSuffix(text, "…") {
+	if len(text) < maxBrief || !strings.HasSuffix(text, "…") {
 		return text
 	}
 	return text[:strings.LastIndexAny(text, " \n")+1] + "…"

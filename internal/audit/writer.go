@@ -132,9 +132,10 @@ func (w *Writer) SetRotation(rotation Rotation) {
 	w.rotation = rotation
 }
 
-// Write adds e with one write(2), so that it outlives the process. It reaches
-// the disk within a second. After a failure, no part of e is in the record.
-func (w *Writer) Write(e Entry) error {
+// Write adds e with one write(2), so that it outlives the process, and gives e
+// its sequence number and time. It reaches the disk within a second. After a
+// failure, no part of e is in the record.
+func (w *Writer) Write(e *Entry) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -171,12 +172,12 @@ func (w *Writer) prepare() error {
 		}
 	}
 	for ; len(w.notes) > 0; w.notes = w.notes[1:] {
-		if err := w.append(w.notes[0]); err != nil {
+		if err := w.append(&w.notes[0]); err != nil {
 			return err
 		}
 	}
 	if w.lost > 0 {
-		if err := w.append(Entry{Event: Record, Op: "lost", Count: w.lost, Reason: "lines could not be written"}); err != nil {
+		if err := w.append(&Entry{Event: Record, Op: "lost", Count: w.lost, Reason: "lines could not be written"}); err != nil {
 			return err
 		}
 		w.log.Warn("the record can be written again", "lines_lost", w.lost)
@@ -185,7 +186,7 @@ func (w *Writer) prepare() error {
 	return nil
 }
 
-func (w *Writer) append(e Entry) error {
+func (w *Writer) append(e *Entry) error {
 	line, next, err := e.encode(w.last, time.Now())
 	if err != nil {
 		return err
@@ -230,7 +231,7 @@ func (w *Writer) prune() error {
 	if err != nil || old == 0 {
 		return err
 	}
-	if err := w.append(Entry{Event: Record, Op: "prune", Through: files[old-1].last}); err != nil {
+	if err := w.append(&Entry{Event: Record, Op: "prune", Through: files[old-1].last}); err != nil {
 		return err
 	}
 	for _, file := range files[:old] {

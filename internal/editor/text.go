@@ -2,6 +2,7 @@ package editor
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -70,18 +71,13 @@ func decode(data []byte) (text string, wasUTF8 bool) {
 	return out.String(), false
 }
 
-// clip returns at most the first n characters of s.
+// clip shortens s to n characters, of which the last is then "…". By that mark,
+// the gateway finds a secret that was cut in two.
 func clip(s string, n int) string {
-	if len(s) <= n {
+	if utf8.RuneCountInString(s) <= max(n, 0) {
 		return s
 	}
-	for i := range s {
-		if n <= 0 {
-			return s[:i]
-		}
-		n--
-	}
-	return s
+	return fmt.Sprintf("%.*s…", max(n-1, 0), s)
 }
 
 // lineAt returns the number of the line that holds offset.

@@ -66,7 +66,7 @@ func TestLongLineIsCutBetweenCharacters(t *testing.T) {
 		r.MaxChars = limit
 		out := do(t, e, r)
 		if !utf8.ValidString(out) || utf8.RuneCountInString(out) > limit || strings.Contains(out, "Latin") ||
-			limit == 1000 && !strings.Contains(out, "€\n[Line 1 is truncated") {
+			limit == 1000 && !strings.Contains(out, "€…\n[Line 1 is truncated") {
 			t.Errorf("limit %d: %q", limit, out)
 		}
 	}

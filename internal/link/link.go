@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// connectPatience covers a first build of the runner on a slow machine.
+	// connectTimeout covers a first build of the runner on a slow machine.
 	// The backends have shorter limits of their own.
-	connectPatience = 10 * time.Minute
-	setupPatience   = 30 * time.Second
-	leavePatience   = time.Second
+	connectTimeout = 10 * time.Minute
+	setupTimeout   = 30 * time.Second
+	leaveTimeout   = time.Second
 )
 
 // A State is how a link stands.
@@ -36,23 +36,28 @@ const (
 	Stopped    State = "stopped"
 )
 
-// Config says how to reach one sandbox. RunnerPath may be empty.
-type Config struct {
-	Sandbox    string
+// A Target says where and how a runner is started. RunnerPath may be empty.
+type Target struct {
 	Backend    backends.Backend
-	Runners    boot.Source
 	RunnerPath string
-	// Setup is asked before each runner starts.
-	Setup func(context.Context) (wire.Setup, error)
-	// Connected, which may be nil, hears of each runner before any request reaches it.
+	Setup      wire.Setup
+}
+
+// Config says how to reach one sandbox.
+type Config struct {
+	Sandbox string
+	Runners boot.Source
+	// Target is called before each runner starts.
+	Target func(context.Context) (Target, error)
+	// Connected, which may be nil, is called for each runner before any request reaches it.
 	Connected func(wire.Info)
 	// Rules returns what the spawn check is to judge by, as the same pointer until
 	// that changes. Lock returns how the lock stands, and Denied gets each denial.
-	// They are needed only if Setup asks for that check.
+	// They are needed only if the target asks for that check.
 	Rules  func() *wire.SpawnCheck
 	Lock   func() wire.Lock
 	Denied func(wire.Denial)
-	// Tunnel answers what comes through the tunnel, if Setup asks for one.
+	// Tunnel answers what comes through the tunnel, if the target asks for one.
 	Tunnel http.Handler
 	Log    *slog.Logger
 }
@@ -66,25 +71,28 @@ type Link struct {
 
 	mu     sync.Mutex
 	latest *attempt // guarded by mu
+	// stopped is closed once every runner that Stop took away is gone; guarded by mu.
+	stopped chan struct{}
 
-	// telling is held from reading the lock until the runner has it, so that
+	// updating is held from reading the lock until the runner has it, so that
 	// changes arrive in order and a runner that is starting misses none.
-	telling  sync.Mutex
-	follower *Runner // guarded by telling; the latest runner with a spawn check
+	updating sync.Mutex
+	checked  *Runner // guarded by updating; the latest runner with a spawn check
 }
 
-// An attempt is one start of a runner. runner and err are set when done is closed.
+// An attempt is one start of a runner. Its runner and err are set when done is closed.
 type attempt struct {
-	// cancel is nil in the stand-in that a stopped link has.
+	// cancel is nil in the placeholder that noAttempt returns for a stopped link.
 	cancel context.CancelFunc
 	done   chan struct{}
 	runner *Runner
 	err    error
 }
 
-// New returns a link that is stopped. It owns the backend.
+// New returns a link that is stopped.
 func New(config Config) *Link {
 	l := &Link{config: config, latest: noAttempt()}
+	l.stopped = l.latest.done
 	l.ctx, l.close = context.WithCancel(context.Background())
 	return l
 }
@@ -165,9 +173,10 @@ func (l *Link) Await(ctx context.Context) {
 
 func (l *Link) begin() *attempt {
 	ctx, cancel := context.WithCancel(l.ctx)
-	a := &attempt{done: make(chan struct{}), cancel: cancel}
+	a, stopped := &attempt{done: make(chan struct{}), cancel: cancel}, l.stopped
 	go func() {
 		defer cancel()
+		<-stopped // Two runners of one sandbox would delete each other's files.
 		if a.runner, a.err = l.connect(ctx); a.err != nil && ctx.Err() != nil {
 			a.err = errors.New("it was stopped")
 		} else {
@@ -205,15 +214,16 @@ func (l *Link) report(a *attempt) {
 }
 
 func (l *Link) connect(ctx context.Context) (*Runner, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	setup, err := l.config.Setup(ctx)
+	target, err := l.config.Target(ctx)
 	if err != nil {
 		return nil, err
 	}
+	setup := target.Setup
 	setup.Version = wire.Version
 	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck}
-	stream, err := boot.Start(ctx, l.config.Backend, l.config.Runners, boot.Options{RunnerPath: l.config.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
+	stream, err := boot.Start(ctx, target.Backend, l.config.Runners, boot.Options{RunnerPath: target.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
 	if err != nil {
 		return nil, err
 	}
@@ -223,7 +233,7 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 	if setup.Tunnel != nil {
 		go l.serveTunnel(r.session)
 	}
-	ctx, cancel = context.WithTimeoutCause(ctx, setupPatience, errors.New("the runner did not answer in time"))
+	ctx, cancel = context.WithTimeoutCause(ctx, setupTimeout, errors.New("the runner did not answer in time"))
 	defer cancel()
 	result, err := r.ask(ctx, wire.Request{Setup: &setup}, nil)
 	if err == nil && result.Info == nil {
@@ -233,7 +243,7 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 		r.Info = *result.Info
 		r.Info.WorkingDir = setup.WorkingDir
 		r.Info.SpawnCheck = r.Info.SpawnCheck && setup.SpawnCheck != nil
-		err = l.follow(ctx, r)
+		err = l.startSpawnCheck(ctx, r)
 	}
 	if err != nil {
 		_ = r.session.Close()
@@ -243,31 +253,35 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 }
 
 // Stop takes the runner away at once, so that the next request starts another.
-// The caller must then call end, which ends that runner and all that it started.
-func (l *Link) Stop() (end func()) {
+// In the background it then ends that runner with all that it started, calls
+// cleanUp unless that is nil, and closes the channel that it returned.
+func (l *Link) Stop(cleanUp func()) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.latest
-	l.latest = noAttempt()
+	a, earlier, stopped := l.latest, l.stopped, make(chan struct{})
+	l.latest, l.stopped = noAttempt(), stopped
 	if a.cancel != nil {
 		a.cancel()
 	}
-	return func() {
-		<-a.done
-		if a.runner == nil {
-			return
+	go func() {
+		defer close(stopped)
+		<-earlier
+		if <-a.done; a.runner != nil {
+			ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+			defer cancel()
+			// A runner that misses this leaves its directory for the next one to delete.
+			_, _ = a.runner.ask(ctx, wire.Request{Leave: true}, nil)
+			_ = a.runner.session.Close()
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
-		defer cancel()
-		// A runner that misses this leaves its directory for the next one.
-		_, _ = a.runner.ask(ctx, wire.Request{Leave: true}, nil)
-		_ = a.runner.session.Close()
-	}
+		if cleanUp != nil {
+			cleanUp()
+		}
+	}()
+	return stopped
 }
 
-// Close ends the runner, with all that it started, and releases the backend.
-func (l *Link) Close() error {
+// Close ends the runner, with all that it started. No other is started.
+func (l *Link) Close() {
 	l.close()
-	l.Stop()()
-	return l.config.Backend.Close()
+	<-l.Stop(nil)
 }

@@ -103,7 +103,7 @@ func (e *exchange) relaySignals(signals <-chan string, ended <-chan struct{}) {
 // notify sends a request whose answer does not matter, such as a signal: the command's own
 // stream shows the effect, and a runner that is lost has nothing left to act on.
 func (r *Runner) notify(request wire.Request) {
-	ctx, cancel := context.WithTimeout(context.Background(), setupPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), setupTimeout)
 	defer cancel()
 	_, _ = r.ask(ctx, request, nil)
 }

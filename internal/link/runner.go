@@ -24,7 +24,7 @@ type Runner struct {
 	sandbox string
 	session *yamux.Session
 	stderr  tail.Buffer
-	// rules and unlocked are what its spawn check was last told; guarded by Link.telling.
+	// rules and unlocked are what its spawn check was last told; guarded by Link.updating.
 	rules    *wire.SpawnCheck
 	unlocked bool
 }

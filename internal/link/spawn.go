@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	lockPatience = 5 * time.Second
+	updateTimeout = 5 * time.Second
 	// denialPause bounds how fast a runner can fill the gateway's log.
 	denialPause = 10 * time.Millisecond
 )
 
-// follow brings a new runner's spawn check up to date, before it gets any command.
-func (l *Link) follow(ctx context.Context, r *Runner) error {
+// startSpawnCheck brings a new runner's spawn check up to date, before it gets any command.
+func (l *Link) startSpawnCheck(ctx context.Context, r *Runner) error {
 	if !r.Info.SpawnCheck {
 		return nil
 	}
@@ -24,9 +24,9 @@ func (l *Link) follow(ctx context.Context, r *Runner) error {
 	}
 	go l.relayDenials(denials)
 
-	l.telling.Lock()
-	defer l.telling.Unlock()
-	l.follower = r
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	l.checked = r
 	return l.update(ctx, r)
 }
 
@@ -34,9 +34,9 @@ func (l *Link) follow(ctx context.Context, r *Runner) error {
 // stand. A runner that does not confirm a change soon is dropped, which ends its
 // commands. One that is still starting is not waited for: it reads both when it is up.
 func (l *Link) Update() {
-	l.telling.Lock()
-	defer l.telling.Unlock()
-	r := l.follower
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	r := l.checked
 	if r == nil || r.session.IsClosed() {
 		return
 	}
@@ -46,9 +46,9 @@ func (l *Link) Update() {
 	}
 }
 
-// update needs telling held.
+// update needs updating held.
 func (l *Link) update(ctx context.Context, r *Runner) error {
-	if rules := l.config.Rules(); rules != r.rules {
+	if rules := l.config.Rules(); rules != r.rules && rules != nil {
 		if err := r.tell(ctx, wire.Request{Rules: rules}); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (l *Link) update(ctx context.Context, r *Runner) error {
 }
 
 func (r *Runner) tell(ctx context.Context, request wire.Request) error {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
 	defer cancel()
 	// On a stalled connection, even giving up on a request can block.
 	answer := make(chan error, 1)

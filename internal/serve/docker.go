@@ -100,11 +100,7 @@ func (s *server) openDocker(k socket) {
 // dockerSettings shows how to point a DockerSandbox at the client's socket, if it has one.
 func (s *server) dockerSettings(c config.Client) string {
 	caller, err := s.gateway.ByName(c.Name, gateway.DoorDocker)
-	if err != nil || c.DockerSocket == "" {
-		return ""
-	}
-	access, err := caller.Sandbox("")
-	if err != nil {
+	if err != nil || c.DockerSocket == "" || len(caller.Sandboxes()) == 0 {
 		return ""
 	}
 	return fmt.Sprintf(`
@@ -127,5 +123,5 @@ commands go to the real engine, unguarded.
   const sandbox = new DockerSandbox({ container: %[2]q })
   if ((await sandbox.execute("echo $SANDGATE_SANDBOX")).stdout.trim() !== %[2]q) throw new Error("not behind Sandgate")
   const agent = new Agent({ sandbox })
-`, quote.Words("unix://"+c.DockerSocket), access.Status().Name)
+`, quote.Words("unix://"+c.DockerSocket), caller.Sandboxes()[0].Name)
 }

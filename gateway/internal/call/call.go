@@ -1,0 +1,161 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/sandgate/sandgate/gateway/internal/events"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
+	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/mask"
+	"github.com/sandgate/sandgate/policy"
+)
+
+// A Call is an [Op] on its way through [Caller.Do]. One goroutine uses it at a time.
+type Call struct {
+	Caller
+	// Sandbox is nil for an operation on the gateway as a whole.
+	Sandbox *sandbox.Sandbox
+	// Entry is what the record will say. Decide and Run may add to it.
+	Entry audit.Entry
+	// Stdout and Stderr lead to those of the Op.
+	Stdout, Stderr io.Writer
+	// Runner is nil until Connect.
+	Runner *link.Runner
+
+	op       Op
+	recorder *events.Recorder
+	began    time.Time
+	// decision is Entry as it was written before Run, or nil.
+	decision *audit.Entry
+	masking  []*mask.Writer
+	deferred []func()
+}
+
+func (c Caller) begin(s *sandbox.Sandbox, op Op) *Call {
+	call := &Call{Caller: c, Sandbox: s, Entry: op.Entry, Stdout: op.Stdout, Stderr: op.Stderr, op: op, recorder: c.Recorder, began: c.Clock.Now()}
+	call.Entry.Client, call.Entry.Door = c.Client.Name, c.Door
+	if s != nil {
+		call.recorder = s.Recorder
+		for _, w := range []*io.Writer{&call.Stdout, &call.Stderr} {
+			if *w != nil && !op.Raw {
+				masking := s.Masker().Writer(*w)
+				*w, call.masking = masking, append(call.masking, masking)
+			}
+		}
+	}
+	if call.isTool() {
+		call.Entry.ID = NewID()
+		c.Metrics.Running.Inc()
+	}
+	return call
+}
+
+func (c *Call) isTool() bool { return c.op.Entry.Event == audit.Call }
+
+// Defer has release called once the call has ended and is in the record.
+func (c *Call) Defer(release func()) { c.deferred = append(c.deferred, release) }
+
+// Connect sets c.Runner, waking the sandbox if need be. The sandbox counts as in use until the call ends.
+func (c *Call) Connect(ctx context.Context) (err error) {
+	if c.Runner == nil {
+		c.Defer(c.Sandbox.Use())
+		c.Runner, err = c.Sandbox.Link.Runner(ctx)
+	}
+	return err
+}
+
+// Policy returns the rules in force at this moment, and the scope to ask them in.
+// The scope has the sandbox's directories only after Connect.
+func (c *Call) Policy() (*policy.Set, policy.Scope) {
+	set, scope := c.Sandbox.Policy(c.Entry.Tool)
+	if scope.Client = c.Client.Name; c.Runner != nil {
+		info := c.Runner.Info
+		scope.Workspace, scope.Home, scope.TempDir, scope.SpawnCheck = info.WorkingDir, info.Home, info.TempDir, info.SpawnCheck
+	}
+	return set, scope
+}
+
+// Enforce takes one of the policy's verdicts on the call, and returns an error if the call must not go on.
+func (c *Call) Enforce(v policy.Verdict) error { return c.Sandbox.Enforce(v, &c.Entry) }
+
+// decide asks the policy about the tool itself if the operation brought no verdict of its own.
+func (c *Call) decide(ctx context.Context) error {
+	if c.op.Decide != nil {
+		if err := c.op.Decide(ctx, c); err != nil {
+			return err
+		}
+	}
+	if c.isTool() && c.Entry.Verdict == "" {
+		set, scope := c.Policy()
+		return c.Enforce(set.Tool(scope))
+	}
+	return nil
+}
+
+func (c *Call) recordDecision() error {
+	if c.op.Record != Before && c.op.Record != BeforeIfPossible {
+		return nil
+	}
+	decision, err := c.recorder.Record(c.Entry)
+	if err == nil {
+		c.decision = &decision
+	} else if c.op.Record == Before {
+		return err
+	}
+	return nil
+}
+
+// end flushes the output, writes the call's last line, and returns err with the sandbox's secrets hidden.
+func (c *Call) end(err error) error {
+	for _, w := range c.masking {
+		err = cmp.Or(err, w.Flush())
+	}
+	e, took := c.Entry, c.Clock.Since(c.began)
+	noteFailure(&e, err)
+	if c.isTool() {
+		if e.DurationMS = audit.Milliseconds(took); c.decision != nil {
+			e.Event, e.Command, e.Code, e.Env = audit.Result, audit.Brief(c.decision.Command), "", nil
+		}
+		c.Metrics.Running.Dec()
+		c.Metrics.CountCall(c.Sandbox.Label(), e, took)
+	} else if e.Error == string(fault.Forbidden) {
+		e.Verdict = audit.Deny
+	}
+	if c.isTool() || err != nil || c.op.Record == After {
+		c.recorder.Note(e)
+	}
+	if f := fault.From(err); f != nil && c.Sandbox != nil {
+		if masked := c.Sandbox.Masker().Text(f.Message); masked != f.Message {
+			return &fault.Error{Code: f.Code, Rule: f.Rule, Message: masked}
+		}
+	}
+	return err
+}
+
+func noteFailure(e *audit.Entry, err error) {
+	if err == nil {
+		return
+	}
+	f, exitCode := fault.From(err), fault.ExitFailed
+	if e.Command != "" {
+		e.ExitCode = &exitCode
+	}
+	switch {
+	case f.Code == fault.Denied:
+		if exitCode = fault.ExitDenied; e.Verdict != audit.Deny {
+			e.Verdict, e.Rule, e.Reason = audit.Deny, f.Rule, ""
+		}
+	case errors.Is(err, context.Canceled):
+		e.Error = "canceled"
+	case f.Code == fault.Unreachable || f.Code == fault.Internal || f.Code == fault.TooMany:
+		e.Error, e.Reason = string(f.Code), f.Message
+	default:
+		e.Error = string(f.Code) // The message is left out, since it may quote a file.
+	}
+}

@@ -1,0 +1,191 @@
+// Package sandbox owns the life of one sandbox. A [Sandbox] lasts from when it is
+// configured, created or registered until it is removed. A reload only gives it
+// a new [Spec], so its lock, jobs, secrets and record need no handing over. A
+// later sandbox of the same name is another value, and shares nothing with it.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/clients"
+	"github.com/sandgate/sandgate/gateway/internal/events"
+	"github.com/sandgate/sandgate/gateway/internal/jobs"
+	"github.com/sandgate/sandgate/gateway/internal/lock"
+	"github.com/sandgate/sandgate/gateway/internal/metrics"
+	"github.com/sandgate/sandgate/gateway/internal/provision"
+	"github.com/sandgate/sandgate/gateway/internal/sessions"
+	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/boot"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/mask"
+	"github.com/sandgate/sandgate/internal/state"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// Each kind of thing that a sandbox does by itself may put this many bytes in the record.
+const (
+	quotaBurst     = 8 << 20
+	quotaPerSecond = 1 << 10
+)
+
+// Services are what all the sandboxes of a gateway share.
+type Services struct {
+	Dir     *state.Dir
+	Log     *slog.Logger
+	Clock   clockwork.Clock
+	Tokens  *clients.Tokens
+	Events  *events.Log
+	Metrics *metrics.Metrics
+	Runners boot.Source
+	// MeasureSoon asks for the workspaces' sizes ahead of time.
+	MeasureSoon func()
+	// NewGuard returns what judges the requests that a sandbox sends through its tunnel.
+	NewGuard func(*Sandbox) egress.Guard
+}
+
+// An Origin says where a sandbox came from. One in the configuration has the zero Origin.
+type Origin struct {
+	// Added is set for one that was created or registered at run time.
+	Added bool
+	// Sandbox is its file in the state directory, as it was when the gateway first opened it.
+	state.Sandbox
+}
+
+// A Sandbox is one place where commands run. It is safe for concurrent use. Its
+// exported fields never change.
+type Sandbox struct {
+	Name     string
+	Origin   Origin
+	Lock     *lock.Lock
+	Link     *link.Link
+	Jobs     jobs.Table
+	Sessions sessions.Table
+	// Log and Recorder hide the sandbox's secrets and the gateway's tokens.
+	Log      *slog.Logger
+	Recorder *events.Recorder
+
+	services *Services
+	spec     atomic.Pointer[Spec]
+	secrets  secrets
+	closed   chan struct{}
+	// users is held with weight 1 by each call, and whole by an idle sandbox that stops.
+	users *semaphore.Weighted
+
+	// turn is held while a provisioner starts, stops or removes the sandbox. It guards the next two fields.
+	turn    *semaphore.Weighted
+	saved   state.Sandbox // what is on disk
+	removed bool
+
+	mu       sync.Mutex
+	lastUsed time.Time      // guarded by mu
+	size     provision.Size // guarded by mu
+	measured bool           // guarded by mu; set if no call began or ended since size was asked for
+}
+
+// New returns a sandbox that has touched nothing, and so need not be closed. It is of no use until its first [Sandbox.Apply].
+func New(services *Services, name string, origin Origin) *Sandbox {
+	s := &Sandbox{
+		Name: name, Origin: origin, services: services, saved: origin.Sandbox, lastUsed: origin.LastUsed,
+		users: semaphore.NewWeighted(math.MaxInt64), turn: semaphore.NewWeighted(1), closed: make(chan struct{}),
+	}
+	s.Jobs.Clock, s.Sessions.Clock, s.secrets.fromCallers.Max = services.Clock, services.Clock, maxCallerSecrets
+	masker := mask.Masker{&services.Tokens.Set, &s.secrets.configured, &s.secrets.environmentWords}
+	s.Log = masker.Logger(services.Log).With("sandbox", name)
+	s.Recorder = &events.Recorder{
+		Log: services.Events, Metrics: services.Metrics, Clock: services.Clock, Burst: quotaBurst, PerSecond: quotaPerSecond,
+		Redact: func(e audit.Entry) audit.Entry {
+			if e.Sandbox = name; e.Event != audit.Result {
+				services.Tokens.Refresh()
+			}
+			return e.Redacted(masker.Text, s.Spec().SecretEnv...)
+		},
+	}
+	s.Lock = lock.New(lock.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log, Closed: func(e audit.Entry) {
+		s.Recorder.Note(e)
+		services.Metrics.Locks.WithLabelValues(s.Label(), e.Op).Inc()
+	}})
+	s.Link = link.New(link.Config{
+		Sandbox: name, Runners: services.Runners, Log: s.Log, Target: s.target,
+		Connected: s.learnEnvironment, Denied: s.recordSpawnDenial, Lock: s.Lock.ForRunner,
+		Rules:  func() *wire.SpawnCheck { return s.Spec().spawnCheck },
+		Tunnel: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.Spec().egress.ServeHTTP(w, r) }),
+	})
+	return s
+}
+
+// Spec returns the settings in force.
+func (s *Sandbox) Spec() *Spec { return s.spec.Load() }
+
+// CreatedBy reports whether client created the sandbox from a template, which makes it the owner.
+func (s *Sandbox) CreatedBy(client string) bool {
+	return s.Origin.Template != "" && s.Origin.Owner == client
+}
+
+// Label stands for the sandbox in metrics. Those added at run time come and go without end, so they share labels.
+func (s *Sandbox) Label() string {
+	switch {
+	case s.Origin.Template != "":
+		return "template:" + s.Origin.Template
+	case s.Origin.Added:
+		return "registered:"
+	}
+	return s.Name
+}
+
+// Connect begins to start the runner, unless that cannot work or would wake an idle sandbox.
+func (s *Sandbox) Connect() {
+	spec := s.Spec()
+	asleep := spec.Provisioner != nil && (s.Origin.Stopped || s.services.Clock.Since(s.Origin.LastUsed) >= spec.Template.StopAfter)
+	if spec.Unusable == nil && !asleep {
+		s.Link.Connect()
+	}
+}
+
+// target is called before each runner starts, so every call finds its container running.
+func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
+	spec := s.Spec()
+	if spec.Unusable != nil {
+		return link.Target{}, spec.Unusable
+	}
+	if spec.Provisioner != nil {
+		if err := s.wake(ctx); err != nil {
+			return link.Target{}, err
+		}
+	}
+	setup, err := spec.runnerSetup(ctx, s.runnerID())
+	return link.Target{Backend: spec.backend, RunnerPath: spec.RunnerPath, Setup: setup}, err
+}
+
+// Closed returns a channel that Close closes.
+func (s *Sandbox) Closed() <-chan struct{} { return s.closed }
+
+// Close ends the sandbox's commands and its runner. A container goes on running.
+func (s *Sandbox) Close() error {
+	defer s.Recorder.Flush()
+	close(s.closed)
+	s.Lock.Close()
+	s.Jobs.Close()
+	s.Link.Close()
+	spec := s.Spec()
+	err := spec.backend.Close()
+	if spec.Provisioner != nil && s.turn.Acquire(context.Background(), 1) == nil {
+		defer s.turn.Release(1)
+		if !s.removed {
+			err = errors.Join(err, s.save(s.saved.Stopped))
+		}
+		s.removed = true
+		err = errors.Join(err, spec.Provisioner.Close())
+	}
+	return err
+}

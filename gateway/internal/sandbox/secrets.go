@@ -1,0 +1,71 @@
+package sandbox
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/sandgate/sandgate/internal/mask"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+const (
+	maxSecretLen     = 64 << 10
+	maxCallerSecrets = 1024
+	// minWordLen is longer than the words that say what a command does, such as push and origin.
+	minWordLen = 8
+)
+
+// secrets are the values of a sandbox's secret_env variables, kept apart by who
+// chose them. All are hidden in output. The log and the record hide only what an
+// agent cannot choose freely, or it could blank out its own commands there.
+type secrets struct {
+	// configured are from the sandbox's env setting.
+	configured mask.Set
+	// environment are from the image or the login profile, which an agent may have
+	// edited. environmentWords are those among them that look like a credential.
+	environment, environmentWords mask.Set
+	// fromCallers are from a call's env and from sessions. Only the latest are kept.
+	fromCallers mask.Set
+}
+
+// Masker hides the sandbox's secrets in text that a client is to read. It leaves
+// the gateway's tokens alone, since hiding one would confirm a guess.
+func (s *Sandbox) Masker() mask.Masker {
+	return mask.Masker{&s.secrets.configured, &s.secrets.environment, &s.secrets.fromCallers}
+}
+
+// LearnSecrets hides in later output the values that a caller gave to secret
+// variables. Each entry has the form NAME=VALUE.
+func (s *Sandbox) LearnSecrets(entries []string) {
+	s.secrets.fromCallers.Add(s.Spec().secretValues(entries)...)
+}
+
+func (s *Sandbox) learnEnvironment(info wire.Info) {
+	values := s.Spec().secretValues(info.Secrets)
+	s.secrets.environment.Replace(values...)
+	s.secrets.environmentWords.Replace(slices.DeleteFunc(values, func(value string) bool {
+		return len(value) < minWordLen || strings.ContainsFunc(value, unicode.IsSpace)
+	})...)
+}
+
+// configure goes on hiding earlier values, which files may still hold, unless a name has left secret_env.
+func (sec *secrets) configure(old, next *Spec) {
+	if old != nil && slices.ContainsFunc(old.SecretEnv, func(name string) bool { return !slices.Contains(next.SecretEnv, name) }) {
+		for _, set := range []*mask.Set{&sec.configured, &sec.environment, &sec.environmentWords, &sec.fromCallers} {
+			set.Replace()
+		}
+	}
+	sec.configured.Add(next.secretValues(next.Env)...)
+}
+
+// secretValues picks the values of the secret variables from entries of the form NAME=VALUE.
+func (spec *Spec) secretValues(entries []string) (values []string) {
+	for _, entry := range entries {
+		// The count is bounded since a runner could send any number of entries.
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(spec.SecretEnv, name) && len(value) <= maxSecretLen && len(values) < 4*len(spec.SecretEnv) {
+			values = append(values, value)
+		}
+	}
+	return values
+}

@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/clients"
+	"github.com/sandgate/sandgate/gateway/internal/provision"
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// A Spec is everything about a sandbox that a reload can change. Once it is in
+// force it never changes itself, so it is read without a lock.
+type Spec struct {
+	config.Sandbox
+	// Config is the configuration that the spec comes from.
+	Config *config.Config
+	// Credentials are the files on the gateway's machine that no local sandbox may read.
+	Credentials []string
+	// Template and Provisioner are set for a sandbox that was created from a template.
+	Template    config.Template
+	Provisioner provision.Provisioner
+	// Unusable, if it is not nil, is why no call can be served, such as a template that is gone.
+	Unusable error
+
+	// Prepare fills in the rest. Forges are those that the sandbox may use.
+	Forges   []config.Forge
+	policies policies
+	// spawnCheck is the runner's copy of the policies, or nil if the check is off.
+	spawnCheck *wire.SpawnCheck
+	// tunnel is what the runner is told of the egress, or nil if there is nothing to reach.
+	tunnel *wire.Tunnel
+	egress http.Handler
+	// backend is shared with the previous spec if the runner can be kept.
+	backend *backend
+}
+
+// Prepare checks and completes a spec. It changes nothing and connects to
+// nothing, so a spec that is never applied can just be dropped.
+func (s *Sandbox) Prepare(spec Spec) (_ *Spec, err error) {
+	if err = s.prepare(&spec); err != nil {
+		return nil, fmt.Errorf("sandbox %q: %w", s.Name, err)
+	}
+	return &spec, nil
+}
+
+func (s *Sandbox) prepare(spec *Spec) (err error) {
+	tunnel := &wire.Tunnel{Proxy: len(spec.AllowHosts) > 0}
+	for _, f := range spec.Config.Forges {
+		// A client picked the name of a sandbox from a template, so that name gives no rights.
+		if template := s.Origin.Template; template != "" && f.ServesTemplate(template) || template == "" && f.Serves(s.Name) {
+			spec.Forges = append(spec.Forges, f)
+			if !slices.Contains(tunnel.Forges, f.URL) {
+				tunnel.Forges = append(tunnel.Forges, f.URL)
+			}
+		}
+	}
+	if len(spec.Forges) > 0 || tunnel.Proxy {
+		spec.tunnel = tunnel
+	}
+	if spec.egress, err = egress.New(spec.Forges, spec.AllowHosts, s.services.NewGuard(s)); err != nil {
+		return err
+	}
+	if spec.policies, err = compile(spec.Policy); err != nil {
+		return err
+	}
+	spec.spawnCheck = spec.policies.forRunner(spec.SpawnCheck)
+	if old := s.Spec(); old != nil && old.sameRunner(spec) {
+		spec.backend = old.backend
+		if reflect.DeepEqual(spec.spawnCheck, old.spawnCheck) {
+			spec.spawnCheck = old.spawnCheck // The link sends the rules again only if the pointer differs.
+		}
+		return nil
+	}
+	spec.backend, err = openBackend(spec, s.runnerID())
+	return err
+}
+
+// sameRunner reports whether a runner that was started under spec can go on under next.
+func (spec *Spec) sameRunner(next *Spec) bool {
+	fixedAtStart := func(s config.Sandbox) config.Sandbox {
+		s.Policy, s.MaxTimeout, s.Lock, s.AllowHosts = config.Policy{}, 0, "", nil
+		return s
+	}
+	return (spec.Unusable == nil) == (next.Unusable == nil) &&
+		reflect.DeepEqual(fixedAtStart(spec.Sandbox), fixedAtStart(next.Sandbox)) &&
+		reflect.DeepEqual(spec.tunnel, next.tunnel) && // Commands find the tunnel in their environment.
+		!slices.ContainsFunc(next.Credentials, spec.MayRead)
+}
+
+// Apply holds the sandbox's next decision to a prepared spec, without waiting for
+// the runner. The function that it returns waits until the runner has the new
+// rules or, if it cannot be kept, is gone.
+func (s *Sandbox) Apply(next *Spec) (wait func()) {
+	old := s.spec.Swap(next)
+	s.secrets.configure(old, next)
+	s.Lock.Configure(next.Lock == config.Unlocked, next.lockTarget())
+	if old == nil {
+		return func() {}
+	}
+	if old.Provisioner != nil {
+		_ = old.Provisioner.Close() // It only drops idle connections.
+	}
+	if next.backend == old.backend {
+		s.Jobs.Cancel(func(client string) error {
+			if slices.ContainsFunc(next.Config.Clients, func(c config.Client) bool { return c.Name == client }) {
+				return nil
+			}
+			return clients.Removed(client)
+		})
+		return s.Link.Update
+	}
+	s.Log.Info("sandbox is opened anew for its changed settings, which ends its commands")
+	s.Sessions.EndAll("ended when the sandbox's settings changed")
+	s.Jobs.Cancel(func(string) error { return fault.New(fault.Unreachable, "a reload changed the sandbox's settings") })
+	was, _, _ := s.Link.State()
+	stopped := s.Link.Stop(func() { _ = old.backend.Close() })
+	return func() {
+		if <-stopped; next.Unusable == nil && (was != link.Stopped || next.Provisioner == nil) {
+			s.Link.Connect()
+		}
+	}
+}
+
+// lockTarget names the container, host or directory that an unlock is given for.
+func (spec *Spec) lockTarget() string {
+	switch {
+	case spec.Template.Name != "" || spec.Unusable != nil:
+		return "added" // Such a sandbox is known by its file in the state directory.
+	case spec.Docker != nil:
+		return fmt.Sprint("docker ", spec.Docker.Host, " ", spec.Docker.Container, " ", spec.WorkingDir)
+	case spec.SSH != nil:
+		return fmt.Sprint("ssh ", spec.SSH.Host, " ", spec.SSH.Port, " ", spec.WorkingDir)
+	}
+	return "local " + spec.WorkingDir
+}
+
+func (spec *Spec) runnerSetup(ctx context.Context, id string) (wire.Setup, error) {
+	shell, err := spec.ShellArgv()
+	if err != nil {
+		return wire.Setup{}, err
+	}
+	container, err := spec.backend.inspect(ctx)
+	return wire.Setup{
+		Sandbox: spec.Name, ID: id, WorkingDir: cmp.Or(spec.WorkingDir, container.WorkingDir), Writable: spec.Writable,
+		Shell: shell, Login: spec.Local == nil, Env: spec.Env, PassEnv: spec.PassEnv, SecretEnv: spec.SecretEnv,
+		GitName: spec.Git.Name, GitEmail: spec.Git.Email, Tunnel: spec.tunnel, SpawnCheck: spec.spawnCheck,
+	}, err
+}

@@ -1,0 +1,192 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/jobs"
+	"github.com/sandgate/sandgate/gateway/internal/sessions"
+	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/quote"
+	"github.com/sandgate/sandgate/internal/strands"
+	"github.com/sandgate/sandgate/internal/valid"
+	"github.com/sandgate/sandgate/internal/wire"
+)
+
+// An Exit is how a command ended.
+type Exit struct {
+	// Code is 124 after a timeout, and 128+n after signal n.
+	Code     int
+	TimedOut bool
+}
+
+// A command is a script with all that its caller gives it.
+type command struct {
+	script string
+	// argv, if it is set, runs in place of script.
+	argv []string
+	cwd  string
+	env  map[string]string
+	// timeout is zero for none.
+	timeout time.Duration
+	stdin   []byte
+	// moreStdin, if it is not nil, follows stdin.
+	moreStdin      io.Reader
+	stdout, stderr io.Writer
+	// raw leaves secrets in the output, for the doors that promise exact bytes.
+	raw     bool
+	signals <-chan string
+	// strands is what the script means, if it is one that the Strands SDK sends to the SSH or Docker door.
+	strands strands.Operation
+	// shellCode says that argv is SHELL -c CODE, and opaque that stdin is the code for argv.
+	shellCode, opaque bool
+	// job is set for a command that runs in the background.
+	job *jobs.Job
+
+	// sessionName is the session that the command starts from, until it has joined it.
+	sessionName string
+	// unset and cwdInherited come from that session.
+	unset        []string
+	cwdInherited bool
+	// session, if it is not nil, gets the state that the shell ends in.
+	session *sessions.Session
+}
+
+// text is the command as shell code.
+func (cmd *command) text() string {
+	if len(cmd.argv) > 0 {
+		return quote.Words(cmd.argv...)
+	}
+	return cmd.script
+}
+
+func (cmd *command) envList() (entries []string) {
+	for name, value := range cmd.env {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}
+
+// envMap reads entries of the form NAME=VALUE. Of two with one name, the later counts.
+func envMap(entries []string) map[string]string {
+	env := map[string]string{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+func (cmd *command) check() error {
+	// A shell drops a NUL, and so would run other words than the policy read.
+	if strings.ContainsRune(cmd.text(), 0) {
+		return fault.New(fault.BadInput, "command holds a NUL character, which a shell cannot take")
+	}
+	if cmd.cwd != "" && (!path.IsAbs(cmd.cwd) || strings.ContainsRune(cmd.cwd, 0)) {
+		return fault.New(fault.BadInput, "cwd must be an absolute path, not %.200q", cmd.cwd)
+	}
+	for name, value := range cmd.env {
+		if !valid.EnvName(name) {
+			return fault.New(fault.BadInput, "env: %.80q is not a variable name: use letters, digits and _, and no digit first", name)
+		}
+		if strings.ContainsRune(value, 0) {
+			return fault.New(fault.BadInput, "env: the value of %s holds a NUL character", name)
+		}
+	}
+	return nil
+}
+
+// entry describes the command for the record, without the data that it is given.
+func (cmd *command) entry(tool string) audit.Entry {
+	e := audit.Entry{Event: audit.Call, Tool: tool, Command: cmd.text(), StdinBytes: len(cmd.stdin)}
+	if cmd.job != nil {
+		e.Job = cmd.job.ID
+	}
+	if op, isFile := cmd.fileOp(); isFile {
+		e.Op, e.Path = string(op), cmd.strands.Path
+	} else if cmd.opaque {
+		e.Code, e.StdinBytes = string(cmd.stdin), 0
+	} else if cmd.strands.Kind == strands.Code {
+		script := cmd.script
+		if len(cmd.argv) > 0 {
+			script = cmd.argv[len(cmd.argv)-1]
+		}
+		e.Code = strands.Source(script)
+	}
+	return e
+}
+
+// run is the operation behind every command, whichever tool or door it came by.
+func (a Access) run(ctx context.Context, tool string, cmd *command) (exit Exit, err error) {
+	err = a.Do(ctx, a.Sandbox, call.Op{
+		Entry: cmd.entry(tool), Who: call.Anyone, Stdout: cmd.stdout, Stderr: cmd.stderr, Raw: cmd.raw,
+		Decide: cmd.decide,
+		Run: func(ctx context.Context, c *call.Call) (err error) {
+			if exit, err = cmd.execute(ctx, c); err == nil {
+				c.Entry.ExitCode, c.Entry.TimedOut = &exit.Code, exit.TimedOut
+			}
+			return err
+		},
+	})
+	return exit, err
+}
+
+func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
+	tool := c.Entry.Tool
+	run := wire.Run{
+		Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Env: cmd.envList(), Stdin: cmd.stdin, Timeout: cmd.timeout,
+		Unset: cmd.unset, CwdInherited: cmd.cwdInherited, Save: cmd.session != nil, ShellCode: cmd.shellCode,
+		Caller: wire.Caller{Client: c.Client.Name, Tool: tool, FileString: tool == toolEditor},
+	}
+	remedy := "give a longer timeout"
+	if limit := c.Sandbox.Spec().MaxTimeout; limit > 0 && (run.Timeout == 0 || run.Timeout >= limit) {
+		run.Timeout, remedy = limit, "that is the sandbox's max_timeout"
+	}
+	stderr := &lineWriter{w: c.Stderr}
+	streams := link.Streams{Stdin: cmd.moreStdin, Stdout: c.Stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals}
+	if cmd.job != nil {
+		streams.Started = func(tree link.Tree) { cmd.job.Started(tree) }
+	}
+	exit, err := c.Runner.Run(ctx, run, streams)
+	if exit.DirGone && cmd.cwdInherited {
+		return Exit{}, cmd.leaveGoneDir(c)
+	}
+	cmd.saveSession(c, exit.Shell, stderr)
+	// Commands go on running in a workspace that is too large, since they are how space is freed.
+	if size, over := c.Sandbox.Oversize(); over && err == nil && tool != toolEditor {
+		err = stderr.line(fmt.Sprintf("sandgate: the workspace is over its size limit (%s when last measured): delete what you do not need from %s", size, c.Runner.Info.WorkingDir))
+	}
+	if err != nil || !exit.TimedOut {
+		return Exit{Code: exit.Code}, err
+	}
+	err = stderr.line(fmt.Sprintf("sandgate: timed out after %v; %s", run.Timeout, remedy))
+	return Exit{Code: fault.ExitTimedOut, TimedOut: true}, err
+}
+
+// A lineWriter lets the gateway add a line of its own to a command's output.
+type lineWriter struct {
+	w       io.Writer
+	midLine bool
+}
+
+func (l *lineWriter) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
+	}
+	return l.w.Write(p)
+}
+
+func (l *lineWriter) line(text string) error {
+	if l.midLine {
+		text = "\n" + text
+	}
+	_, err := io.WriteString(l, text+"\n")
+	return err
+}

@@ -1,0 +1,84 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/policy"
+)
+
+const maxStdinScript = 16 << 20
+
+// decide completes the command from its session, and has the policy judge all of
+// it that is shell code, which may include its stdin.
+func (cmd *command) decide(ctx context.Context, c *call.Call) error {
+	if err := cmd.joinSession(ctx, c); err != nil {
+		return err
+	}
+	c.Sandbox.LearnSecrets(cmd.envList())
+	c.Entry.Cwd, c.Entry.Env = cmd.cwd, slices.Sorted(maps.Keys(cmd.env))
+	if err := cmd.check(); err != nil {
+		return err
+	}
+	// The policy needs to know the sandbox's shell and directories.
+	if err := c.Connect(ctx); err != nil {
+		return err
+	}
+	if op, isFile := cmd.fileOp(); isFile {
+		if err := cmd.decideFileString(ctx, c, op); err != nil || !cmd.setsVariables() {
+			return err
+		}
+		c.Entry.Tool = toolBash
+	}
+	verdict := cmd.judge(c)
+	if verdict.NeedsStdin {
+		if err := cmd.readStdin(ctx); err != nil {
+			return err
+		}
+		verdict = cmd.judge(c)
+	}
+	return c.Enforce(verdict)
+}
+
+// readStdin waits for the end of a stdin that is to run as shell code.
+func (cmd *command) readStdin(ctx context.Context) error {
+	var script []byte
+	read, from := make(chan error, 1), io.LimitReader(cmd.moreStdin, maxStdinScript+1)
+	go func() {
+		var err error
+		script, err = io.ReadAll(from)
+		read <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-read:
+		if err != nil {
+			return fault.New(fault.BadInput, "nothing ran: the script on stdin broke off: %v", err)
+		}
+	}
+	if len(script) > maxStdinScript {
+		return sandbox.Denial("limit_exceeded", fmt.Sprintf("The script on stdin is over %d MiB. Split it into smaller calls.", maxStdinScript>>20), "the script on stdin")
+	}
+	cmd.stdin, cmd.moreStdin = append(cmd.stdin, script...), nil
+	return nil
+}
+
+func (cmd *command) judge(c *call.Call) policy.Verdict {
+	env := envMap(c.Sandbox.Spec().Env)
+	for _, name := range cmd.unset {
+		delete(env, name)
+	}
+	maps.Copy(env, cmd.env)
+	set, scope := c.Policy()
+	return set.Script(scope, policy.Script{
+		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
+		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,
+	})
+}
