@@ -44,7 +44,7 @@ func (r Request) Check() error {
 	case "":
 		return badInput("command is required: use view, create, str_replace or insert")
 	default:
-		return badInput("command %.40q is unknown: use view, create, str_replace or insert", r.Command)
+		return badInput("command %q is unknown: use view, create, str_replace or insert", clip(r.Command, 40))
 	}
 	if pathErr := checkPath(r.Path); pathErr != nil {
 		return pathErr

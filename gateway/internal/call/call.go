@@ -126,6 +126,8 @@ func (c *Call) end(err error) error {
 		c.Metrics.CountCall(c.Sandbox.Label(), e, took)
 	} else if e.Error == string(fault.Forbidden) {
 		e.Verdict = audit.Deny
+	} else if err == nil && e.Event == audit.Sandbox {
+		e.Door = "" // Programs read these lines, which have never named a door.
 	}
 	if c.isTool() || err != nil || c.op.Record == After {
 		c.recorder.Note(e)
