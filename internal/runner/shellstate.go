@@ -6,7 +6,10 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/valid"
@@ -76,4 +79,162 @@ func readSaved(file string) (dir, exports string, ok bool) {
 	dir, rest, _ := strings.Cut(readHead(file, maxStateFileSize), "\n\x00")
 	exports, complete := strings.CutSuffix(rest, "\x00")
 	return dir, exports, complete && strings.HasPrefix(dir, "/")
+}
+
+// readExports reads what export -p prints in bash, dash and busybox. A shell
+// parser would not do: values need not be UTF-8, and must keep every CR.
+func readExports(text string) environment {
+	env := environment{}
+	for text != "" {
+		var word string
+		word, text = cutWord(text)
+		name, value, assigns := strings.Cut(word, "=")
+		if assigns && valid.EnvName(name) {
+			env[name] = value
+		} else if strings.HasPrefix(word, "-") && strings.ContainsAny(word, "aA") {
+			// Programs do not inherit an array.
+			for text != "" && text[0] != '\n' {
+				_, text = cutWord(text)
+			}
+		}
+	}
+	return env
+}
+
+// cutWord returns the first shell word of text, unquoted. rest starts with the blank after it.
+func cutWord(text string) (word, rest string) {
+	var b strings.Builder
+	text = strings.TrimLeft(text, " \n")
+	for text != "" && text[0] != ' ' && text[0] != '\n' {
+		switch {
+		case text[0] == '\'':
+			var quoted string
+			quoted, text, _ = strings.Cut(text[1:], "'")
+			b.WriteString(quoted)
+		case text[0] == '"':
+			text = copyQuoted(&b, text[1:], '"', plainEscape)
+		case strings.HasPrefix(text, "$'"):
+			text = copyQuoted(&b, text[2:], '\'', cEscape)
+		default:
+			c, tail := text[0], text[1:]
+			if c == '\\' && tail != "" {
+				c, tail = plainEscape(text)
+			}
+			b.WriteByte(c)
+			text = tail
+		}
+	}
+	return b.String(), text
+}
+
+// copyQuoted unescapes text into b up to the closing quote, and returns what follows it.
+func copyQuoted(b *strings.Builder, text string, closing byte, escape func(string) (byte, string)) string {
+	for text != "" && text[0] != closing {
+		c, tail := text[0], text[1:]
+		if c == '\\' && tail != "" {
+			c, tail = escape(text)
+		}
+		b.WriteByte(c)
+		text = tail
+	}
+	return text[min(1, len(text)):]
+}
+
+func plainEscape(text string) (c byte, rest string) { return text[1], text[2:] }
+
+func cEscape(text string) (c byte, rest string) {
+	if text[1] == 'E' {
+		return '\x1b', text[2:]
+	}
+	if value, _, rest, err := strconv.UnquoteChar(text, '\''); err == nil {
+		return byte(value), rest
+	}
+	return plainEscape(text)
+}
+
+// saveStateCommand saves the shell's state. It preserves $?, and set -e and set -x ignore it.
+const saveStateCommand = `{ __sandgate_save && :; } 2>/dev/null`
+
+// withStateSaving extends script to write its final directory and its exports to file, each followed
+// by a NUL. Line numbers do not change. It adds only builtins, so neither PATH nor the spawn check
+// matters.
+func withStateSaving(script, file string) string {
+	return `__sandgate_save() { set -- "$?"; { command pwd && command printf '\0' && export -p && command printf '\0'; } >|` +
+		quote(file) + `; return "$1"; }; trap '` + saveStateCommand + `' EXIT; ` + addSavePoints(script)
+}
+
+// A splice replaces a span of a script.
+type splice struct {
+	from, to uint
+	text     string
+}
+
+// addSavePoints saves the state where the EXIT trap would be lost: at exec, and at another trap on EXIT.
+func addSavePoints(script string) string {
+	// Also save on a last line, in case a sourced file replaces the trap.
+	ended := script + "\n" + saveStateCommand
+	file, err := syntax.NewParser().Parse(strings.NewReader(ended), "")
+	if err != nil || len(file.Stmts) == 0 || int(file.Stmts[len(file.Stmts)-1].Pos().Offset()) != len(script)+1 {
+		return script
+	}
+	var splices []splice
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Subshell, *syntax.CmdSubst, *syntax.ProcSubst:
+			return false
+		case *syntax.Stmt:
+			return !node.Background
+		case *syntax.CallExpr:
+			if s, ok := spliceFor(node); ok {
+				splices = append(splices, s)
+			}
+		}
+		return true
+	})
+	var b strings.Builder
+	var done uint
+	for _, s := range splices {
+		b.WriteString(ended[done:s.from] + s.text)
+		done = s.to
+	}
+	return b.String() + ended[done:]
+}
+
+func spliceFor(call *syntax.CallExpr) (splice, bool) {
+	if len(call.Args) < 2 {
+		return splice{}, false
+	}
+	switch call.Args[0].Lit() {
+	case "exec":
+		at := call.Pos().Offset()
+		return splice{at, at, "_=$(" + saveStateCommand + ") "}, true
+	case "trap":
+		return spliceForTrap(call.Args[1:])
+	}
+	return splice{}, false
+}
+
+func spliceForTrap(args []*syntax.Word) (splice, bool) {
+	if args[0].Lit() == "--" {
+		args = args[1:]
+	}
+	if !slices.ContainsFunc(args, isExit) {
+		return splice{}, false
+	}
+	action := args[0].Lit()
+	from, to := args[0].Pos().Offset(), args[0].End().Offset()
+	switch {
+	case len(args) == 1:
+		return splice{from, from, quote(saveStateCommand) + " "}, true
+	case action == "-" && len(args) == 2:
+		return splice{from, to, quote(saveStateCommand)}, true
+	case strings.HasPrefix(action, "-"), isExit(args[0]), len(args) > 2 && to-from == uint(len(`''`)):
+		// With a handler, the other signals would no longer be reset or ignored.
+		return splice{}, false
+	}
+	return splice{from, from, quote(saveStateCommand + "; ")}, true
+}
+
+func isExit(word *syntax.Word) bool {
+	return word.Lit() == "0" || strings.EqualFold(word.Lit(), "EXIT")
 }
