@@ -35,7 +35,7 @@ type exec struct {
 	// exitCode is nil until the end.
 	exitCode *int
 	ended    time.Time
-	// exitCodeRead is set once the client has read exitCode.
+	// collected is set once the client has read exitCode.
 	exitCodeRead bool
 	expiry       *time.Timer
 }

@@ -4,12 +4,9 @@ package httpapi
 
 import (
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -155,61 +152,4 @@ func (d *door) serveMCP(w http.ResponseWriter, r *http.Request, caller *gateway.
 	}
 	d.options.MCP(w, r, caller, sandbox, body)
 	return nil
-}
-
-// doctor answers 200 whatever the checks find.
-func doctor(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	names := query["sandbox"]
-	if query.Del("sandbox"); err != nil || len(query) > 0 {
-		return fault.New(fault.BadInput, "the query takes only names, such as ?sandbox=box&sandbox=build")
-	}
-	diagnosis, err := caller.Doctor(r.Context(), names)
-	if err != nil {
-		return err
-	}
-	return web.WriteJSON(w, http.StatusOK, diagnosis)
-}
-
-func (d *door) serveMetrics(w http.ResponseWriter, r *http.Request) error {
-	caller, err := d.authenticate(r, gateway.DoorHTTP)
-	if err != nil {
-		return err
-	}
-	metrics, err := caller.Metrics()
-	if err != nil {
-		return err
-	}
-	promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
-	return nil
-}
-
-// handleCORS refuses requests from origins that are not listed, and answers the
-// preflights of those that are. It reports whether r still needs an answer.
-//
-// An origin that matches the Host header must be listed too, since after DNS
-// rebinding a hostile page controls both.
-func (d *door) handleCORS(w http.ResponseWriter, r *http.Request) bool {
-	origin := r.Header.Get("Origin")
-	if origin == "" {
-		return true
-	}
-	header := w.Header()
-	header.Add("Vary", "Origin")
-	listed := slices.ContainsFunc(d.options.AllowedOrigins, func(allowed string) bool {
-		return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin)
-	})
-	if !listed {
-		writeError(w, fault.New(fault.Forbidden, "pages from %q may not call this gateway: add the origin to listen.allowed_origins", origin))
-		return false
-	}
-	header.Set("Access-Control-Allow-Origin", origin)
-	header.Set("Access-Control-Expose-Headers", "Mcp-Session-Id, Retry-After")
-	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
-		return true
-	}
-	header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE")
-	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
-	w.WriteHeader(http.StatusNoContent)
-	return false
 }

@@ -5,15 +5,9 @@ package mcpapi
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -145,120 +139,3 @@ func errorResult(failure *fault.Error) *mcp.CallToolResult {
 }
 
 func text(s string) []mcp.Content { return []mcp.Content{&mcp.TextContent{Text: s}} }
-
-const (
-	firstProgressDelay = time.Second
-	progressInterval   = 5 * time.Second
-)
-
-// reportProgress tells a client that gave a progress token how many seconds its
-// call has taken, which lets it put off its own timeout. ctx must be the
-// handler's, by which the SDK finds the reply. Nothing is sent once stop returns.
-func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop func()) {
-	if request.Params == nil || request.Params.GetProgressToken() == nil {
-		return func() {}
-	}
-	stopped := make(chan struct{})
-	var reporting sync.WaitGroup
-	reporting.Go(func() {
-		start := time.Now()
-		for delay := firstProgressDelay; ; delay = progressInterval {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(delay):
-			}
-			elapsed := time.Since(start).Round(time.Second)
-			err := request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: request.Params.GetProgressToken(), Progress: elapsed.Seconds(),
-				Message: fmt.Sprintf("still running after %v", elapsed),
-			})
-			if err != nil {
-				return
-			}
-		}
-	})
-	return func() {
-		close(stopped)
-		reporting.Wait()
-	}
-}
-
-const (
-	sessionHeader = "Mcp-Session-Id"
-	// From this version on, a client cancels by closing the request.
-	firstSessionlessVersion = "2026-07-28"
-)
-
-// An idScope is the set of requests within which an id is unique. Agents that share a
-// token number their requests alike, so initialize gives each a random session id to
-// tell them apart. The gateway stores nothing under that id, so it stays valid after a restart.
-type idScope struct{ client, path, session string }
-
-type callKey struct {
-	idScope
-	id jsonrpc.ID
-}
-
-// trackCalls makes notifications/cancelled work. It sees each message before the SDK does.
-// The SDK looks for the call only in the notification's own session, and a
-// stateless server has a new session for each POST.
-func (d *Door) trackCalls(ctx context.Context, message mcp.StreamableHTTPRequestSummary) {
-	p, ok := ctx.Value(postKey{}).(*post)
-	if !ok || p.version >= firstSessionlessVersion {
-		return
-	}
-	switch message.Method {
-	case "initialize":
-		p.replyHeader.Set(sessionHeader, rand.Text())
-	case "tools/call":
-		d.running.add(callKey{p.idScope, message.RequestID}, p)
-	case "notifications/cancelled":
-		var notification struct {
-			Params mcp.CancelledParams `json:"params"`
-		}
-		if json.Unmarshal(p.body, &notification) != nil {
-			return
-		}
-		if id, err := jsonrpc.MakeID(notification.Params.RequestID); err == nil {
-			d.running.cancel(callKey{p.idScope, id})
-		}
-	}
-}
-
-// runningCalls are the calls that a notification can cancel.
-type runningCalls struct {
-	mu    sync.Mutex
-	calls map[callKey][]*post
-}
-
-func (r *runningCalls) add(key callKey, p *post) {
-	p.call = &key
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.calls[key] = append(r.calls[key], p)
-}
-
-func (r *runningCalls) remove(p *post) {
-	if p.call == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	rest := slices.DeleteFunc(r.calls[*p.call], func(other *post) bool { return other == p })
-	if len(rest) == 0 {
-		delete(r.calls, *p.call)
-		return
-	}
-	r.calls[*p.call] = rest
-}
-
-// cancel cancels the call with this key. If several have it, as happens among agents that
-// send no session id, it cancels none, so as not to end another agent's call.
-func (r *runningCalls) cancel(key callKey) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if calls := r.calls[key]; len(calls) == 1 {
-		calls[0].cancel(errors.New("the client cancelled the call"))
-	}
-}

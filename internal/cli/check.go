@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -59,8 +55,13 @@ The exit code is 0 if it is allowed, 1 if it is denied, and 2 on an error.
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, argv []string) error {
-	hasArgv, hasScript := len(argv) > 0, cmd.Flags().Changed("command")
-	if hasArgv && hasScript || f.batch == (hasArgv || hasScript) {
+	given := 0
+	for _, isGiven := range []bool{len(argv) > 0, cmd.Flags().Changed("command"), f.batch} {
+		if isGiven {
+			given++
+		}
+	}
+	if given != 1 {
 		return usagef("give one of -- ARGV..., -c SCRIPT and --batch")
 	}
 	c, err := f.checker(cmd.ErrOrStderr())
@@ -177,57 +178,4 @@ func verdictWord(v policy.Verdict) string {
 		return "allow"
 	}
 	return "deny"
-}
-
-// An answer is one line that --batch writes. With --explain it holds one for each command.
-type answer struct {
-	Verdict  string   `json:"verdict"`
-	Rule     string   `json:"rule"`
-	Reason   string   `json:"reason"`
-	Command  string   `json:"command,omitempty"`
-	Commands []answer `json:"commands,omitempty"`
-}
-
-// batch answers each line as it comes. A line that cannot be read is denied, so that every line has its answer.
-func (c checker) batch(stdin io.Reader, stdout io.Writer) error {
-	in, out := bufio.NewReader(stdin), json.NewEncoder(stdout)
-	out.SetEscapeHTML(false)
-	for number := 1; ; number++ {
-		line, readErr := in.ReadBytes('\n')
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
-			return fmt.Errorf("reading stdin: %w", readErr)
-		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			a, err := c.answerLine(line)
-			if err != nil {
-				a = answer{Verdict: "deny", Rule: "bad_input", Reason: fmt.Sprintf("Line %d: %v.", number, err)}
-			}
-			if err := out.Encode(a); err != nil {
-				return err
-			}
-		}
-		if readErr != nil {
-			return nil
-		}
-	}
-}
-
-func (c checker) answerLine(line []byte) (answer, error) {
-	var question struct {
-		Command *string `json:"command"`
-		Cwd     string  `json:"cwd"`
-	}
-	if json.Unmarshal(line, &question) != nil || question.Command == nil {
-		return answer{}, errors.New(`write one JSON object on each line, such as {"command": "git status", "cwd": "/workspace"}`)
-	}
-	if question.Cwd != "" && !path.IsAbs(question.Cwd) {
-		return answer{}, fmt.Errorf("cwd %q is not an absolute path", question.Cwd)
-	}
-	c.scope.Workspace = cmp.Or(question.Cwd, c.scope.Workspace)
-	v, steps := c.evaluate(*question.Command)
-	a := answer{Verdict: verdictWord(v), Rule: v.Rule, Reason: v.Reason}
-	for _, step := range steps {
-		a.Commands = append(a.Commands, answer{Verdict: verdictWord(step), Rule: step.Rule, Reason: step.Reason, Command: step.Command})
-	}
-	return a, nil
 }

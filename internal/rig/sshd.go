@@ -94,11 +94,7 @@ func NewSSHD(t testing.TB, config ...string) *SSHD {
 		"HostKey "+s.HostKeyFile,
 		"AuthorizedKeysFile "+filepath.Join(s.dir, "authorized_keys"),
 		"PidFile none", "StrictModes no", "UsePAM no", "PermitRootLogin no", "PermitUserRC no",
-		"PasswordAuthentication no", "KbdInteractiveAuthentication no")
-	if os.Geteuid() != 0 {
-		// A user who logs in as themselves is kept out of their real home.
-		lines = append(lines, "SetEnv HOME="+s.User.Home)
-	}
+		"PasswordAuthentication no", "KbdInteractiveAuthentication no", s.homeOverride())
 	s.write(t, "sshd_config", strings.Join(lines, "\n")+"\n")
 	check(t, listener.Close())
 
@@ -110,6 +106,14 @@ func NewSSHD(t testing.TB, config ...string) *SSHD {
 		}
 	})
 	return s
+}
+
+// homeOverride keeps a user who logs in as themselves out of their real home.
+func (s *SSHD) homeOverride() string {
+	if os.Geteuid() == 0 {
+		return ""
+	}
+	return "SetEnv HOME=" + s.User.Home
 }
 
 func (s *SSHD) makeAccounts(t testing.TB) {

@@ -2,15 +2,11 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/libp2p/go-yamux/v5"
@@ -155,69 +151,4 @@ func (w *worker) close() {
 	if w.removeDirOnExit.Load() {
 		s.removeDir()
 	}
-}
-
-const (
-	// idleAfter is how long after its last request the worker releases memory.
-	idleAfter = 2 * time.Second
-	// idleHeapLimit is the heap size that is left alone. Calls that come one at a time need less.
-	idleHeapLimit = 6 << 20
-)
-
-// releaseMemory returns the memory of a burst of calls to the system. Go would keep it for minutes.
-func releaseMemory() {
-	var m runtime.MemStats
-	if runtime.ReadMemStats(&m); m.HeapSys-m.HeapReleased+m.StackSys > idleHeapLimit {
-		runtime.GC() // A pool's buffers last through one collection.
-		debug.FreeOSMemory()
-	}
-}
-
-// trackJob registers c as a job, which stays known after it exits, and tells the gateway that it has
-// started. Call the returned function when the command has ended.
-func (w *worker) trackJob(c *command, stream *wire.Stream) (over func()) {
-	j := job{command: c, done: make(chan struct{})}
-	w.mu.Lock()
-	w.jobs[stream.ID()] = j
-	w.mu.Unlock()
-	_ = stream.Send(wire.Event{Started: true}) // A stream that is broken cancels the command.
-	return func() {
-		close(j.done)
-		select {
-		case <-c.cancelled: // The gateway may not know of the job, and would never release it.
-			w.releaseJob(wire.Release{Stream: stream.ID()})
-		default:
-		}
-	}
-}
-
-// A job is a command whose processes can be ended even after its exit.
-type job struct {
-	*command
-	done chan struct{}
-}
-
-func (w *worker) releaseJob(r wire.Release) {
-	w.mu.Lock()
-	j, known := w.jobs[r.Stream]
-	w.mu.Unlock()
-	if known && r.End {
-		j.cancel()
-		<-j.done
-		j.terminateLeftovers()
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.jobs, r.Stream)
-}
-
-// terminateLeftovers ends what an exited command left running. It allows for a reused process id.
-func (c *command) terminateLeftovers() {
-	stdout, stderr := c.stdout.inode(), c.stderr.inode()
-	reused := !errors.Is(syscall.Kill(c.pid, 0), syscall.ESRCH)
-	proc.End(func(p proc.Process) bool {
-		marker := p.Getenv(markerVariable)
-		related := !reused && marker == "" && (p.Group == c.pid || p.Session == c.pid)
-		return related || marker == c.marker || p.WritesTo(stdout) || p.WritesTo(stderr)
-	})
 }

@@ -1,0 +1,104 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/backlog"
+	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/web"
+)
+
+const ndjson = "application/x-ndjson"
+
+type chunkLine struct {
+	Type   string `json:"type"`
+	Stream string `json:"stream"`
+	Data   string `json:"data"`
+	// Exact is set only where Data cannot hold the bytes.
+	Exact []byte `json:"data_base64,omitempty"`
+}
+
+type resultLine struct {
+	Type     string     `json:"type"`
+	ExitCode int        `json:"exit_code"`
+	TimedOut bool       `json:"timed_out,omitempty"`
+	Error    string     `json:"error,omitempty"`
+	Code     fault.Code `json:"code,omitempty"`
+}
+
+func streamTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, tool string, input []byte) error {
+	reply := &ndjsonWriter{w: w}
+	stdout := &chunkWriter{reply: reply, stream: "stdout"}
+	stderr := &chunkWriter{reply: reply, stream: "stderr"}
+	exit, err := sandbox.Stream(r.Context(), tool, input, stdout, stderr)
+	// From here on a write fails only if the caller has left.
+	_ = stdout.send(stdout.partial)
+	_ = stderr.send(stderr.partial)
+	result := resultLine{Type: "result", ExitCode: exit.Code, TimedOut: exit.TimedOut}
+	if err != nil {
+		if reply.encoder == nil {
+			return err
+		}
+		failure := faultOf(r.Context(), err)
+		result = resultLine{Type: "result", ExitCode: fault.ExitFailed, Error: failure.Message, Code: failure.Code}
+	}
+	_ = reply.write(result)
+	return nil
+}
+
+// An ndjsonWriter writes a reply as lines of JSON. It sends status 200 only with
+// the first line, so that a failure before then can still have its own status.
+type ndjsonWriter struct {
+	w       http.ResponseWriter
+	encoder *json.Encoder // nil until the first line
+}
+
+func (l *ndjsonWriter) write(line any) error {
+	if l.encoder == nil {
+		l.w.Header().Set("Content-Type", ndjson)
+		l.w.Header().Set("X-Accel-Buffering", "no")
+		l.encoder = web.NewEncoder(l.w)
+	}
+	return l.encoder.Encode(line)
+}
+
+// A chunkWriter sends a command's stdout or stderr as chunk lines, and never splits a character.
+type chunkWriter struct {
+	reply   *ndjsonWriter
+	stream  string
+	partial []byte // the start of a character whose rest has yet to come
+}
+
+func (c *chunkWriter) Write(p []byte) (int, error) {
+	data := p
+	if len(c.partial) > 0 {
+		c.partial = append(c.partial, p...)
+		data = c.partial
+	}
+	whole := backlog.CompleteLen(data)
+	if err := c.send(data[:whole]); err != nil {
+		return 0, err
+	}
+	c.partial = append(c.partial[:0], data[whole:]...)
+	return len(p), nil
+}
+
+func (c *chunkWriter) send(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	line := chunkLine{Type: "chunk", Stream: c.stream}
+	if !utf8.Valid(data) {
+		line.Exact = data
+		data = bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
+	}
+	line.Data = string(data)
+	if err := c.reply.write(line); err != nil {
+		return err
+	}
+	return http.NewResponseController(c.reply.w).Flush()
+}

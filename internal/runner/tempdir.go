@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// makeDir creates the runner's private directory. It prefers a name that the next runner will find,
+// so that temporary files survive a reconnection.
+func (s *sandbox) makeDir() (reused bool) {
+	for _, parent := range []string{os.Getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm", os.Getenv("HOME")} {
+		parent, err := filepath.EvalSymlinks(parent)
+		if err != nil || !filepath.IsAbs(parent) || strings.HasPrefix(parent+"/", s.setup.WorkingDir+"/") {
+			continue
+		}
+		dir := filepath.Join(parent, "sandgate-"+s.setup.ID)
+		if reused = isPrivate(dir); !reused && os.Mkdir(dir, 0o700) != nil {
+			if dir, err = os.MkdirTemp(parent, "sandgate-"); err != nil {
+				continue
+			}
+		}
+		if tmp := filepath.Join(dir, "tmp"); os.MkdirAll(tmp, 0o700) == nil {
+			s.dir, s.info.TempDir = dir, tmp
+			return reused
+		}
+	}
+	s.warn("no directory outside the workspace is writable, so commands have no private TMPDIR and git has no defaults: mount a tmpfs at /tmp")
+	return false
+}
+
+func isPrivate(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && ownedByUser(info)
+}
+
+// restoreDir makes the runner's directory again if a command or a cleaner has removed it.
+func (s *sandbox) restoreDir() {
+	if s.dir == "" || syscall.Access(s.info.TempDir, 0) == nil {
+		return
+	}
+	if os.Mkdir(s.dir, 0o700) != nil && !isPrivate(s.dir) {
+		return
+	}
+	_ = os.Mkdir(s.info.TempDir, 0o700)
+	_ = os.Mkdir(s.fallbackHome(), 0o700)
+	_ = s.writeGitConfig()
+	_ = s.writeGHConfig()
+}
+
+func (s *sandbox) removeDir() {
+	if s.dir == "" || os.RemoveAll(s.dir) == nil {
+		return
+	}
+	// Some directories, such as Go's module cache, are read-only. Make them writable and retry.
+	_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(s.dir)
+}
