@@ -52,7 +52,7 @@ func TestOnlyTheLatestUnlockRunsOut(t *testing.T) {
 		expect(t, l, config.Unlocked, unlock(l, "1m"), unlock(l, "1h"))
 		time.Sleep(time.Hour - 1)
 		expect(t, l, config.Unlocked)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expect(t, l, config.Locked)
 		if synctest.Wait(); len(closings) != 1 || (<-closings).Op != "expire" {
 			t.Error("want one expiry in the record")
