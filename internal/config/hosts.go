@@ -21,10 +21,13 @@ type Host struct {
 
 // hostPresets are the hosts from which each package manager downloads.
 var hostPresets = map[string]string{
-	"npm":   "registry.npmjs.org registry.yarnpkg.com",
-	"pypi":  "pypi.org files.pythonhosted.org",
-	"go":    "proxy.golang.org sum.golang.org",
-	"cargo": "index.crates.io static.crates.io crates.io",
+	"npm":      "registry.npmjs.org registry.yarnpkg.com",
+	"pypi":     "pypi.org files.pythonhosted.org",
+	"go":       "proxy.golang.org sum.golang.org",
+	"cargo":    "index.crates.io static.crates.io crates.io",
+	"maven":    "repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org",
+	"rubygems": "rubygems.org index.rubygems.org",
+	"apt":      "deb.debian.org security.debian.org archive.ubuntu.com *.archive.ubuntu.com security.ubuntu.com ports.ubuntu.com",
 }
 
 var hostName = regexp.MustCompile(`^(\*\.)?([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*$`)
@@ -71,7 +74,7 @@ func parseHost(entry string) (host Host, err error) {
 	host.Name = strings.TrimSuffix(name, ".")
 	// A single word is more often a misspelt preset than a host.
 	if !hostName.MatchString(host.Name) || !strings.Contains(entry, ".") && host.Port == 0 {
-		return host, fmt.Errorf("%q is not a preset (npm, pypi, go, cargo), a name (example.com, *.example.com, mirror:443), an address or a range (10.1.0.0/16)", entry)
+		return host, fmt.Errorf("%q is not a preset (npm, pypi, go, cargo, maven, rubygems, apt), a name (example.com, *.example.com, mirror:443), an address or a range (10.1.0.0/16)", entry)
 	}
 	return host, nil
 }

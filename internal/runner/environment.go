@@ -78,6 +78,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 		s.addGitDefaults()
 	}
 	s.env.set(s.setup.Env...)
+	s.configureRuntimes()
 	s.info.Home = s.env["HOME"]
 	for _, name := range s.setup.SecretEnv {
 		s.info.Secrets = append(s.info.Secrets, name+"="+s.env[name])

@@ -21,6 +21,7 @@ import (
 
 	"github.com/libp2p/go-yamux/v5"
 
+	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -39,8 +40,8 @@ const proxyAuthRequired = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-A
 	"Connection: close\r\nContent-Length: 0\r\n\r\n"
 
 // A tunnel carries connections from the sandbox to the gateway, which decides
-// where they may go. Its port asks for a secret and its socket is in a private
-// directory, so other users of the machine can use neither.
+// where they may go. Its port asks for a secret from all but the runner's own commands,
+// and its socket is in a private directory, so other users of the machine can use neither.
 type tunnel struct {
 	session *yamux.Session
 	// address is the TCP listener's, and credentials is the USER:SECRET that it requires.
@@ -60,6 +61,8 @@ func newTunnel(session *yamux.Session) (*tunnel, error) {
 	go acceptLoop(port, t.authenticate)
 	return t, nil
 }
+
+func (t *tunnel) proxyURL() string { return "http://" + t.credentials + "@" + t.address }
 
 // listenIn replaces the tunnel's Unix socket with one in dir, and returns a path that reaches it.
 func (t *tunnel) listenIn(dir string) (string, error) {
@@ -121,7 +124,8 @@ func acceptLoop(listener net.Listener, serve func(halfCloser)) {
 	}
 }
 
-// authenticate forwards a connection if its first request has the tunnel's credentials.
+// authenticate forwards a connection if its first request has the tunnel's credentials, or if one of
+// the runner's commands made it. Being the same user is not enough: so are that user's other sandboxes.
 func (t *tunnel) authenticate(c halfCloser) {
 	var seen bytes.Buffer
 	_ = c.SetReadDeadline(time.Now().Add(headerTimeout))
@@ -132,7 +136,8 @@ func (t *tunnel) authenticate(c halfCloser) {
 	header, err := head.ReadMIMEHeader()
 	scheme, encoded, _ := strings.Cut(header.Get("Proxy-Authorization"), " ")
 	given, _ := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || !strings.EqualFold(scheme, "Basic") || subtle.ConstantTimeCompare(given, []byte(t.credentials)) != 1 {
+	hasSecret := strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare(given, []byte(t.credentials)) == 1
+	if err != nil || !hasSecret && !proc.DescendantDialed(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort()) {
 		_, _ = io.WriteString(c, proxyAuthRequired)
 		return
 	}

@@ -39,7 +39,7 @@ func (s *sandbox) openTunnel(session *yamux.Session) {
 		return
 	}
 	if offer.Proxy {
-		proxy := "http://" + s.tunnel.credentials + "@" + s.tunnel.address
+		proxy := s.tunnel.proxyURL()
 		direct := strings.Trim("localhost,127.0.0.1,::1,"+s.env.noProxy(), ",")
 		for name, value := range map[string]string{"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct} {
 			s.env[name], s.env[strings.ToUpper(name)] = value, value
@@ -79,11 +79,14 @@ func (s *sandbox) addForges(urls []string) {
 	}
 }
 
+func splitNoProxy(list string) []string {
+	return strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
+}
+
 // noProxyCovers reports whether a no_proxy list covers host.
 func noProxyCovers(list, host string) bool {
 	address, _ := netip.ParseAddr(host)
-	entries := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
-	return slices.ContainsFunc(entries, func(entry string) bool {
+	return slices.ContainsFunc(splitNoProxy(list), func(entry string) bool {
 		block, _ := netip.ParsePrefix(entry)
 		return block.Contains(address) || strings.HasSuffix("."+strings.ToLower(host), "."+strings.Trim(entry, ".[]"))
 	})
