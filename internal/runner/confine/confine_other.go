@@ -23,3 +23,6 @@ func RestrictWrites(_, _ []string) (gaps []string, err error) {
 
 // MayRead reports true, since nothing can be hidden from commands on this system.
 func MayRead(wire.Isolation, string, string, string) bool { return true }
+
+// MayChange reports true, since nothing can be protected from commands on this system.
+func MayChange([]string, string) bool { return true }

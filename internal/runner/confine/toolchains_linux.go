@@ -31,23 +31,34 @@ var homeSubdirs = map[string]string{
 	".cargo/bin": ".rustup",
 }
 
-// toolchains returns what the programs on searchPath need. Some may not exist.
-func toolchains(searchPath, home string) (paths []string) {
+// toolchains returns what the programs on searchPath need. Some may not exist. writable lists the
+// directories that commands can change, without symlinks.
+func toolchains(searchPath, home string, writable []string) (paths []string) {
+	var dirs []string
 	for _, dir := range filepath.SplitList(searchPath) {
 		if dir = filepath.Clean(dir); !filepath.IsAbs(dir) || !isDir(dir) {
 			continue
 		}
-		paths = append(paths, dir)
-		prefix := filepath.Dir(dir)
-		if parts, ok := homeSubdirs[strings.TrimPrefix(dir, home+"/")]; ok {
-			paths = append(paths, joinEach(home, parts)...)
-		} else if slices.ContainsFunc(joinEach(prefix, installMarkers), exists) {
-			paths = append(paths, prefix)
-		} else if name := filepath.Base(dir); name == "bin" || name == "shims" {
-			paths = append(paths, joinEach(prefix, prefixSubdirs)...)
+		dirs = append(dirs, dir)
+		paths = append(paths, besideSearchDir(dir, home)...)
+		if exists(filepath.Join(dir, "rustup")) {
+			paths = append(paths, filepath.Join(home, ".rustup"))
 		}
 	}
-	return paths
+	return slices.Concat(dirs, paths, linkedPrograms(dirs, home, writable))
+}
+
+// besideSearchDir returns what the programs in a directory such as bin need from around it.
+func besideSearchDir(dir, home string) []string {
+	prefix := filepath.Dir(dir)
+	if parts, ok := homeSubdirs[strings.TrimPrefix(dir, home+"/")]; ok {
+		return joinEach(home, parts)
+	} else if slices.ContainsFunc(joinEach(prefix, installMarkers), exists) {
+		return []string{prefix}
+	} else if name := filepath.Base(dir); name == "bin" || name == "shims" {
+		return joinEach(prefix, prefixSubdirs)
+	}
+	return nil
 }
 
 func joinEach(dir, names string) (paths []string) {

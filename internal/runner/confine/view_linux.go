@@ -52,7 +52,7 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 	if home = filepath.Clean(home); filepath.IsAbs(home) && home != "/" {
 		v.UserHome = home
 	}
-	for _, path := range append(strings.Fields(systemPaths), toolchains(searchPath, home)...) {
+	for _, path := range append(strings.Fields(systemPaths), toolchains(searchPath, home, v.Write)...) {
 		hide := hidden
 		if end := resolve(path, home); v.UserHome != "" && within(end[0], end[1]) {
 			hide = append(slices.Clip(hidden), end[1])
@@ -134,5 +134,5 @@ func MayRead(spec wire.Isolation, searchPath, home, path string) bool {
 	if info, err := os.Stat(end); err == nil && besideHidden && within("/etc", end) && info.Mode()&unix.S_IROTH == 0 {
 		return false
 	}
-	return withinAny(resolve(append(strings.Fields(systemPaths), toolchains(searchPath, filepath.Clean(home))...)...), end)
+	return withinAny(resolve(append(strings.Fields(systemPaths), toolchains(searchPath, filepath.Clean(home), resolve(spec.Write...))...)...), end)
 }
