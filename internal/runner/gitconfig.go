@@ -11,8 +11,9 @@ import (
 // addGitDefaults gives git a system configuration of the runner's own. That has
 // the lowest precedence, so whatever the user has set still holds.
 func (s *sandbox) addGitDefaults() {
+	s.addUserGit()
 	if err := s.writeGitConfig(); err != nil {
-		s.warn("git gets no default identity: %v", err)
+		s.warn("git gets no default identity or other settings: %v", err)
 		return
 	}
 	s.env["GIT_CONFIG_SYSTEM"] = s.gitConfigFile()
@@ -23,12 +24,19 @@ func (s *sandbox) gitConfigFile() string { return filepath.Join(s.dir, "gitconfi
 func (s *sandbox) writeGitConfig() error {
 	var b strings.Builder
 	set := func(section, key, value string) {
-		fmt.Fprintf(&b, "[%s]\n\t%s = \"%s\"\n", section, key, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value))
+		fmt.Fprintf(&b, "[%s]\n\t%s = %s\n", section, key, quoteGit(value))
 	}
 	set("user", "name", cmp.Or(s.setup.GitName, "Sandgate Agent"))
 	set("user", "email", cmp.Or(s.setup.GitEmail, s.env["EMAIL"], "agent@sandgate.invalid"))
 	s.configureGitProxy(set)
 	set("include", "path", s.systemGitConfig())
+	if user := s.setup.UserGit; user != nil {
+		file := s.gitConfigFile() + ".user"
+		if err := writeGitEntries(file, user.Settings); err != nil {
+			return err
+		}
+		set("include", "path", file)
+	}
 	for _, dir := range s.safeDirectories() {
 		set("safe", "directory", dir)
 	}

@@ -62,7 +62,9 @@ func (p *probe) checkGit(ask func(args ...string) (string, error)) {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
-		p.checkGitSettings(listedGitSettings(dir, listing))
+		settings := listedGitSettings(dir, listing)
+		p.checkGitSettings(settings)
+		p.checkGitNeeds(dir, settings)
 	}
 }
 

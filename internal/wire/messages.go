@@ -55,6 +55,8 @@ type Setup struct {
 	Login                   bool
 	Env, PassEnv, SecretEnv []string
 	GitName, GitEmail       string
+	// UserGit is nil unless the sandbox is local and isolated.
+	UserGit *UserGit
 	// SpawnCheck is nil where the check is turned off.
 	SpawnCheck *SpawnCheck
 	// Tunnel is nil if the sandbox may reach no forge or host through the gateway.

@@ -6,6 +6,8 @@ type Probe struct {
 	Exposures []Exposure
 	// GitVersion is such as 2.39.5. It is empty where there is no git, or GitError is set.
 	GitVersion, GitError string
+	// GitMissing lists the settings of git that name a program or file that the sandbox lacks.
+	GitMissing []string
 }
 
 // MaxExposures is the most of one kind that a Probe lists.

@@ -111,6 +111,14 @@ func checkGit(s *sandbox.Sandbox, probe wire.Probe) Check {
 	return Check{name, CheckOK, probe.GitVersion, ""}
 }
 
+func checkGitNeeds(probe wire.Probe) []Check {
+	if len(probe.GitMissing) == 0 {
+		return nil
+	}
+	return []Check{{"git_needs", CheckWarning, "git's settings name what the sandbox lacks: " + strings.Join(probe.GitMissing, ", "),
+		"Install it in the sandbox. For a local one, put a program on the gateway's PATH, or list its path under local.readable."}}
+}
+
 func checkForge(ctx context.Context, f config.Forge) Check {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

@@ -164,6 +164,7 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 		}
 	}
 	setup, err := spec.runnerSetup(ctx, s.runnerID())
+	setup.UserGit = s.userGit(ctx, spec)
 	return link.Target{Backend: spec.backend, RunnerPath: spec.RunnerPath, Setup: setup}, err
 }
 
