@@ -12,7 +12,7 @@ import (
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
-	"github.com/sandgate/sandgate/internal/mask"
+	"github.com/sandgate/sandgate/internal/screen"
 	"github.com/sandgate/sandgate/policy"
 )
 
@@ -33,7 +33,7 @@ type Call struct {
 	began    time.Time
 	// decision is Entry as it was written before Run, or nil.
 	decision *audit.Entry
-	masking  []*mask.Writer
+	flushes  []func() error
 	deferred []func()
 }
 
@@ -42,18 +42,30 @@ func (c Caller) begin(s *sandbox.Sandbox, op Op) *Call {
 	call.Entry.Client, call.Entry.Door = c.Client.Name, c.Door
 	if s != nil {
 		call.recorder = s.Recorder
-		for _, w := range []*io.Writer{&call.Stdout, &call.Stderr} {
-			if *w != nil && !op.Raw {
-				masking := s.Masker().Writer(*w)
-				*w, call.masking = masking, append(call.masking, masking)
-			}
-		}
+		call.Stdout, call.Stderr = call.filter(op.Stdout), call.filter(op.Stderr)
 	}
 	if call.isTool() {
 		call.Entry.ID = NewID()
 		c.Metrics.Running.Inc()
 	}
 	return call
+}
+
+// filter returns the writer that gives w the operation's form of output.
+func (c *Call) filter(w io.Writer) io.Writer {
+	if w == nil || c.op.Output == Exact {
+		return w
+	}
+	masked := c.Sandbox.Masker().Writer(w)
+	if c.op.Output == Masked {
+		c.flushes = append(c.flushes, masked.Flush)
+		return masked
+	}
+	// Rendering can overwrite half of a secret, or join one that colours had split, so secrets are hidden on both sides of it.
+	rendered := screen.NewWriter(masked)
+	first := c.Sandbox.Masker().Writer(rendered)
+	c.flushes = append(c.flushes, first.Flush, rendered.Flush, masked.Flush)
+	return first
 }
 
 func (c *Call) isTool() bool { return c.op.Entry.Event == audit.Call }
@@ -113,8 +125,8 @@ func (c *Call) recordDecision() error {
 
 // end flushes the output, writes the call's last line, and returns err with the sandbox's secrets hidden.
 func (c *Call) end(err error) error {
-	for _, w := range c.masking {
-		err = cmp.Or(err, w.Flush())
+	for _, flush := range c.flushes {
+		err = cmp.Or(err, flush())
 	}
 	e, took := c.Entry, c.Clock.Since(c.began)
 	noteFailure(&e, err)

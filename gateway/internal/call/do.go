@@ -50,9 +50,9 @@ type Op struct {
 	// Urgent lets an operator past the limits and the drain.
 	Urgent bool
 	// Stdout and Stderr, if they are not nil, get what Run writes to the [Call]'s
-	// writers. The sandbox's secrets are hidden in that, unless Raw is set.
+	// writers, in the form that Output gives.
 	Stdout, Stderr io.Writer
-	Raw            bool
+	Output         Output
 
 	// Decide, which may be nil, checks the input and hands the policy's verdicts to
 	// [Call.Enforce]. It may wait, such as for a session's turn: nothing has started
@@ -74,6 +74,18 @@ const (
 	After
 	// OnlyFailure is for what changes nothing that matters, such as reading metrics.
 	OnlyFailure
+)
+
+// An Output is what becomes of the bytes that an operation writes.
+type Output int
+
+const (
+	// Masked hides the sandbox's secrets.
+	Masked Output = iota
+	// Rendered does too, and keeps only what a terminal would finally show.
+	Rendered
+	// Exact changes nothing.
+	Exact
 )
 
 // ErrDecideAgain is what Run returns if nothing has started, and the operation has changed.

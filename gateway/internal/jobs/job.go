@@ -1,16 +1,19 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sandgate/sandgate/internal/backlog"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/screen"
 )
 
 const (
@@ -30,7 +33,10 @@ type Processes interface {
 
 // A Job is a command that outlives the call that started it.
 type Job struct {
-	ID     string
+	ID string
+	// Render, if it is set before the job starts, has Read give what a terminal would show.
+	Render bool
+
 	client string
 	cancel context.CancelCauseFunc
 	// started is closed once processes is set, and done once exit and failure are.
@@ -157,6 +163,9 @@ func (j *Job) Read(chars int) Report {
 	r := Report{Job: j.ID, Running: !isClosed(j.done)}
 	take := func(stream *backlog.Buffer) string {
 		text, dropped := stream.Take(chars)
+		if j.Render {
+			text = render(text, stream, chars)
+		}
 		if dropped == 0 {
 			return text
 		}
@@ -172,4 +181,22 @@ func (j *Job) Read(chars int) Report {
 		}
 	}
 	return r
+}
+
+// render returns what a terminal would show of text. It takes more from stream
+// while that leaves a useful amount of room within chars characters.
+func render(text string, stream *backlog.Buffer, chars int) string {
+	const minRoom = 256
+	var shown bytes.Buffer
+	w := screen.NewWriter(&shown)
+	for text != "" {
+		_, _ = io.WriteString(w, text) // A bytes.Buffer takes everything.
+		room := chars - utf8.RuneCount(shown.Bytes()) - utf8.RuneCount(w.Pending())
+		if room < minRoom {
+			break
+		}
+		text, _ = stream.Take(room)
+	}
+	_ = w.Flush()
+	return shown.String()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/internal/clip"
 	"github.com/sandgate/sandgate/internal/fault"
 )
@@ -30,6 +31,19 @@ type bashInput struct {
 	StdinBase64 string            `json:"stdin_base64,omitempty"`
 	Session     string            `json:"session,omitempty" jsonschema:"Any name. Calls with the same one keep their directory and exported variables."`
 	Background  bool              `json:"background,omitempty" jsonschema:"Return a job at once, and leave the command running."`
+	withRaw
+}
+
+// withRaw goes into the input of each tool that runs a command.
+type withRaw struct {
+	Raw bool `json:"raw,omitempty" jsonschema:"Keep colour codes and carriage returns. Otherwise you get what a terminal would finally show."`
+}
+
+func (in withRaw) output() call.Output {
+	if in.Raw {
+		return call.Masked
+	}
+	return call.Rendered
 }
 
 func bashTool() definition {
@@ -58,7 +72,7 @@ func streamBash(ctx context.Context, a Access, input json.RawMessage, stdout, st
 	if err != nil {
 		return Exit{}, a.Fail(ctx, a.Sandbox, toolBash, err)
 	}
-	cmd.stdout, cmd.stderr, cmd.raw = stdout, stderr, true
+	cmd.stdout, cmd.stderr, cmd.output = stdout, stderr, call.Exact
 	return a.run(ctx, toolBash, cmd)
 }
 
@@ -70,7 +84,7 @@ func (a Access) readBash(input json.RawMessage) (cmd *command, background bool, 
 	if in.Command == nil {
 		return nil, false, fault.New(fault.BadInput, "command is required: give the script to run")
 	}
-	cmd = &command{script: *in.Command, cwd: in.Cwd, env: in.Env, sessionName: in.Session, timeout: defaultTimeout}
+	cmd = &command{script: *in.Command, cwd: in.Cwd, env: in.Env, output: in.output(), sessionName: in.Session, timeout: defaultTimeout}
 	if in.Background {
 		cmd.timeout = a.limits().JobTimeout
 	}

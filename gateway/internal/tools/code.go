@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/policy"
 )
@@ -21,6 +22,7 @@ type codeInput struct {
 	Timeout  *float64          `json:"timeout,omitempty" jsonschema:"Seconds after which the code and all that it started are killed."`
 	Cwd      string            `json:"cwd,omitempty" jsonschema:"The absolute path of the directory to start in."`
 	Env      map[string]string `json:"env,omitempty" jsonschema:"Environment variables to add."`
+	withRaw
 }
 
 var (
@@ -48,7 +50,7 @@ func streamCode(ctx context.Context, a Access, input json.RawMessage, stdout, st
 	if err != nil {
 		return Exit{}, a.Fail(ctx, a.Sandbox, toolCode, err)
 	}
-	cmd.stdout, cmd.stderr, cmd.raw = stdout, stderr, true
+	cmd.stdout, cmd.stderr, cmd.output = stdout, stderr, call.Exact
 	return a.run(ctx, toolCode, cmd)
 }
 
@@ -62,7 +64,7 @@ func readCode(input json.RawMessage) (*command, error) {
 	case !programName.MatchString(in.Language):
 		return nil, fault.New(fault.BadInput, "language must be one program's name or path, such as python3, node or bash, not %.80q", in.Language)
 	}
-	cmd := &command{cwd: in.Cwd, env: in.Env}
+	cmd := &command{cwd: in.Cwd, env: in.Env, output: in.output()}
 	cmd.interpret(in.Language, *in.Code)
 	cmd.timeout, err = parseTimeout(in.Timeout, defaultTimeout)
 	return cmd, err

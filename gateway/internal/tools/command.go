@@ -40,9 +40,8 @@ type command struct {
 	// moreStdin, if it is not nil, follows stdin.
 	moreStdin      io.Reader
 	stdout, stderr io.Writer
-	// raw leaves secrets in the output, for the doors that promise exact bytes.
-	raw     bool
-	signals <-chan string
+	output         call.Output
+	signals        <-chan string
 	// strands is what the script means, if it is one that the Strands SDK sends to the SSH or Docker door.
 	strands strands.Operation
 	// shellCode says that argv is SHELL -c CODE, and opaque that stdin is the code for argv.
@@ -126,7 +125,7 @@ func (cmd *command) entry(tool string) audit.Entry {
 // run is the operation behind every command, whichever tool or door it came by.
 func (a Access) run(ctx context.Context, tool string, cmd *command) (exit Exit, err error) {
 	err = a.Do(ctx, a.Sandbox, call.Op{
-		Entry: cmd.entry(tool), Who: call.Anyone, Stdout: cmd.stdout, Stderr: cmd.stderr, Raw: cmd.raw,
+		Entry: cmd.entry(tool), Who: call.Anyone, Stdout: cmd.stdout, Stderr: cmd.stderr, Output: cmd.output,
 		Decide: cmd.decide,
 		Run: func(ctx context.Context, c *call.Call) (err error) {
 			if exit, err = cmd.execute(ctx, c); err == nil {

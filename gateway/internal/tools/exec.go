@@ -34,7 +34,7 @@ func (a Access) Exec(ctx context.Context, p Process) int {
 	stderr := &lineWriter{w: p.Stderr}
 	exit, err := a.exec(ctx, &command{
 		script: p.Script, argv: p.Argv, cwd: p.Cwd, env: p.Env, strands: recognise(p),
-		moreStdin: p.Stdin, stdout: p.Stdout, stderr: stderr, raw: true, signals: p.Signals,
+		moreStdin: p.Stdin, stdout: p.Stdout, stderr: stderr, output: call.Exact, signals: p.Signals,
 	})
 	if err == nil {
 		return exit.Code

@@ -54,6 +54,8 @@ func (a Access) startJob(ctx context.Context, cmd *command) (Result, error) {
 	if err != nil {
 		return nil, a.Fail(ctx, a.Sandbox, toolBash, err)
 	}
+	// A job's output is rendered as it is read, since that is when it must be final.
+	j.Render, cmd.output = cmd.output == call.Rendered, call.Masked
 	stdout, stderr := j.Writers()
 	lines := &lineWriter{w: stderr}
 	cmd.job, cmd.stdout, cmd.stderr = j, stdout, lines
@@ -109,7 +111,9 @@ func (a Access) readJob(ctx context.Context, tool, id string, record call.Record
 			if first(ctx, j); ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			result = jobResult{Report: j.Read(a.limits().MaxOutputChars)}
+			r, masker := j.Read(a.limits().MaxOutputChars), a.Sandbox.Masker()
+			r.Output, r.Error = masker.Text(r.Output), masker.Text(r.Error) // Rendering may have joined a secret's parts.
+			result = jobResult{Report: r}
 			return nil
 		},
 	})
