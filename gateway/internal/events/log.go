@@ -84,7 +84,7 @@ func (l *Log) add(e audit.Entry) {
 
 // After returns the events of this run whose Seq is above seq, in order. It waits until there is one.
 func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
-	for {
+	for closed := false; ; {
 		l.mu.Lock()
 		latest, dropped, changed := l.latest, l.dropped, l.changed
 		l.mu.Unlock()
@@ -93,11 +93,14 @@ func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
 		}
 		if i := slices.IndexFunc(latest, func(e audit.Entry) bool { return e.Seq > seq }); i >= 0 {
 			return slices.Clone(latest[i:]), nil
+		} else if closed {
+			return nil, ErrClosed
 		}
 		select {
 		case <-changed:
 		case <-l.closed:
-			return nil, ErrClosed
+			l.writer.Wait() // It may be adding the last event.
+			closed = true
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

@@ -43,20 +43,22 @@ func (s *Sandbox) LearnSecrets(entries []string) {
 
 func (s *Sandbox) learnEnvironment(info wire.Info) {
 	values := s.Spec().secretValues(info.Secrets)
+	s.secrets.fromCallers.Add(values...) // That keeps them hidden once a later runner has other values.
 	s.secrets.environment.Replace(values...)
 	s.secrets.environmentWords.Replace(slices.DeleteFunc(values, func(value string) bool {
 		return len(value) < minWordLen || strings.ContainsFunc(value, unicode.IsSpace)
 	})...)
 }
 
-// configure goes on hiding earlier values, which files may still hold, unless a name has left secret_env.
-func (sec *secrets) configure(old, next *Spec) {
-	if old != nil && slices.ContainsFunc(old.SecretEnv, func(name string) bool { return !slices.Contains(next.SecretEnv, name) }) {
-		for _, set := range []*mask.Set{&sec.configured, &sec.environment, &sec.environmentWords, &sec.fromCallers} {
-			set.Replace()
-		}
+// forget stops hiding earlier values if a name has left secret_env. Otherwise
+// they stay hidden, since files may still hold them. The runner of old must be gone.
+func (sec *secrets) forget(old, next *Spec) {
+	if slices.ContainsFunc(old.SecretEnv, func(name string) bool { return !slices.Contains(next.SecretEnv, name) }) {
+		sec.configured.Replace(next.secretValues(next.Env)...)
+		sec.fromCallers.Replace()
+		sec.environment.Replace()
+		sec.environmentWords.Replace()
 	}
-	sec.configured.Add(next.secretValues(next.Env)...)
 }
 
 // secretValues picks the values of the secret variables from entries of the form NAME=VALUE.

@@ -101,7 +101,7 @@ func (spec *Spec) sameRunner(next *Spec) bool {
 // rules or, if it cannot be kept, is gone.
 func (s *Sandbox) Apply(next *Spec) (wait func()) {
 	old := s.spec.Swap(next)
-	s.secrets.configure(old, next)
+	s.secrets.configured.Add(next.secretValues(next.Env)...)
 	s.Lock.Configure(next.Lock == config.Unlocked, next.lockTarget())
 	if old == nil {
 		return func() {}
@@ -122,7 +122,10 @@ func (s *Sandbox) Apply(next *Spec) (wait func()) {
 	s.Sessions.EndAll("ended when the sandbox's settings changed")
 	s.Jobs.Cancel(func(string) error { return fault.New(fault.Unreachable, "a reload changed the sandbox's settings") })
 	was, _, _ := s.Link.State()
-	stopped := s.Link.Stop(func() { _ = old.backend.Close() })
+	stopped := s.Link.Stop(func() {
+		_ = old.backend.Close()
+		s.secrets.forget(old, next)
+	})
 	return func() {
 		if <-stopped; next.Unusable == nil && (was != link.Stopped || next.Provisioner == nil) {
 			s.Link.Connect()

@@ -89,7 +89,7 @@ func (a Access) List(ctx context.Context) (list []Tool) {
 func (a Access) Call(ctx context.Context, name string, input json.RawMessage) (Result, error) {
 	d, err := find(name)
 	if err != nil {
-		return nil, err
+		return nil, a.Refuse(err)
 	}
 	return d.call(ctx, a, input)
 }
@@ -98,7 +98,7 @@ func (a Access) Call(ctx context.Context, name string, input json.RawMessage) (R
 func (a Access) Stream(ctx context.Context, name string, input json.RawMessage, stdout, stderr io.Writer) (Exit, error) {
 	d, err := find(name)
 	if err != nil {
-		return Exit{}, err
+		return Exit{}, a.Refuse(err)
 	}
 	if d.stream == nil {
 		return Exit{}, fault.New(fault.BadInput, "%s runs no command, so it has nothing to stream: ask for application/json", d.name)
