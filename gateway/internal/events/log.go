@@ -24,9 +24,10 @@ var (
 
 // A Log is safe for concurrent use.
 type Log struct {
-	queue  chan publication
+	write func(*audit.Entry) error
+	// turn holds a value while an event is written, so that the record and the readers get one order.
+	turn   chan struct{}
 	closed chan struct{}
-	writer sync.WaitGroup
 
 	mu      sync.Mutex
 	latest  []audit.Entry // guarded by mu; oldest first
@@ -34,41 +35,25 @@ type Log struct {
 	changed chan struct{} // guarded by mu; closed and replaced by each event
 }
 
-type publication struct {
-	entry   audit.Entry
-	written chan error
-}
-
 // NewLog returns a log that passes each event to write, one at a time. That
 // function stores the event and gives it its Seq, as [audit.Writer.Write] does.
 func NewLog(write func(*audit.Entry) error) *Log {
-	l := &Log{queue: make(chan publication), closed: make(chan struct{}), changed: make(chan struct{})}
-	l.writer.Go(func() {
-		for {
-			select {
-			case p := <-l.queue:
-				err := write(&p.entry)
-				if err == nil {
-					l.add(p.entry)
-				}
-				p.written <- err
-			case <-l.closed:
-				return
-			}
-		}
-	})
-	return l
+	return &Log{write: write, turn: make(chan struct{}, 1), closed: make(chan struct{}), changed: make(chan struct{})}
 }
 
 // Publish returns once e is in the record. If it cannot be written, no reader sees it.
 func (l *Log) Publish(e audit.Entry) error {
-	p := publication{e, make(chan error, 1)}
 	select {
-	case l.queue <- p:
-		return <-p.written
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
 	case <-l.closed:
 		return ErrClosed
 	}
+	err := l.write(&e)
+	if err == nil {
+		l.add(e)
+	}
+	return err
 }
 
 func (l *Log) add(e audit.Entry) {
@@ -99,8 +84,7 @@ func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
 		select {
 		case <-changed:
 		case <-l.closed:
-			l.writer.Wait() // It may be adding the last event.
-			closed = true
+			closed = true // One more look finds the last event.
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
@@ -109,6 +93,6 @@ func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
 
 // Close waits for the event that is being written, and ends every reader's wait.
 func (l *Log) Close() {
+	l.turn <- struct{}{}
 	close(l.closed)
-	l.writer.Wait()
 }
