@@ -90,9 +90,9 @@ func TestTheStepsOfACall(t *testing.T) {
 
 func TestOutputAndErrorsAreMasked(t *testing.T) {
 	c, s := newCaller(t, func(*audit.Entry) error { return nil })
-	for raw, want := range map[bool]string{false: "*** conf", true: secret + " conf"} {
+	for output, want := range map[Output]string{Masked: "*** conf", Rendered: "*** conf", Exact: secret + " conf"} {
 		var out strings.Builder
-		err := c.Do(t.Context(), s, Op{Who: Anyone, Stdout: &out, Raw: raw, Run: func(_ context.Context, c *Call) error {
+		err := c.Do(t.Context(), s, Op{Who: Anyone, Stdout: &out, Output: output, Run: func(_ context.Context, c *Call) error {
 			_, _ = io.WriteString(c.Stdout, secret[:5])
 			_, _ = io.WriteString(c.Stdout, secret[5:]+" conf")
 			return fault.New(fault.BadInput, "not %s", secret)
