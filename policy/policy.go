@@ -54,7 +54,8 @@ type Config struct {
 	Wrappers         []Wrapper
 }
 
-// A Set is a compiled policy. It is immutable, safe for concurrent use, and does no I/O.
+// A Set is a compiled policy. It is immutable, safe for concurrent use, and does no I/O
+// of its own: what it needs to know about files, it asks of [Scope.Files].
 type Set struct {
 	rules     *rules.Set
 	programs  *program.Table
@@ -167,6 +168,20 @@ type Scope struct {
 	Workspace, Home, TempDir string
 	// SpawnCheck is set when each program will be judged again as it starts.
 	SpawnCheck bool
+	// GHGate is set when gh sends its requests to a gate that judges them with [Set.API].
+	GHGate bool
+	// Files may be nil. A command that is allowed only where a file or a branch is new is then denied.
+	Files Files `json:"-"`
+}
+
+// Files answers questions about the sandbox's file system. It is asked only about the few
+// commands that are harmless where a file or a branch is new. Paths are absolute, and may hold "..".
+type Files interface {
+	// Missing reports whether it is certain that nothing is at path, not even a symbolic link.
+	Missing(path string) bool
+	// Peek returns the start of a regular file, or the first few names in a directory, each
+	// followed by a newline. ok is false if path cannot be read.
+	Peek(path string) (text string, ok bool)
 }
 
 func (sc Scope) facts() *fact.Scope {
@@ -184,6 +199,7 @@ func (s *Set) sandbox(sc Scope) *program.Sandbox {
 		// A placeholder for an unknown home directory lets the guardrails still protect ~.
 		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
 		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
+		GHGate: sc.GHGate, Files: sc.Files,
 	}
 }
 

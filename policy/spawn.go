@@ -150,10 +150,11 @@ func (sp *spawnChecker) judge(c *program.Call, needsPermit bool) (rules.Decision
 // judgeHidden judges a command that starts without a local exec: a busybox applet, a
 // program run by the dynamic loader, or a remote command. A remote command is denied
 // only by a forbid rule. Its parse errors are ignored, since it may not be shell code.
+// The same goes for the removal of a tree by find, whose commands each see only some files.
 func (sp *spawnChecker) judgeHidden(c *program.Call, run program.Run, needsPermit bool) (d rules.Decision, command string) {
 	d.Allowed = true
 	switch {
-	case run.Remote:
+	case run.Remote || run.OnlyRemovals:
 		_, _ = shell.Read(sp.sandbox, sp.set.programs, run, func(text string, facts []fact.Fact) bool {
 			if found := sp.set.rules.Decide(sp.scope, facts...); !found.Allowed && found.Rule != rules.DefaultDeny {
 				d, command = found, text

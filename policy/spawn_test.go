@@ -208,3 +208,23 @@ func BenchmarkSpawn(b *testing.B) {
 		})
 	}
 }
+
+func TestSpawnSeesRemovalsThroughWrappers(t *testing.T) {
+	expectSpawns(t, policytest.Compile(t, "merge-locked", policy.Config{}), `
+		forbid_destructive_remove find /home/agent -type f -exec rm {} +
+		forbid_destructive_remove find /home/agent -type f -exec env nice busybox rm {} +
+		forbid_destructive_remove find /home/agent -type f -exec sh -c rm·"$@" sh {} +
+		forbid_destructive_remove rm -rf /home/agent/.ssh
+		forbid_destructive_remove rm -rf ./.git < find . -name .git -exec rm -rf {} +
+		allow find /home/agent -name x -exec env rm {} +
+		allow find /home/agent -exec sh -c false·&&·git·push ;
+		allow git merge --continue
+	`)
+}
+
+func TestSpawnFindsThePushAboveAWrapper(t *testing.T) {
+	expectSpawns(t, policytest.Compile(t, "merge-unlocked", policy.Config{}), `
+		allow ssh host git-receive-pack·'r.git' < flock lock ssh < git push origin topic
+		forbid_git_push_bare ssh host git-receive-pack·'r.git' < flock lock ssh < make
+	`)
+}

@@ -1,17 +1,17 @@
 // Mistakes that are hard to undo. These rules allow nothing by themselves.
 
 @id("forbid_destructive_remove")
-@summary("removing /, a system directory or the home directory")
-@description("This removes or moves the root, a system directory, the home directory or a parent of the workspace. Name the files or directories inside the workspace that should go.")
+@summary("removing /, a system directory, the home directory, ~/.ssh or .git")
+@description("This removes or moves the root, a system directory, the home directory, a directory of keys such as ~/.ssh, a parent of the workspace or the workspace's .git. Name the files or directories inside the workspace that should go.")
 forbid (principal, action == Action::"file:delete", resource)
 when { context.recursive && context.vital };
 
 @id("forbid_secret_write")
 @summary("writing .env, *.pem or private keys")
-@description("This writes a file that holds secrets. Write a template such as .env.example instead, put a throwaway file in $TMPDIR, or ask the operator to list the file in allow_secret_files.")
+@description("This writes a file that holds secrets. Only a key tool or a copy of a template may make one, and only where none exists. Write a template such as .env.example instead, put a throwaway file in $TMPDIR, or ask the operator to list the file in allow_secret_files.")
 forbid (principal, action == Action::"file:write", resource)
 when { context.secret }
-unless { context.scratch };
+unless { context.scratch || context.new_secret };
 
 @id("forbid_device_write")
 @summary("writing to a block device")

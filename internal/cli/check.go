@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/localfs"
 	"github.com/sandgate/sandgate/internal/quote"
 	"github.com/sandgate/sandgate/policy"
 )
@@ -117,6 +118,7 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	settings.DisableRules = slices.Concat(settings.DisableRules, f.disabled)
 	c.scope.Locked, c.scope.Workspace = !f.unlocked, cmp.Or(c.scope.Workspace, "/workspace")
 	c.scope.TempDir = "/tmp/sandgate/tmp" // It stands for the private one that each sandbox has.
+	c.scope.Files = localfs.Files{}
 	if c.scope.Tool == "sandbox_shell" {
 		c.scope.Tool = "sandbox_bash"
 	}

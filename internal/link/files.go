@@ -53,6 +53,15 @@ func (r *Runner) Locate(ctx context.Context, request wire.Locate) (wire.Location
 	return result.Location, nil
 }
 
+// Inspect asks about a file for the policy. If the runner gives no answer, the result's OK is false.
+func (r *Runner) Inspect(ctx context.Context, request wire.Inspect) wire.Inspection {
+	result, err := r.ask(ctx, wire.Request{Inspect: &request}, nil)
+	if err != nil || result.Inspection == nil {
+		return wire.Inspection{}
+	}
+	return *result.Inspection
+}
+
 // Remove deletes a file, an empty directory or a symlink.
 func (r *Runner) Remove(ctx context.Context, path string, approve Approver) error {
 	_, err := r.ask(ctx, wire.Request{Remove: path}, approve)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/localfs"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -73,6 +74,14 @@ func locate(files *editor.Editor, r wire.Locate) wire.Location {
 		found.Unwritable = err.Error()
 	}
 	return found
+}
+
+func inspect(r wire.Inspect) *wire.Inspection {
+	if !r.Peek {
+		return &wire.Inspection{OK: localfs.Files{}.Missing(r.Path)}
+	}
+	text, ok := localfs.Files{}.Peek(r.Path)
+	return &wire.Inspection{Text: []byte(text), OK: ok}
 }
 
 func sendFile(files *editor.Editor, stream *wire.Stream, path string) (wire.Event, error) {

@@ -132,6 +132,7 @@ func (s *sandbox) configureGH() {
 		return
 	}
 	s.env["GH_CONFIG_DIR"], s.env["GH_NO_UPDATE_NOTIFIER"] = s.ghDir(), "1"
+	s.info.GHGate = true
 	hosts := s.ghHosts()
 	for _, host := range hosts {
 		variable := "GH_TOKEN"

@@ -111,6 +111,8 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 		return wire.Event{}, nil
 	case r.Locate != nil:
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
+	case r.Inspect != nil:
+		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
 	case r.Lock != nil:
 		return wire.Event{}, w.spawnCheck.SetLock(*r.Lock)
 	case r.Rules != nil:

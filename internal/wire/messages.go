@@ -18,11 +18,12 @@ const Version = 5
 // A Request has exactly one field set.
 type Request struct {
 	// Setup comes first, and once.
-	Setup  *Setup          `cbor:",omitempty"`
-	Run    *Run            `cbor:",omitempty"`
-	Signal *Signal         `cbor:",omitempty"`
-	Edit   *editor.Request `cbor:",omitempty"`
-	Locate *Locate         `cbor:",omitempty"`
+	Setup   *Setup          `cbor:",omitempty"`
+	Run     *Run            `cbor:",omitempty"`
+	Signal  *Signal         `cbor:",omitempty"`
+	Edit    *editor.Request `cbor:",omitempty"`
+	Locate  *Locate         `cbor:",omitempty"`
+	Inspect *Inspect        `cbor:",omitempty"`
 	// Read, Write and Remove are paths. The content follows a Write as Input.
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
@@ -81,6 +82,8 @@ type Info struct {
 	// SpawnCheck is set where the check is on. NoSpawnCheck says why one that was asked for is not.
 	SpawnCheck   bool
 	NoSpawnCheck string
+	// GHGate is set where gh sends its requests through the tunnel.
+	GHGate bool
 	// WriteConfinement is set where the kernel holds writes to the writable directories.
 	WriteConfinement bool
 	// Isolation is "namespaces" or "landlock" for an isolated local sandbox, and otherwise empty.
@@ -140,6 +143,18 @@ type Location struct {
 	Unwritable string `cbor:",omitempty"`
 }
 
+// Inspect asks one of the questions of policy.Files: Peek if that is set, and else Missing.
+type Inspect struct {
+	Path string
+	Peek bool `cbor:",omitempty"`
+}
+
+// An Inspection answers Inspect with the results of that method.
+type Inspection struct {
+	Text []byte `cbor:",omitempty"`
+	OK   bool   `cbor:",omitempty"`
+}
+
 // Input is a piece of a command's stdin or of a file. An empty one answers Event.Resolved.
 type Input struct {
 	Data Chunk `cbor:",omitempty"`
@@ -164,16 +179,17 @@ type Event struct {
 
 	Fault *fault.Error `cbor:",omitempty"`
 	// Done carries the result in whichever fields below belong to the request.
-	Done     bool           `cbor:",omitempty"`
-	Info     *Info          `cbor:",omitempty"`
-	Probe    *Probe         `cbor:",omitempty"`
-	Location Location       `cbor:",omitzero"`
-	ExitCode int            `cbor:",omitempty"`
-	DirGone  bool           `cbor:",omitempty"`
-	Shell    *ShellState    `cbor:",omitempty"`
-	TimedOut bool           `cbor:",omitempty"`
-	Text     string         `cbor:",omitempty"`
-	Entries  []editor.Entry `cbor:",omitempty"`
+	Done       bool           `cbor:",omitempty"`
+	Info       *Info          `cbor:",omitempty"`
+	Probe      *Probe         `cbor:",omitempty"`
+	Location   Location       `cbor:",omitzero"`
+	Inspection *Inspection    `cbor:",omitempty"`
+	ExitCode   int            `cbor:",omitempty"`
+	DirGone    bool           `cbor:",omitempty"`
+	Shell      *ShellState    `cbor:",omitempty"`
+	TimedOut   bool           `cbor:",omitempty"`
+	Text       string         `cbor:",omitempty"`
+	Entries    []editor.Entry `cbor:",omitempty"`
 }
 
 // ChunkSize is the most that a sender puts in one Chunk.

@@ -36,12 +36,12 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 		}
 		c.Entry.Tool = toolBash
 	}
-	verdict := cmd.judge(c)
+	verdict := cmd.judge(c, &runnerFiles{ctx: ctx, runner: c.Runner})
 	if verdict.NeedsStdin {
 		if err := cmd.readStdin(ctx); err != nil {
 			return err
 		}
-		verdict = cmd.judge(c)
+		verdict = cmd.judge(c, &runnerFiles{ctx: ctx, runner: c.Runner})
 	}
 	return c.Enforce(verdict)
 }
@@ -70,13 +70,15 @@ func (cmd *command) readStdin(ctx context.Context) error {
 	return nil
 }
 
-func (cmd *command) judge(c *call.Call) policy.Verdict {
+func (cmd *command) judge(c *call.Call, files policy.Files) policy.Verdict {
 	env := envMap(c.Sandbox.Spec().Env)
 	for _, name := range cmd.unset {
 		delete(env, name)
 	}
 	maps.Copy(env, cmd.env)
 	set, scope := c.Policy()
+	scope.Files = files
+	scope.GHGate = c.Runner.Info.GHGate && !slices.Contains(cmd.unset, "GH_CONFIG_DIR")
 	return set.Script(scope, policy.Script{
 		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
 		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,

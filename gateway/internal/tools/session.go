@@ -81,5 +81,5 @@ func (cmd *command) saveSession(c *call.Call, state *wire.ShellState, stderr *li
 func (cmd *command) deniedForVariables(c *call.Call) bool {
 	without := *cmd
 	without.env = nil
-	return !c.Sandbox.Spec().LogOnly() && !cmd.judge(c).Allowed && without.judge(c).Allowed
+	return !c.Sandbox.Spec().LogOnly() && !cmd.judge(c, nil).Allowed && without.judge(c, nil).Allowed
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandgate/sandgate/internal/localfs"
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
 	"github.com/sandgate/sandgate/policy"
@@ -74,6 +75,7 @@ func (s *supervisor) handleExec(n *notification) {
 		set, locked := s.activePolicy(policies)
 		scope := s.config.Scope
 		scope.Client, scope.Tool, scope.Locked = caller.Client, caller.Tool, locked
+		scope.Files = localfs.Files{}
 		v = set.Spawn(scope, p, parents)
 	}
 

@@ -105,10 +105,12 @@ type File struct {
 	Scratch bool `cedar:"scratch"`
 	// Secret is set for .env files, *.pem and private keys that
 	// allow_secret_files does not list.
-	Secret      bool `cedar:"secret"`
+	Secret bool `cedar:"secret"`
+	// NewSecret is set when a key tool, or a copy of a template, writes a secret file that does not exist yet.
+	NewSecret   bool `cedar:"new_secret"`
 	BlockDevice bool `cedar:"block_device"`
-	// Vital is set for the root, a system directory, the home directory and a parent
-	// of the workspace, and for a glob that matches everything in one of them.
+	// Vital is set for the root, a system directory, the home directory, its directories of
+	// keys, the workspace's parents and its .git, and for a glob that matches everything in one of them.
 	Vital bool `cedar:"vital"`
 }
 

@@ -36,6 +36,7 @@ func readCopy(c *program.Call, r *program.Report) {
 	default:
 		return
 	}
+	r.Rearranges = c.Name() == "mv" || c.Name() == "ln"
 	copyTo(c, r, sources, target)
 	if c.Name() == "mv" {
 		remove(c, r, true, sources...)
@@ -47,7 +48,12 @@ func readCopy(c *program.Call, r *program.Report) {
 func copyTo(c *program.Call, r *program.Report, sources []word, target word) {
 	full := program.Resolve(c.Dir, target)
 	if isBlockDevice(string(full)) || len(sources) == 1 && !strings.HasSuffix(string(target), "/") && !isDirectory(c, target, full) {
-		Write(c, r, target)
+		// Writing through a link would change the template too.
+		if c.Name() != "ln" && isTemplate(sources[0]) {
+			create(c, r, target)
+		} else {
+			Write(c, r, target)
+		}
 		return
 	}
 	for _, source := range sources {

@@ -74,10 +74,7 @@ func isSecret(full word) bool {
 	case name == ".env" || name == ".env*":
 		return true
 	case strings.HasPrefix(name, ".env."):
-		return !program.InList(".js .ts .mjs .cjs .py .md", ext) &&
-			!slices.ContainsFunc(strings.FieldsFunc(name, isSeparator), func(part string) bool {
-				return program.InList("example examples sample template tmpl tpl dist defaults schema", part)
-			})
+		return !program.InList(".js .ts .mjs .cjs .py .md", ext) && !isTemplate(full)
 	case ext != "":
 		return false
 	case strings.HasPrefix(name, "ssh_host_"):
@@ -110,7 +107,13 @@ const systemDirs = "/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /libx32 /med
 // isVital reports whether the clean path or glob p covers a directory that must
 // not be removed, or everything in one.
 func isVital(sandbox *program.Sandbox, p string) bool {
-	for program.InList("* ** .* *.* ?* .?* .??* .[!.]* .[^.]* ..?*", path.Base(p)) {
+	for {
+		if isIrreplaceable(sandbox, p) {
+			return true
+		}
+		if !program.InList("* ** .* *.* ?* .?* .??* .[!.]* .[^.]* ..?*", path.Base(p)) {
+			break
+		}
 		p = path.Dir(p)
 	}
 	if p == sandbox.Workspace {
@@ -133,4 +136,25 @@ func isVital(sandbox *program.Sandbox, p string) bool {
 		matched, _ := path.Match(pattern, dir) // a malformed pattern is a plain name
 		return matched
 	})
+}
+
+// keyDirs are the directories in a home directory that hold keys and logins.
+const keyDirs = ".ssh .gnupg .aws .azure .kube .password-store"
+
+// isIrreplaceable reports whether the clean path or glob p names a directory of keys, or the
+// history of the repository that the workspace is in.
+func isIrreplaceable(sandbox *program.Sandbox, p string) bool {
+	if !strings.Contains(p, "/.") {
+		return false
+	}
+	if program.InList("objects refs", path.Base(p)) && path.Base(path.Dir(p)) == ".git" {
+		p = path.Dir(p)
+	}
+	dir, name := path.Dir(p), word(path.Base(p))
+	if !name.HasPrefix(".") { // a glob matches a hidden name only if it begins with a dot
+		return false
+	}
+	isHome := dir == sandbox.Home || dir == "/root" || program.InList("/home /Users", path.Dir(dir))
+	return word(sandbox.Workspace).Within(dir) && name.MayEqual(".git") ||
+		isHome && slices.ContainsFunc(strings.Fields(keyDirs), name.MayEqual)
 }

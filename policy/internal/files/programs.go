@@ -10,7 +10,9 @@ import (
 // Register adds the programs that write, remove or change the mode of the files
 // in their arguments.
 func Register(t *program.Table) {
-	t.Add("rm", readRemove)
+	t.Add("rm unlink", readRemove)
+	t.Add("shred", readShred)
+	t.Add("mkdir", noteDirectories)
 	t.Add("find", readFind)
 	t.Add("chmod", readChmod)
 	t.Add("mkdir mkfifo mknod", readMkdir)
@@ -113,7 +115,7 @@ func readAwk(c *program.Call, r *program.Report) {
 func readOpenSSL(c *program.Call, r *program.Report) {
 	for i, arg := range c.Args[:len(c.Args)-1] {
 		if program.InList("-out -keyout --out --keyout", arg) {
-			Write(c, r, c.Args[i+1])
+			create(c, r, c.Args[i+1])
 		}
 	}
 }
@@ -124,9 +126,16 @@ func readKeygen(c *program.Call, r *program.Report) {
 		return
 	}
 	if o, ok := p.Last("-f"); ok {
-		Write(c, r, o.Value)
+		create(c, r, o.Value)
 		return
 	}
 	home := cmp.Or(word(c.Sandbox.Home), program.Unknown)
 	Write(c, r, home+"/.ssh/id_"+p.ValueOr("-t", "ed25519"))
+}
+
+// noteDirectories reports the directories that mkdir creates.
+func noteDirectories(c *program.Call, r *program.Report) {
+	for _, name := range (program.Flags{Value: "-m --mode"}).Parse(c.Args[1:]).Operands {
+		r.Makes = append(r.Makes, program.Resolve(c.Dir, name))
+	}
 }

@@ -76,6 +76,7 @@ func readClient(c *program.Call, r *program.Report) {
 	}
 	r.ReadOnly = isReadOnlyCommand(noun, verb) && strict == [2]word{noun, verb} && !p.Has("--web --show-token") &&
 		(!p.Has("-w") || command == "run list") && (noun != "auth" || !p.Has("-t"))
+	r.Rearranges = !r.ReadOnly // as gh pr checkout does
 }
 
 // commandWords finds the noun and the verb as gh's parser, cobra, does: it
@@ -156,13 +157,28 @@ func readAPI(c *program.Call, r *program.Report) {
 		q.Body, q.URL = c.Open(o.Value), withQuery(q.URL, word(query.Encode()))
 	}
 	facts, understood := q.Facts(c.Sandbox)
-	if !understood {
+	if !understood && (route != "graphql" || !goesThroughGate(c)) {
 		r.AddUnknown(c)
 	}
 	r.Add(facts...)
 	request, _ := facts[len(facts)-1].(fact.ForgeRequest)
 	// An unknown word could be a method or a field.
 	r.ReadOnly = !request.Writes && len(p.Operands) == 2 && !program.Join(c.Args, "").Has(program.UnknownArgs)
+}
+
+// goesThroughGate reports whether the gateway will judge the request of c on the wire.
+// gh finds the gate through GH_CONFIG_DIR, so that must reach it unchanged.
+func goesThroughGate(c *program.Call) bool {
+	if !c.Sandbox.GHGate || c.Name() != "gh" || c.Remote {
+		return false
+	}
+	for ; c != nil; c = c.Parent {
+		_, set := c.Env["GH_CONFIG_DIR"]
+		if set || c.GHConfigUnset || program.InList("env exec sudo doas su runuser pkexec systemd-run", c.Name()) {
+			return false
+		}
+	}
+	return true
 }
 
 func withQuery(address, query word) word {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
+	"github.com/sandgate/sandgate/policy/internal/wrap"
 )
 
 // An ancestor is a running process whose arguments are parsed as git's, whatever its name,
@@ -36,7 +37,7 @@ func (a ancestor) gitName() string {
 
 // isLauncher reports whether c is a shell or wrapper that may sit between git and its child.
 func isLauncher(c *program.Call) bool {
-	return program.InList(program.Shells, c.Name()) || program.InList("sshpass timeout", c.Name())
+	return program.InList(program.Shells, c.Name()) || wrap.IsLocal(c.Name())
 }
 
 // caller returns the nearest ancestor that is not a launcher.

@@ -91,6 +91,7 @@ func (g *command) subcommand(name string) {
 	g.report.ReadOnly = g.hasSafeConfig() && g.onlyReads(name)
 	g.runSettings(!g.report.ReadOnly)
 	g.runOptions(name)
+	g.report.Rearranges = !g.report.ReadOnly && !program.InList("init add commit config remote", name)
 	if g.call.FromKernel() && (g.transport(name) || g.isInternalStep(name)) {
 		return
 	}
@@ -101,6 +102,8 @@ func (g *command) subcommand(name string) {
 		g.remoteHelper()
 	case "receive-pack":
 		g.receivePack()
+	case "init":
+		g.initialize()
 	case "subtree":
 		g.subtree()
 	case "svn", "p4":

@@ -12,8 +12,12 @@ const strategyFlags = "-s -X --strategy --strategy-option"
 func (g *command) merge() {
 	p := program.Flags{
 		Value:         strategyFlags + " -m -F --message --file --into-name --cleanup",
-		OptionalValue: "-S", Bool: "--abort --quit --no-abort --no-quit", Abbreviated: true,
+		OptionalValue: "-S", Bool: "--abort --quit --continue --no-abort --no-quit --no-continue", Abbreviated: true,
 	}.Parse(g.args)
+	// --continue only commits a merge that was already begun, as git commit would.
+	if len(p.Operands) == 0 && enabled(p, "--continue", "--no-continue") {
+		return
+	}
 	if !enabled(p, "--abort", "--no-abort") && !enabled(p, "--quit", "--no-quit") && !wantsHelp(p) {
 		g.addMerges(p.Operands)
 	}

@@ -59,6 +59,7 @@ func (g *command) branch() {
 	p := g.parseBranch()
 	switch {
 	case len(p.Operands) == 0 || wantsHelp(p) || p.Has("-r --remotes") && p.Has("-d -D --delete"):
+	case p.Has("-m -M --move") && !p.Has("-d -D --delete -c -C --copy") && g.renamesHarmlessly(p.Operands):
 	case p.Has("-d -D --delete -m -M --move"):
 		g.move(p.Operands...)
 	case p.Has("-c -C --copy"):
@@ -71,7 +72,7 @@ func (g *command) branch() {
 // resetOnSwitch reads the options that reset a branch as it is checked out.
 func (g *command) resetOnSwitch() {
 	p := program.Flags{Value: "-b -B -c -C --create --force-create --orphan --reason", Bool: "--force", Abbreviated: true}.Parse(g.args)
-	if o, ok := p.Last("-B -C --force-create"); ok {
+	if o, ok := p.Last("-B -C --force-create"); ok && (!g.mayInspect(o.Value) || !g.isFirstBranch(o.Value)) {
 		g.move(o.Value)
 	}
 }

@@ -22,6 +22,10 @@ type Sandbox struct {
 	AllowSecretFiles         []string
 	// SpawnCheck is set when each program will be judged as it starts.
 	SpawnCheck bool
+	// GHGate is set when the gateway judges each request of gh on the wire.
+	GHGate bool
+	// Files is nil where the file system cannot be seen.
+	Files Files
 }
 
 // IsScratch reports whether the clean path p lies in the sandbox's own $TMPDIR.
@@ -48,6 +52,12 @@ type Call struct {
 	Remote bool
 	// WorktreeAdded is set once an earlier command has reported [Report.AddsWorktree].
 	WorktreeAdded bool
+	// GHConfigUnset is set once the script may have taken GH_CONFIG_DIR out of the environment.
+	GHConfigUnset bool
+	// Rearranged is set once an earlier command has reported [Report.Rearranges].
+	Rearranged bool
+	// Made reports whether an earlier command that is sure to have run listed a path in [Report.Makes]. It may be nil.
+	Made func(Word) bool
 	// WantOutput is set when something reads [Report.Output].
 	WantOutput bool
 	// Ancestors is set, in place of Parent, for a process that the kernel is about
@@ -95,6 +105,11 @@ type Report struct {
 	// AddsWorktree is set if the command adds a work tree to a repository outside
 	// $TMPDIR. A later git command in $TMPDIR could then move that repository's branches.
 	AddsWorktree bool
+	// Rearranges is set if the command can put an existing file under another path, or change
+	// a repository's branches or HEAD. What [Files] says is then out of date for later commands.
+	Rearranges bool
+	// Makes lists the clean paths of the directories that the command creates.
+	Makes []Word
 	// Output is what the command prints, apart from what its Runs print.
 	Output Word
 }
@@ -119,6 +134,9 @@ type Run struct {
 	Env    map[string]Word // shared: change it through Setenv
 	Stdin  Word
 	Remote bool
+	// OnlyRemovals is set for a second reading of a command, with a pattern in place of
+	// the files that it will be given. Only what it would remove is reported.
+	OnlyRemovals bool
 }
 
 // Command returns a run of args that inherits everything from c.

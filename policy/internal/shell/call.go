@@ -23,11 +23,11 @@ func (r *reader) call(call *syntax.CallExpr, redirects []*syntax.Redirect) {
 		for _, a := range call.Assigns {
 			r.assign(a)
 		}
-		r.redirect(redirects)
+		r.redirectCommand(args, redirects)
 		r.dispatch(args)
 		return
 	}
-	r.redirect(redirects)
+	r.redirectCommand(args, redirects)
 	before := r.fork()
 	for _, a := range call.Assigns {
 		r.assign(a)
@@ -58,6 +58,9 @@ func (r *reader) command(args []word) {
 	defer r.leave()
 	r.external(args)
 	r.builtin(args)
+	if program.InList("unset export declare typeset local", args[0]) && slices.Contains(args, "GH_CONFIG_DIR") {
+		r.ghConfigUnset = true
+	}
 }
 
 // external reports a command, and then the commands that it would run in turn.
@@ -72,6 +75,8 @@ func (r *reader) external(args []word) {
 	r.print(found.Output)
 	r.trackCopy(call)
 	r.worktreeAdded = r.worktreeAdded || found.AddsWorktree
+	r.rearranged = r.rearranged || found.Rearranges
+	r.noteMade(found.Makes)
 	if call.WantOutput && args[0] == "echo" && slices.ContainsFunc(args, func(w word) bool { return w.Has(`\`) }) {
 		r.echoedEscapes++
 	}
@@ -89,7 +94,12 @@ func (r *reader) newCall(args []word) *program.Call {
 	if len(r.files) > 0 {
 		written = r.fileContent
 	}
+	var made func(word) bool
+	if r.madeDirs > 0 {
+		made = r.wasMade
+	}
 	return &program.Call{
+		Made: made, Rearranged: r.rearranged, GHConfigUnset: r.ghConfigUnset,
 		Written: written, WorktreeAdded: r.worktreeAdded, Dash: r.frame.dash,
 		Sandbox: r.sandbox, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,

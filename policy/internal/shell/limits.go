@@ -24,6 +24,7 @@ const (
 	maxBraceWords = 1024
 	maxBraces     = 64 // in one word
 	maxLoopPasses = 256
+	maxMadeDirs   = 16 // later ones are not remembered
 
 	maxStatements = 100_000 // at the top level of one script
 	maxOperators  = 10_000  // in one arithmetic or [[ ]] expression

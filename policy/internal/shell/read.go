@@ -6,6 +6,7 @@ package shell
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -42,6 +43,9 @@ type reader struct {
 	pipes           map[word]word
 	files           map[word]*capture
 	worktreeAdded   bool // a command has reported AddsWorktree
+	ghConfigUnset   bool // a builtin has named GH_CONFIG_DIR
+	rearranged      bool // a command has reported Rearranges
+	madeDirs        int  // how many directories noteMade has recorded
 	aliases         map[word][]word
 	// volatile are the variables that can change without an assignment to their name.
 	volatile          map[string]bool
@@ -69,6 +73,10 @@ type frame struct {
 	out    *capture // nil when nothing reads the output
 	parent *program.Call
 	remote bool
+	// onlyRemovals is set within a run that has OnlyRemovals.
+	onlyRemovals bool
+	// command is the simple command whose redirections are being opened, if there is one.
+	command []word
 	// passes is how often the loops around the statement repeat it.
 	passes int
 	// concurrent is set inside a pipeline or a background job, and conditional
@@ -112,6 +120,9 @@ func (r *reader) start(run program.Run) {
 	outerState, outerFrame := r.fork(), r.frame
 	r.state = state{env: run.Env, dir: run.Dir, name: word(run.Shell)}
 	r.frame.stdin, r.frame.remote = run.Stdin, run.Remote
+	if run.OnlyRemovals {
+		r.frame.onlyRemovals, r.frame.out = true, nil
+	}
 	if run.Shell == "" {
 		r.external(run.Args)
 	} else {
@@ -146,7 +157,16 @@ func (r *reader) print(text word) {
 }
 
 func (r *reader) report(command string, facts ...fact.Fact) {
-	if r.charge(commandWork*len(facts)+len(command)) && !r.visit(command, facts) {
+	if !r.charge(commandWork*len(facts) + len(command)) {
+		return
+	}
+	if r.frame.onlyRemovals {
+		facts = slices.DeleteFunc(facts, func(f fact.Fact) bool {
+			_, removes := f.(fact.FileDelete)
+			return !removes
+		})
+	}
+	if !r.visit(command, facts) {
 		r.fail(errStopped)
 	}
 }

@@ -11,6 +11,13 @@ import (
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
+// redirectCommand opens the redirections of the simple command args.
+func (r *reader) redirectCommand(args []word, list []*syntax.Redirect) {
+	r.frame.command = args
+	r.redirect(list)
+	r.frame.command = nil
+}
+
 // redirect reports the files that are opened, and changes the frame's streams.
 func (r *reader) redirect(list []*syntax.Redirect) {
 	for _, rd := range list {
@@ -87,6 +94,9 @@ func (r *reader) open(rd *syntax.Redirect, name word, write bool) {
 	}
 	file := files.Describe(r.sandbox, r.state.dir, name)
 	if shown := rd.Op.String() + " " + name.String(); write {
+		if file.Secret && !file.Scratch && len(r.frame.command) > 0 {
+			file.NewSecret = files.PrintsNewSecret(r.newCall(r.frame.command), name)
+		}
 		r.report(shown, fact.FileWrite{File: file})
 	} else {
 		r.report(shown, fact.FileRead{File: file})

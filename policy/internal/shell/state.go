@@ -102,7 +102,7 @@ func element(values []word, i int) word {
 func (r *reader) set(name string, value word) {
 	r.runPromptVariable(name, value)
 	_, all := r.state.vars[allExport]
-	if _, exported := r.state.env[name]; exported || all || name == "PATH" || name == "TMPDIR" {
+	if _, exported := r.state.env[name]; exported || all || name == "PATH" || name == "TMPDIR" || name == "GH_CONFIG_DIR" {
 		r.export(name, value)
 	} else {
 		r.setArray(name, []word{value})

@@ -183,11 +183,11 @@ func (r *reader) caseClause(clause *syntax.CaseClause) {
 func (r *reader) repeat(body func()) {
 	r.frame.conditional, r.frame.stdinUntouched = true, false
 	for r.err == nil {
-		before, mark := r.fork(), len(r.jumps)
+		before, mark, rearranged := r.fork(), len(r.jumps), r.rearranged
 		body()
 		r.joinJumps(mark)
 		r.join(before)
-		if r.state.equal(before) {
+		if r.state.equal(before) && r.rearranged == rearranged {
 			return
 		}
 	}

@@ -53,3 +53,21 @@ func (r *reader) trackCopy(c *program.Call) {
 		}
 	}
 }
+
+// madePrefix begins the name of a pseudo-variable that marks a directory as created. As a variable,
+// the mark is lost where the command that made the directory may have been skipped.
+const madePrefix = "-made "
+
+func (r *reader) noteMade(dirs []word) {
+	for _, dir := range dirs {
+		if r.madeDirs < maxMadeDirs && dir.IsConstant() && !r.frame.remote {
+			r.madeDirs++
+			r.setArray(madePrefix+string(dir), nil)
+		}
+	}
+}
+
+func (r *reader) wasMade(dir word) bool {
+	values, marked := r.state.vars[madePrefix+string(dir)]
+	return marked && len(values) == 0
+}

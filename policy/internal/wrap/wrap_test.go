@@ -48,6 +48,8 @@ func TestWrappers(t *testing.T) {
 		allow docker run --rm image echo git push
 		allow tmux send-keys 'print("git push")' Enter
 		allow find . -name '*.go' -print0 | xargs -0 grep -l 'git push'
+		forbid_destructive_remove fd -H . ~ -X env rm -rf
+		allow fd -e pyc . ~ -x rm
 		allow sudo -l git push
 		allow timeout 5 echo git push
 		allow git ls-files | xargs git add

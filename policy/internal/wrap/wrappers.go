@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
@@ -43,9 +44,19 @@ type Wrapper struct {
 	transparent bool
 }
 
+// builtin returns the table of wrappers, which is built once.
+var builtin = sync.OnceValue(wrappers)
+
+// IsLocal reports whether name is a built-in wrapper that takes no subcommand, and runs its command on this machine.
+func IsLocal(name word) bool {
+	return slices.ContainsFunc(builtin(), func(w Wrapper) bool {
+		return !w.remote && !strings.Contains(w.Command, " ") && strings.Contains(","+w.Command+",", ","+string(name)+",")
+	})
+}
+
 // Register adds this package's readers, and the operator's own wrappers.
 func Register(t *program.Table, extra []Wrapper) error {
-	for _, w := range slices.Concat(wrappers(), extra) {
+	for _, w := range slices.Concat(builtin(), extra) {
 		words := strings.Fields(w.Command)
 		if len(words) == 0 || strings.ContainsAny(words[0], "/*") || w.Operands < 0 {
 			return fmt.Errorf("wrapper %q: command must begin with a program's name, without a directory, and operands must not be negative", w.Command)
@@ -54,7 +65,7 @@ func Register(t *program.Table, extra []Wrapper) error {
 	}
 	t.Add("env", readEnv)
 	t.Add("xargs", readXargs)
-	t.Add("parallel", readParallel)
+	t.Add("parallel env_parallel sem", readParallel)
 	t.Add("find", readFind)
 	t.Add("fd fdfind", readFd)
 	t.Add("su runuser", readSu)

@@ -5,11 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandgate/sandgate/policy/internal/files"
 	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
 // maxInput is the longest input that is split into arguments for xargs. Longer input is unknown.
 const maxInput = 1024
+
+// maxTrees is how many of the roots of one find are followed into its command. Vital ones are preferred.
+const maxTrees = 32
 
 func readXargs(c *program.Call, r *program.Report) {
 	p := program.Flags{
@@ -81,10 +85,13 @@ func xargsItems(c *program.Call, p program.Parsed, lines bool) (items []word) {
 	return items
 }
 
-// readParallel follows GNU parallel, which gives each job to a shell.
+// readParallel follows GNU parallel, which gives each job to a shell. With -q it first quotes each word.
 func readParallel(c *program.Call, r *program.Report) {
 	p := program.Flags{
-		Value:         "-a -C -d -E -I -j -L -n -N -P -S --arg-file --colsep --delay --delimiter --env --halt --jobs --joblog --max-args --results --retries --sshlogin --timeout --tmpdir --workdir",
+		Value: "-a -C -d -E -I -j -L -n -N -P -S --arg-file --colsep --delay --delimiter --env --halt --jobs --joblog --max-args --results --retries --sshlogin --timeout --tmpdir --workdir " +
+			"-s --max-procs --max-chars --max-replace-args --load --memfree --nice --tagstring --tag-string --wd --id --block --header --termseq",
+		// --tag and --null are listed so that they are not taken for abbreviations.
+		Bool: "--quote --tag --null", Abbreviated: true,
 		StopAtOperand: true,
 	}.Parse(c.Args[1:])
 	command, items := p.Operands, xargsItems(c, p, true)
@@ -101,6 +108,13 @@ func readParallel(c *program.Call, r *program.Report) {
 		switch {
 		case len(command) == 0:
 			r.Runs = append(r.Runs, c.Script(item))
+		case p.Has("-q --quote") && len(line) > maxInput:
+			r.Runs = append(r.Runs, c.Command(append(replace(command, mark, program.Unknown), program.UnknownArgs)))
+			return
+		case p.Has("-q --quote") && line.Has(mark):
+			r.Runs = append(r.Runs, c.Command(replace(command, mark, item)))
+		case p.Has("-q --quote"):
+			r.Runs = append(r.Runs, c.Command(append(slices.Clone(command), item)))
 		case len(line) > maxInput:
 			r.Runs = append(r.Runs, c.Script(line+" "+program.UnknownArgs))
 			return
@@ -115,11 +129,31 @@ func readParallel(c *program.Call, r *program.Report) {
 func readFd(c *program.Call, r *program.Report) {
 	if i := slices.IndexFunc(c.Args, func(w word) bool { return program.InList("-x -X --exec --exec-batch", w) }); i > 0 {
 		r.Runs = append(r.Runs, c.Command(append(replace(c.Args[i+1:], "{}", program.Unknown), program.Unknown)))
+		command := c.Args[i+1:]
+		if !program.Join(command, " ").Has("{") {
+			command = append(slices.Clone(command), "{}")
+		}
+		r.Runs = append(r.Runs, runOnTrees(c, c.Command(nil), command, fdTrees(c, c.Args[1:i]))...)
 	}
 }
 
+// fdTrees returns the glob ROOT/** for each root in the arguments of fd, unless they select files.
+func fdTrees(c *program.Call, args []word) (trees []word) {
+	p := program.Flags{Value: "-t --type"}.Parse(args)
+	selects := func(o program.Option) bool {
+		return !program.InList("-H -I -u -t --hidden --no-ignore --unrestricted --type", o.Name)
+	}
+	if len(p.Operands) < 2 || p.Operands[0] != "" && p.Operands[0] != "." || slices.ContainsFunc(p.Options, selects) {
+		return nil
+	}
+	for _, root := range p.Operands[1:] {
+		trees = append(trees, program.Resolve(c.Dir, root+"/**"))
+	}
+	return trees
+}
+
 func readFind(c *program.Call, r *program.Report) {
-	args := c.Args[1:]
+	args, first := c.Args[1:], true
 	for i := 0; i < len(args); i++ {
 		if !program.InList("-exec -execdir -ok -okdir", args[i]) {
 			continue
@@ -132,8 +166,35 @@ func readFind(c *program.Call, r *program.Report) {
 		if args[i].Has("dir") {
 			run.Dir = program.Unknown
 		}
-		r.Runs, i = append(r.Runs, run), end
+		r.Runs = append(r.Runs, run)
+		if first {
+			r.Runs = append(r.Runs, runOnTrees(c, run, args[i+1:end], files.FoundTrees(c, i+1))...)
+		}
+		i, first = end, false
 	}
+}
+
+// runOnTrees returns copies of run in which the {} of command stands for every file in a
+// tree, so that its removal is seen through any wrapper or shell.
+func runOnTrees(c *program.Call, run program.Run, command, trees []word) (runs []program.Run) {
+	if len(trees) > maxTrees {
+		trees = slices.DeleteFunc(trees, func(tree word) bool { return !files.Describe(c.Sandbox, c.Dir, tree).Vital })
+	}
+	for _, tree := range trees[:min(len(trees), maxTrees)] {
+		// Within a shell's script, such a character would change how the script parses.
+		inScript := tree
+		if strings.ContainsAny(string(tree), "'\"`()<>|&;$\\ \n") {
+			inScript = program.Unknown
+		}
+		run.Args, run.OnlyRemovals = replace(command, "{}", inScript), true
+		for i, arg := range command {
+			if arg == "{}" {
+				run.Args[i] = tree
+			}
+		}
+		runs = append(runs, run)
+	}
+	return runs
 }
 
 func replace(args []word, placeholder, with word) []word {
