@@ -50,10 +50,7 @@ func (c *Config) normalizeForges(at keyPath) {
 		}
 		normalizeForgeURL(at.key("url"), &f.URL)
 		normalizeForgeURL(at.key("api_url"), &f.APIURL)
-		if f.URL == "https://github.com" {
-			f.APIURL = cmp.Or(f.APIURL, "https://api.github.com")
-		}
-		f.APIURL = cmp.Or(f.APIURL, f.URL+"/api/v3")
+		f.APIURL = cmp.Or(f.APIURL, defaultAPIURL(f.URL))
 		f.Username = cmp.Or(f.Username, "x-access-token")
 		if strings.Contains(f.Username, ":") {
 			at.key("username").errorf("cannot hold a colon")
@@ -70,6 +67,16 @@ func (c *Config) normalizeForges(at keyPath) {
 			at.warnf("the forge lists no sandboxes, so none can use it")
 		}
 	}
+}
+
+// defaultAPIURL returns where GitHub serves the API of the site at address. The sites
+// that it hosts have theirs on a subdomain, and an Enterprise server has it below a path.
+func defaultAPIURL(address string) string {
+	host, secure := strings.CutPrefix(address, "https://")
+	if secure && !strings.Contains(host, "/") && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
+		return "https://api." + host
+	}
+	return address + "/api/v3"
 }
 
 func (f *Forge) checkRepositories(at keyPath) {
