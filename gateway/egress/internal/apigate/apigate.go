@@ -32,7 +32,7 @@ const (
 	ruleUnreadable = "forge_api_unreadable"
 )
 
-const allowedWrites = "Through the gateway you can open, edit and comment on pull requests and issues; leave the rest to a person."
+const allowedWrites = "Through the gateway you can open, edit, comment on and react to pull requests and issues; leave the rest to a person."
 
 type gate struct {
 	forges []*forge.Forge

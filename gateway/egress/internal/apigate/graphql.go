@@ -16,12 +16,14 @@ import (
 const (
 	allowedMutations = `createPullRequest updatePullRequest closePullRequest reopenPullRequest
 		markPullRequestReadyForReview convertPullRequestToDraft requestReviews requestReviewsByLogin
-		createIssue updateIssue closeIssue reopenIssue
+		createIssue updateIssue closeIssue reopenIssue updateIssueIssueType
+		addSubIssue removeSubIssue reprioritizeSubIssue addBlockedBy removeBlockedBy
+		resolveReviewThread unresolveReviewThread addReaction removeReaction
 		addComment updateIssueComment addPullRequestReview addPullRequestReviewThreadReply
 		addLabelsToLabelable removeLabelsFromLabelable
 		addAssigneesToAssignable removeAssigneesFromAssignable replaceActorsForAssignable`
 	// subjectKeys are the input keys that hold the id of the node that a mutation changes.
-	subjectKeys = "repositoryId pullRequestId issueId subjectId labelableId assignableId pullRequestReviewThreadId id"
+	subjectKeys = "repositoryId pullRequestId issueId subjectId labelableId assignableId pullRequestReviewThreadId threadId id"
 	// secretFields hold a credential, or a URL that is one.
 	secretFields = "tempCloneToken tarballUrl zipballUrl downloadUrl verificationToken"
 )

@@ -80,6 +80,8 @@ func TestGraphQLGetsTheTokenOfItsRepository(t *testing.T) {
 		`{ viewer { login } }`:                                                                 "acme-token",
 		`{ repository(owner: "beta", name: "lib") { id } }`:                                    "beta-token",
 		`{ organization(login: "beta") { repository(name: "lib") { id } } }`:                   "beta-token",
+		`mutation { unresolveReviewThread(input: {threadId: "T"}) { x } }`:                     "beta-token",
+		`mutation { removeReaction(input: {subjectId: "I"}) { x } }`:                           "beta-token",
 		`{ node(id: "PR_1") { id } }`:                                                          "beta-token",
 		`mutation { addPullRequestReview(input: {pullRequestId: "P", event: COMMENT}) { x } }`: "beta-token",
 	} {

@@ -18,7 +18,7 @@ type writeRoute struct{ methods, pattern, keys string }
 const issueKeys = "title body labels assignee assignees milestone type"
 
 func writeRoutes() []writeRoute {
-	return []writeRoute{
+	routes := []writeRoute{
 		{"POST", "pulls", "title body head head_repo base draft issue maintainer_can_modify"},
 		{"PATCH", "pulls/#", "title body state base maintainer_can_modify"},
 		{"POST DELETE", "pulls/#/requested_reviewers", "reviewers team_reviewers"},
@@ -33,7 +33,16 @@ func writeRoutes() []writeRoute {
 		{"POST PUT", "issues/#/labels", "labels"},
 		{"DELETE", "issues/#/labels/*", ""},
 		{"POST DELETE", "issues/#/assignees", "assignees"},
+		{"POST", "issues/#/sub_issues", "sub_issue_id replace_parent"},
+		{"DELETE", "issues/#/sub_issue", "sub_issue_id"},
+		{"PATCH", "issues/#/sub_issues/priority", "sub_issue_id after_id before_id"},
+		{"POST", "issues/#/dependencies/blocked_by", "issue_id"},
+		{"DELETE", "issues/#/dependencies/blocked_by/#", ""},
 	}
+	for subject := range strings.FieldsSeq("issues/# issues/comments/# pulls/comments/# comments/# releases/#") {
+		routes = append(routes, writeRoute{"POST", subject + "/reactions", "content"}, writeRoute{"DELETE", subject + "/reactions/#", ""})
+	}
+	return routes
 }
 
 const (

@@ -47,6 +47,23 @@ func TestAWriteIsSentAsItWasJudged(t *testing.T) {
 	f.passes(t, "DELETE /repos/acme/app/issues/1/labels/area%2Fui", "")
 }
 
+func TestReactionsAndLinksBetweenIssuesPass(t *testing.T) {
+	f := newFixture(t, nil)
+	for request, body := range map[string]string{
+		"POST issues/1/reactions":                   `{"content":"+1"}`,
+		"POST pulls/comments/1/reactions":           `{"content":"eyes"}`,
+		"DELETE issues/comments/1/reactions/2":      "",
+		"POST issues/1/sub_issues":                  `{"replace_parent":true,"sub_issue_id":2}`,
+		"DELETE issues/1/sub_issue":                 `{"sub_issue_id":2}`,
+		"PATCH issues/1/sub_issues/priority":        `{"after_id":3,"sub_issue_id":2}`,
+		"POST issues/1/dependencies/blocked_by":     `{"issue_id":2}`,
+		"DELETE issues/1/dependencies/blocked_by/2": "",
+	} {
+		equal(t, request, f.passes(t, strings.Replace(request, " ", " /repos/acme/app/", 1), body).body, body)
+		f.refuses(t, ruleRepository, strings.Replace(request, " ", " /repos/other/app/", 1), body)
+	}
+}
+
 func TestRESTRefusals(t *testing.T) {
 	f := newFixture(t, nil)
 	const app = " /repos/acme/app/"
