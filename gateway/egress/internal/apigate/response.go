@@ -15,7 +15,7 @@ const (
 	// maxResponse limits JSON responses, which are buffered. Other responses are streamed.
 	maxResponse     = 16 << 20
 	responseHeaders = `Content-Type Content-Disposition ETag Last-Modified Retry-After X-Poll-Interval
-		X-GitHub-Media-Type X-GitHub-Request-Id X-GitHub-Enterprise-Version X-OAuth-Scopes X-Accepted-OAuth-Scopes
+		X-GitHub-Media-Type X-GitHub-Request-Id X-GitHub-Enterprise-Version X-OAuth-Scopes X-Accepted-OAuth-Scopes X-GitHub-SSO
 		X-RateLimit-Limit X-RateLimit-Remaining X-RateLimit-Used X-RateLimit-Reset X-RateLimit-Resource`
 )
 
@@ -28,7 +28,7 @@ var (
 
 // relay sends c upstream and copies the response to w. On an error it has written nothing.
 func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *forge.Event) error {
-	response, err := g.fetch(r, c)
+	response, redirected, err := g.fetch(r, c)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,16 @@ func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *for
 	status := response.StatusCode
 	event.Status = status
 	switch {
+	case isRedirect(response): // fetch has checked it, and left it for the client to follow
+		w.Header().Set("Location", response.Header.Get("Location"))
+		w.WriteHeader(status)
+		return nil
+	case redirected && status >= http.StatusBadRequest: // the error page may quote the signed address
+		code := fault.Unreachable
+		if status == http.StatusNotFound {
+			code = fault.NotFound
+		}
+		return newError(code, "%s, to which the forge redirected, refused the download with status %d", response.Request.URL.Host, status)
 	case c.forge == nil && (status == http.StatusUnauthorized || status == http.StatusNotFound):
 		return newError(fault.NotFound, "%s was not found without a token. The gateway adds its own only for the `repositories` under `forges`", c.route)
 	case status == http.StatusUnauthorized: // gh would advise logging in
@@ -44,13 +54,14 @@ func (g *gate) relay(w http.ResponseWriter, r *http.Request, c *call, event *for
 		return newError(fault.Unreachable, "the answer is in an encoding that the gateway did not ask for")
 	}
 	var whole []byte
-	if isAPIJSON(c.route, response.Header.Get("Content-Type")) {
+	isAsset := redirected && c.route.matches("repos/*/*/releases/assets/#")
+	if !isAsset && isAPIJSON(c.route, response.Header.Get("Content-Type")) {
 		if whole, err = readJSON(response.Body); err != nil {
 			return err
 		}
 	}
 	copyHeaders(w.Header(), response.Header, responseHeaders)
-	if links := pageLinks(r, response.Header); links != "" {
+	if links := pageLinks(r, response.Header); links != "" && !redirected {
 		w.Header().Set("Link", links)
 	}
 	w.WriteHeader(status)

@@ -47,12 +47,17 @@ func TestRedirects(t *testing.T) {
 	body, _ := redirect("GET", storage.URL+"/api/v3/repos/acme/app?signature=x")
 	equal(t, "the download", body, "the log")
 	equal(t, "the token elsewhere", storage.take()[0].token, "")
-	for to, token := range map[string]string{
-		"/api/v3/repos/acme/app/pulls/1": "acme-token", "/api/v3/repos/other/app": "", "/api/v3/repos/acme/app/hooks": "",
-		"/repos/acme/app": "", "/api/v3/repos/acme/app/%2e%2e/%2e%2e/other/app": "",
+	for _, to := range []string{
+		"/api/v3/repos/acme/app/zip?signature=x", "/repos/acme/app", "/api/v3/repos/acme/app/%2e%2e/%2e%2e/other/app",
 	} {
 		_, sent := redirect("GET", to)
-		equal(t, "the token at "+to, sent[1].token, token)
+		equal(t, "the token at "+to, sent[1].token, "")
+	}
+	for _, root := range []string{"", "/api/v3"} {
+		w := f.do("GET "+root+"/repos/acme/app/issues?page=2", "", "Time-Zone: "+f.URL+"/api/v3/repos/acme/lib/a%2Fb?page=2")
+		equal(t, "a redirect within the API", w.Header().Get("Location"), root+"/repos/acme/lib/a%2Fb?page=2")
+		equal(t, "its status", w.Code, http.StatusTemporaryRedirect)
+		equal(t, "its requests", len(f.take()), 1)
 	}
 	for _, c := range []struct {
 		method, to, says string
@@ -61,7 +66,7 @@ func TestRedirects(t *testing.T) {
 		{"POST", "/api/v3/repos/acme/app/merges", "does not follow", 1},
 		{"GET", "ftp://127.0.0.1/x", "does not follow", 1},
 		{"GET", "/api/v3/repositories/7/issues", "has moved", 1},
-		{"GET", "/api/v3/repos/acme/app/issues", "more than 5 times", 6},
+		{"GET", "/api/v3/repos/acme/app/issues?again", "more than 5 times", 6},
 	} {
 		if body, sent := redirect(c.method, c.to); !strings.Contains(body, c.says) || len(sent) != c.requests {
 			t.Errorf("%+v: got %s after %d requests", c, body, len(sent))
