@@ -14,7 +14,10 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 )
 
-const standInToken = "ghp_standInTokenOfTheGateway"
+const (
+	standInToken = "ghp_standInTokenOfTheGateway"
+	standInSSO   = "https://forge.example/orgs/acme/sso?authorization_request=A1"
+)
 
 // standInGraph is all that the stand-in knows. A query gets the parts that it
 // selects, whatever its arguments, and null for the rest.
@@ -23,6 +26,7 @@ const standInGraph = `{
 	"repository": {
 		"id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE", "hasIssuesEnabled": true,
 		"defaultBranchRef": {"name": "main"}, "mergeCommitAllowed": true,
+		"issueTypes": {"nodes": [{"id": "IT_1", "name": "Bug"}]},
 		"labels": {"nodes": [{"id": "L_1", "name": "bug"}]},
 		"pullRequests": {"totalCount": 1, "nodes": [PULL]}, "pullRequest": PULL, "issue": ISSUE, "issueOrPullRequest": ISSUE
 	},
@@ -40,13 +44,16 @@ const (
 type standIn struct {
 	*httptest.Server
 	graph map[string]any
+	// storage is the other host, to which downloads are redirected.
+	storage *httptest.Server
 
 	mu     sync.Mutex
 	writes []string // each mutation's name, or a REST write's method and path
 }
 
 func newStandIn(t testing.TB) *standIn {
-	s := &standIn{}
+	s := &standIn{storage: httptest.NewServer(http.HandlerFunc(serveStorage))}
+	t.Cleanup(s.storage.Close)
 	noError(t, json.Unmarshal([]byte(strings.NewReplacer("PULL", standInPull, "ISSUE", standInIssue).Replace(standInGraph)), &s.graph))
 	s.Server = httptest.NewServer(s)
 	t.Cleanup(s.Close)
@@ -79,6 +86,16 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case path == "/api/graphql":
 		s.graphQL(w, r.Body)
+	case path == "/repos/acme/app/releases/tags/sso":
+		w.Header().Set("X-GitHub-SSO", "required; url="+standInSSO)
+		w.WriteHeader(http.StatusForbidden)
+		fmt.Fprint(w, `{"message": "Resource protected by organization SAML enforcement."}`)
+	case path == "/repos/acme/app/releases/tags/v1":
+		fmt.Fprint(w, strings.ReplaceAll(standInRelease, "API", s.URL+"/api/v3/repos/acme/app"))
+	case standInDownloads[path] != "":
+		http.Redirect(w, r, s.storage.URL+standInDownloads[path]+"?token="+standInSignature, http.StatusFound)
+	case path == "/repos/acme/app/branches/master":
+		http.Redirect(w, r, s.URL+"/api/v3/repos/acme/app/branches/main", http.StatusMovedPermanently)
 	case path == "/repos/acme/app/issues" && r.URL.Query().Has("page"):
 		fmt.Fprint(w, `[{"number": 2}]`)
 	case path == "/repos/acme/app/issues":

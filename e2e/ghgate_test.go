@@ -57,33 +57,42 @@ func TestGHWorksWithNoSetUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := open(t)
-			for _, c := range []struct{ command, prints, writes string }{
-				{"pr list", "Mend the parser", ""},
-				{"pr view 1", "Mend the parser", ""},
-				{"pr create --head topic --title Topic --body Text", "/pull/3", "createPullRequest"},
-				{"pr edit 1 --title New", "/pull/1", "updatePullRequest"},
-				{"pr comment 1 --body Text", "", "addComment"},
-				{"pr review 1 --comment --body Text", "", "addPullRequestReview"},
-				{"pr ready 1", "", "markPullRequestReadyForReview"},
-				{"pr close 1", "", "closePullRequest"},
-				{"issue create --title Fault --body Text", "/issues/4", "createIssue"},
-				{"issue edit 2 --title New", "", "updateIssue"},
-				{"issue comment 2 --body Text", "", "addComment"},
-				{"issue close 2", "", "closeIssue"},
-				{"api repos/acme/app/issues/2/comments -f body=Text", "", "POST /repos/acme/app/issues/2/comments"},
-				{"api --paginate repos/acme/app/issues --jq '.[].number'", "1\n2\n", ""},
-				{"api repos/acme/app", `"temp_clone_token": ""`, ""},
-			} {
-				contains(t, c.command, s.unseen(t, "gh "+c.command).ok(t).Output, c.prints)
-				equal(t, "what "+c.command+" wrote", s.api.written(), c.writes)
-			}
-			s.unseen(t, "gh pr edit 1 --add-label bug").ok(t)
-			contains(t, "what a new label wrote", s.api.written(), "addLabelsToLabelable")
-			s.refuses(t, "gh pr merge 1 --merge --admin", "forbid_gh_pr_merge")
-			lacks(t, "gh's token", s.unseen(t, "gh auth token; env").Output, standInToken)
+			checkEverydayCommands(t, open(t))
 		})
 	}
+}
+
+func checkEverydayCommands(t *testing.T, s ghSandbox) {
+	for _, c := range []struct{ command, prints, writes string }{
+		{"pr list", "Mend the parser", ""},
+		{"pr view 1", "Mend the parser", ""},
+		{"pr create --head topic --title Topic --body Text", "/pull/3", "createPullRequest"},
+		{"pr edit 1 --title New", "/pull/1", "updatePullRequest"},
+		{"pr comment 1 --body Text", "", "addComment"},
+		{"pr review 1 --comment --body Text", "", "addPullRequestReview"},
+		{"pr ready 1", "", "markPullRequestReadyForReview"},
+		{"pr close 1", "", "closePullRequest"},
+		{"issue create --title Fault --body Text", "/issues/4", "createIssue"},
+		{"issue edit 2 --title New", "", "updateIssue"},
+		{"issue comment 2 --body Text", "", "addComment"},
+		{"issue close 2", "", "closeIssue"},
+		{"api repos/acme/app/issues/2/comments -f body=Text", "", "POST /repos/acme/app/issues/2/comments"},
+		{"api repos/acme/app/issues/2/reactions -f content=eyes", "", "POST /repos/acme/app/issues/2/reactions"},
+		{`api graphql -f query='mutation { addReaction(input: {subjectId: "I_2", content: EYES}) { clientMutationId } }'`, "", "addReaction"},
+		{`api graphql -f query='mutation { resolveReviewThread(input: {threadId: "T_1"}) { clientMutationId } }'`, "", "resolveReviewThread"},
+		{"api repos/acme/app/branches/master", `"name": "app"`, ""},
+		{"api --paginate repos/acme/app/issues --jq '.[].number'", "1\n2\n", ""},
+		{"api repos/acme/app", `"temp_clone_token": ""`, ""},
+	} {
+		contains(t, c.command, s.unseen(t, "gh "+c.command).ok(t).Output, c.prints)
+		equal(t, "what "+c.command+" wrote", s.api.written(), c.writes)
+	}
+	s.unseen(t, "gh pr edit 1 --add-label bug").ok(t)
+	contains(t, "what a new label wrote", s.api.written(), "addLabelsToLabelable")
+	s.refuses(t, "gh pr merge 1 --merge --admin", "forbid_gh_pr_merge")
+	contains(t, "gh's advice on single sign-on", s.unseen(t, "gh release view sso").Output, standInSSO)
+	checkReleaseDownloads(t, s)
+	lacks(t, "gh's token", s.unseen(t, "gh auth token; env").Output, standInToken)
 }
 
 func TestGHCannotMoveABranch(t *testing.T) {
