@@ -32,7 +32,7 @@ func TryToken(ctx context.Context, settings config.Forge) (trial TokenTrial, err
 		return trial, err
 	}
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte(f.Username+":"+token))
-	if i := slices.IndexFunc(settings.Repositories, func(glob string) bool { return !strings.ContainsAny(glob, `*?[\`) }); i >= 0 {
+	if i := slices.IndexFunc(settings.Repositories, func(glob string) bool { return !strings.ContainsAny(glob, `*?[{\`) }); i >= 0 {
 		trial.Repository = settings.Repositories[i]
 		trial.Status, err = statusAt(ctx, f, settings.URL+"/"+trial.Repository+".git/info/refs?service=git-receive-pack", basic)
 		return trial, err

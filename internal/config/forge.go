@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // A Forge is a git host for which the gateway holds a token.
@@ -85,7 +87,7 @@ func (f *Forge) checkRepositories(at keyPath) {
 	}
 	for i, glob := range f.Repositories {
 		f.Repositories[i] = strings.TrimSuffix(glob, ".git")
-		if _, err := path.Match(glob, ""); err != nil || strings.ContainsAny(glob, ": @") || f.URL == "https://github.com" && !strings.Contains(glob, "/") ||
+		if !doublestar.ValidatePattern(glob) || strings.ContainsAny(glob, ": @") || f.URL == "https://github.com" && !strings.Contains(glob, "/") ||
 			slices.Contains(strings.Split(glob, "/"), "") {
 			at.item(i).errorf("%q is not OWNER/NAME or a glob of that, such as acme/*", glob)
 		}

@@ -9,9 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path"
 	"strings"
 	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/policy"
@@ -80,7 +81,10 @@ func (f *Forge) Token() (string, error) { return f.settings.Token() }
 func Find(forges []*Forge, repository string) *Forge {
 	for _, f := range forges {
 		for _, glob := range f.settings.Repositories {
-			if matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(repository)); matched {
+			if strings.HasSuffix(glob, "/**") {
+				glob += "/*" // or it would match the group's own name too
+			}
+			if matched, _ := doublestar.Match(strings.ToLower(glob), strings.ToLower(repository)); matched {
 				return f
 			}
 		}
