@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,10 @@ var allowedOptions = []string{
 	"merge_request.create", "merge_request.target", "merge_request.title", "merge_request.description",
 	"merge_request.draft", "merge_request.label", "merge_request.unlabel",
 }
+
+// quickAction matches a line that starts like one of GitLab's commands, such as /approve, but not like
+// the path /api/v1. No list of them is kept, since it grows. GitLab reads the two characters \n as a line break.
+var quickAction = regexp.MustCompile(`(?:^|\\[nr]|[\pC\p{Zl}\p{Zp}])[\pZ\pC]*(/[\pL\w]+)(?:$|\\[nr]|[\pZ\pC])`)
 
 // push handles a push. Nothing of it reaches the forge until all its commands have been checked.
 func (x *exchange) push() {
@@ -83,8 +88,12 @@ func (x *exchange) checkPush(c *commands) *fault.Error {
 		return x.refuse(ruleRef, "This push names a ref that differs from %s only in letter case or Unicode form, and a forge may take one for the other. Choose another name.", remote.lookalike)
 	}
 	for _, option := range c.options {
-		if name, _, _ := strings.Cut(option, "="); !slices.Contains(allowedOptions, name) {
+		name, value, _ := strings.Cut(option, "=")
+		if !slices.Contains(allowedOptions, name) {
 			return x.refuse(ruleOption, "The push option %.100q does not pass the gateway. These do: %s.", name, strings.Join(allowedOptions, ", "))
+		}
+		if action := quickAction.FindStringSubmatch(value); action != nil && (name == "merge_request.title" || name == "merge_request.description") {
+			return x.refuse(ruleOption, "A line of %s starts with %.40q, which GitLab may run as a quick action. Reword the line, or put that word in backticks.", name, action[1])
 		}
 	}
 	return nil

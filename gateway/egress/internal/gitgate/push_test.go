@@ -179,3 +179,14 @@ func TestHandMadePushes(t *testing.T) {
 	contains(t, text, "ok refs/heads/topic")
 	equal(t, f.Refs(t, app), "main=Second topic=First")
 }
+
+func TestQuickActionsInOptions(t *testing.T) {
+	t.Parallel()
+	f := cloned(t)
+	for _, text := range []string{
+		`description=Done\n/approve`, `description=a\n/ship\nb`, `description=/merge`, `description=a\r\n  /LABEL ~x`, `title=/approve`, `title=a\n/ship`,
+	} {
+		f.rejected("git push -o 'merge_request."+text+"' origin HEAD:topic", ruleOption)
+	}
+	f.ok(`git push -o 'merge_request.description=Adds /approve\n/api/v1 is gone\n// a comment' -o 'merge_request.title=Read and/or write' origin HEAD:topic`)
+}
