@@ -18,6 +18,8 @@ type Push struct {
 	DefaultBranch string
 	Updates       []RefUpdate
 	Options       []string
+	// LFS is set for an upload of Git LFS objects ahead of a push. Its updates have no ids, and move nothing.
+	LFS bool
 }
 
 // A RefUpdate moves Ref, a full name, from one object id to another. An id of
@@ -35,7 +37,7 @@ func (s *Set) Push(sc Scope, p Push) Verdict {
 		protected := isBranch && (sandbox.Protects(branch) || sandbox.Protects(strings.ToLower(branch)) || strings.EqualFold(branch, p.DefaultBranch))
 		facts[i] = fact.Push{
 			Ref: fact.Ref{Name: u.Ref, Protected: protected}, Repository: p.Repository,
-			Tag: strings.HasPrefix(u.Ref, "refs/tags/"), Delete: strings.Trim(u.New, "0") == "",
+			Tag: strings.HasPrefix(u.Ref, "refs/tags/"), Delete: !p.LFS && strings.Trim(u.New, "0") == "",
 		}
 	}
 	if slices.ContainsFunc(p.Options, git.AsksToMerge) {

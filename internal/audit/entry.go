@@ -15,13 +15,14 @@ import (
 // version is that of the format. New fields and events do not raise it.
 const version = 1
 
-// The events. A Result follows the allowed Call, Push or API that has its ID.
+// The events. A Result follows the allowed Call, Push, LFS or API that has its ID.
 const (
 	Call    = "call"
 	Result  = "result"
 	Spawn   = "spawn"
 	Push    = "push"
 	Fetch   = "fetch"
+	LFS     = "lfs"
 	API     = "api"
 	Host    = "host"
 	Lock    = "lock"

@@ -72,7 +72,8 @@ func (s *sandbox) addForges(urls []string) {
 		}
 		f := forge{url: *u, proxied: *u}
 		f.proxied.Scheme = "http"
-		if noProxyCovers(direct, u.Hostname()) {
+		// git-lfs never uses a proxy for loopback, whatever no_proxy says.
+		if noProxyCovers(direct+",localhost,127.0.0.0/8,::1", u.Hostname()) {
 			f.proxied.Host = strings.TrimSuffix(wire.AliasOf(u.Hostname())+":"+u.Port(), ":")
 		}
 		s.forges = append(s.forges, f)

@@ -15,5 +15,5 @@ type Tunnel struct {
 // TunnelStreams is how many connections a runner carries at once. More wait their turn.
 const TunnelStreams = 128
 
-// AliasOf returns the name for a forge's host where no_proxy would make git dial the real one directly.
+// AliasOf returns the name for a forge's host where git or git-lfs would dial the real one directly.
 func AliasOf(host string) string { return strings.ReplaceAll(host, ":", "-") + ".sandgate.invalid" }

@@ -42,6 +42,9 @@ func (g *Guard) Push(p policy.Push) error {
 	for _, u := range p.Updates {
 		e.Refs = append(e.Refs, audit.Ref(u))
 	}
+	if p.LFS {
+		e.Event, e.Op, e.Refs = audit.LFS, "upload", nil
+	}
 	return g.decide(set.Push(scope, p), e, true)
 }
 
@@ -109,11 +112,11 @@ func (g *Guard) count(kind, outcome string) {
 func (g *Guard) Report(event egress.Event) {
 	s := g.Sandbox
 	e := audit.Entry{
-		Event: event.Kind, Tool: tool, Target: event.What, Verdict: audit.Allow,
+		Event: event.Kind, Tool: tool, Op: event.Op, Target: event.What, Verdict: audit.Allow,
 		Reason: event.Reason, Status: event.Status, DurationMS: audit.Milliseconds(event.Duration),
 	}
 	if d := g.decision; d != nil {
-		e.Event, e.ID, e.Op, e.Verdict, e.Rule = audit.Result, d.ID, d.Op, d.Verdict, d.Rule
+		e.Event, e.ID, e.Op, e.Verdict, e.Rule = audit.Result, d.ID, cmp.Or(event.Op, d.Op), d.Verdict, d.Rule
 	}
 	log, outcome := s.Log.With("kind", event.Kind, "what", event.What), metrics.OK
 	switch {

@@ -83,7 +83,7 @@ func TestOtherRequestsNeverLeave(t *testing.T) {
 	f.fails("GIT_SMART_HTTP=0 git clone $GATE/acme/app", "dumb protocol")
 	status, text := f.request("POST", "/acme/app.git/info/lfs/objects/batch", "{}")
 	equal(t, status, http.StatusForbidden)
-	contains(t, text, `{"message":"sandgate: denied by git_lfs: Git LFS`)
+	contains(t, text, `{"message":"sandgate: denied by git_lfs: This Git LFS request cannot be read`)
 	equal(t, len(f.Requests()), 0)
 }
 

@@ -72,10 +72,7 @@ func newFixture(t testing.TB, o options) *fixture {
 	f := &fixture{Forge: rig.NewForge(t), t: t, dir: t.TempDir(), tokenFile: filepath.Join(t.TempDir(), "token")}
 	f.Create(t, filepath.Join(o.prefix, app))
 	f.setToken(f.Token)
-	sources, _ := policy.Builtin("merge-unlocked")
-	rules, err := policy.Compile(policy.Config{Sources: sources, ProtectedBranches: []string{"main", "master"}})
-	noError(t, err)
-	f.guard = &guard{rules: rules}
+	f.guard = &guard{rules: builtin(t, "merge-unlocked")}
 
 	// The first entry's token must never be used for the second's repositories.
 	other := config.Forge{URL: f.URL + o.prefix, CAFile: f.CAFile, Username: "other", Repositories: []string{"other/*"}}
@@ -95,6 +92,14 @@ func newFixture(t testing.TB, o options) *fixture {
 	t.Cleanup(server.Close)
 	f.gate = server.URL + o.prefix
 	return f
+}
+
+func builtin(t testing.TB, name string) *policy.Set {
+	t.Helper()
+	sources, _ := policy.Builtin(name)
+	rules, err := policy.Compile(policy.Config{Sources: sources, ProtectedBranches: []string{"main", "master"}})
+	noError(t, err)
+	return rules
 }
 
 // cloned is a fixture whose directory is a clone, with the commit Work on top.

@@ -1,18 +1,19 @@
 // Package gitgate is the proxy between a sandbox's git and a forge. It adds the forge's
 // token to requests, and checks the ref updates of each push against the policy.
+// It carries Git LFS too.
 //
 // No request is forwarded as it arrived. Each is rebuilt from the checked
 // repository name and service, and a push from its checked commands.
 package gitgate
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
+	"github.com/sandgate/sandgate/gateway/egress/internal/lfs"
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
@@ -32,13 +33,14 @@ type gate struct {
 	forges      []*forge.Forge
 	guard       forge.Guard
 	allowPublic bool
+	sealer      lfs.Sealer
 }
 
 // New returns the handler for git's HTTP requests from one sandbox. There must be at least
 // one forge, and all must share a URL, whose path is a prefix of every request's path.
 // With allowPublic, a repository that no forge lists can be fetched without a token.
 func New(forges []*forge.Forge, guard forge.Guard, allowPublic bool) http.Handler {
-	return &gate{forges: forges, guard: guard, allowPublic: allowPublic}
+	return &gate{forges: forges, guard: guard, allowPublic: allowPublic, sealer: lfs.NewSealer()}
 }
 
 // An exchange is one request from git and its response.
@@ -52,6 +54,8 @@ type exchange struct {
 
 	forge  *forge.Forge
 	listed bool // whether forge lists the repository, so that its token is sent
+	// op is what a Git LFS request does, for the record.
+	op string
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -69,13 +73,13 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.forge, x.listed = f, true
 	}
 	switch {
-	case x.service == lfs:
-		x.refuseLFS()
 	case !x.listed && x.service == receivePack:
-		x.fail(x.refuse(ruleRepository, "This sandbox cannot push to %s. The operator can add it to the forge's repositories.", x.repository))
+		x.fail(x.refuseUnlistedPush())
 	case !x.listed && !g.allowPublic:
 		x.fail(x.refuse(ruleRepository, "This sandbox cannot fetch %s. The operator can add it to the forge's repositories, "+
 			"or add %s to allow_hosts to let public repositories be fetched.", x.repository, x.forge.URL.Hostname()))
+	case x.service == largeFiles:
+		lfsExchange{x, g.sealer}.serve()
 	case x.discovery:
 		x.discover()
 	case x.service == uploadPack:
@@ -119,14 +123,8 @@ func (x *exchange) fetch() {
 	x.report(forge.Event{Status: response.StatusCode})
 }
 
-func (x *exchange) refuseLFS() {
-	refusal := x.refuse(ruleLFS, "Git LFS does not pass the gateway. Set GIT_LFS_SKIP_SMUDGE=1 to work with the pointer files, and leave large files to the operator.")
-	x.drain()
-	x.w.Header().Set("Content-Type", "application/vnd.git-lfs+json")
-	x.w.WriteHeader(http.StatusForbidden)
-	_ = json.NewEncoder(x.w).Encode(struct {
-		Message string `json:"message"`
-	}{oneLine(refusal)})
+func (x *exchange) refuseUnlistedPush() *fault.Error {
+	return x.refuse(ruleRepository, "This sandbox cannot push to %s. The operator can add it to the forge's repositories.", x.repository)
 }
 
 // refuse records a refusal by the gate itself, and returns it as an error.
@@ -138,8 +136,11 @@ func (x *exchange) refuse(rule, format string, args ...any) *fault.Error {
 
 func (x *exchange) report(e forge.Event) {
 	e.Kind, e.What, e.Duration = "fetch", x.repository, time.Since(x.start)
-	if x.service == receivePack {
+	switch x.service {
+	case receivePack:
 		e.Kind = "push"
+	case largeFiles:
+		e.Kind, e.Op = "lfs", x.op
 	}
 	if e.What == "" {
 		e.What = x.forge.URL.Host
@@ -147,18 +148,25 @@ func (x *exchange) report(e forge.Event) {
 	x.guard.Report(e)
 }
 
-// fail responds with plain text, which git prints. It never uses status 401,
-// because git would then prompt for a password.
+// fail responds with plain text, which git prints, or with the JSON that git-lfs does.
 func (x *exchange) fail(failure *fault.Error) {
-	status := http.StatusBadGateway
-	switch failure.Code {
-	case fault.Denied, fault.Forbidden:
-		status = http.StatusForbidden
-	case fault.NotFound:
-		status = http.StatusNotFound
+	if x.service == largeFiles {
+		x.answerLFS(statusOf(failure), lfs.Error{Message: oneLine(failure)})
+		return
 	}
 	x.drain()
-	http.Error(x.w, oneLine(failure), status)
+	http.Error(x.w, oneLine(failure), statusOf(failure))
+}
+
+// statusOf never returns 401, because git would then prompt for a password.
+func statusOf(failure *fault.Error) int {
+	switch failure.Code {
+	case fault.Denied, fault.Forbidden:
+		return http.StatusForbidden
+	case fault.NotFound:
+		return http.StatusNotFound
+	}
+	return http.StatusBadGateway
 }
 
 // drain discards the rest of the request. Git reads the response only after it has sent everything.

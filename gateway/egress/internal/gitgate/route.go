@@ -14,7 +14,7 @@ type service string
 const (
 	uploadPack  service = "git-upload-pack"
 	receivePack service = "git-receive-pack"
-	lfs         service = "lfs"
+	largeFiles  service = "lfs"
 )
 
 func (s service) mediaType(part string) string { return "application/x-" + string(s) + "-" + part }
@@ -24,7 +24,8 @@ type route struct {
 	repository string // such as acme/app
 	dotGit     bool   // whether .git followed it
 	service    service
-	discovery  bool // the GET that comes before the service's POSTs
+	discovery  bool   // the GET that comes before the service's POSTs
+	lfsPath    string // what follows info/lfs/
 }
 
 var (
@@ -39,14 +40,14 @@ func readRoute(r *http.Request, prefix string) (route, error) {
 	}
 	var to route
 	var name string
-	if name, _, ok = strings.Cut(rest, "/info/lfs/"); ok {
-		to.service = lfs
+	if name, to.lfsPath, ok = strings.Cut(rest, "/info/lfs/"); ok {
+		to.service = largeFiles
 	} else if name, ok = strings.CutSuffix(rest, "/info/refs"); ok && r.Method == http.MethodGet {
 		to.service, to.discovery = service(r.URL.Query().Get("service")), true
 	} else if i := strings.LastIndexByte(rest, '/'); i >= 0 && r.Method == http.MethodPost {
 		name, to.service = rest[:i], service(rest[i+1:])
 	}
-	if to.service != uploadPack && to.service != receivePack && (to.service != lfs || to.discovery) {
+	if to.service != uploadPack && to.service != receivePack && (to.service != largeFiles || to.discovery) {
 		return route{}, errNotSmart
 	}
 	to.repository, to.dotGit = strings.CutSuffix(name, ".git")

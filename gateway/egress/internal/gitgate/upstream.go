@@ -29,6 +29,14 @@ type statusError struct {
 	location *url.URL // nil unless it is a redirect
 }
 
+func newStatusError(response *http.Response) *statusError {
+	bad := &statusError{status: response.StatusCode}
+	if response.StatusCode/100 == 3 {
+		bad.location, _ = response.Location()
+	}
+	return bad
+}
+
 func (a *statusError) Error() string { return fmt.Sprintf("HTTP status %d", a.status) }
 
 // send makes a request to the forge: the service's discovery GET if body is nil,
@@ -50,12 +58,8 @@ func (x *exchange) send(ctx context.Context, s service, header http.Header, body
 		return nil, err
 	}
 	request.Header, request.ContentLength = header, length
-	if x.listed {
-		token, err := x.forge.Token()
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errToken, err)
-		}
-		request.SetBasicAuth(x.forge.Username, token)
+	if err := x.authorize(request); err != nil {
+		return nil, err
 	}
 	response, err := x.forge.Transport.RoundTrip(request)
 	if err != nil {
@@ -65,11 +69,20 @@ func (x *exchange) send(ctx context.Context, s service, header http.Header, body
 		return response, nil
 	}
 	_ = response.Body.Close()
-	bad := &statusError{status: response.StatusCode}
-	if response.StatusCode/100 == 3 {
-		bad.location, _ = response.Location()
+	return nil, newStatusError(response)
+}
+
+// authorize adds the forge's token to a request, if the repository is listed.
+func (x *exchange) authorize(request *http.Request) error {
+	if !x.listed {
+		return nil
 	}
-	return nil, bad
+	token, err := x.forge.Token()
+	if err != nil {
+		return fmt.Errorf("%w: %w", errToken, err)
+	}
+	request.SetBasicAuth(x.forge.Username, token)
+	return nil
 }
 
 // headers returns a copy of the named headers of git's request.
@@ -88,6 +101,7 @@ func (x *exchange) relay(response *http.Response) {
 	defer response.Body.Close()
 	x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	x.w.Header().Set("Cache-Control", "no-cache")
+	x.w.WriteHeader(response.StatusCode)
 	if _, err := io.Copy(flusher{x.w}, response.Body); err != nil {
 		x.report(forge.Event{Status: response.StatusCode, Reason: "the answer was cut short: " + err.Error()})
 		// Abort the connection, or a truncated response would look complete.
