@@ -1,7 +1,6 @@
 package dockerapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
@@ -34,7 +33,7 @@ func (s *Server) listContainers(w http.ResponseWriter, r *http.Request, caller *
 	for _, c := range caller.Containers(r.Context()) {
 		if matches(wanted, c) {
 			list = append(list, container.Summary{
-				ID: c.ID, Names: []string{"/" + c.Name}, Image: image(c), Command: "sandgate", Created: s.started.Unix(),
+				ID: c.ID, Names: []string{"/" + c.Name}, Image: imageName(c), ImageID: imageID(c), Command: "sandgate", Created: s.started.Unix(),
 				State: container.StateRunning, Status: "Up (" + c.State + ", " + c.Lock.State + ")", Labels: labels(c),
 				Ports: []container.Port{}, Mounts: []container.MountPoint{},
 				NetworkSettings: &container.NetworkSettingsSummary{Networks: map[string]*network.EndpointSettings{}},
@@ -66,20 +65,18 @@ func (s *Server) inspectContainer(w http.ResponseWriter, r *http.Request, caller
 	c, started := access.Container(), s.started.UTC().Format(time.RFC3339Nano)
 	return web.WriteJSON(w, http.StatusOK, container.InspectResponse{
 		ContainerJSONBase: &container.ContainerJSONBase{
-			ID: c.ID, Name: "/" + c.Name, Created: started, Image: image(c), Platform: "linux", Args: []string{},
+			ID: c.ID, Name: "/" + c.Name, Created: started, Image: imageID(c), Platform: "linux", Args: []string{},
 			State: &container.State{
 				Status: container.StateRunning, Running: true, Error: c.Error,
 				StartedAt: started, FinishedAt: time.Time{}.Format(time.RFC3339),
 			},
 			HostConfig: &container.HostConfig{},
 		},
-		Config:          &container.Config{User: c.User, WorkingDir: c.WorkingDir, Image: image(c), Labels: labels(c), Env: []string{}},
+		Config:          &container.Config{User: c.User, WorkingDir: c.WorkingDir, Image: imageName(c), Labels: labels(c), Env: []string{}},
 		Mounts:          []container.MountPoint{},
 		NetworkSettings: &container.NetworkSettings{Networks: map[string]*network.EndpointSettings{}},
 	})
 }
-
-func image(c gateway.Container) string { return cmp.Or(c.Image, "sandgate/"+c.Backend) }
 
 func labels(c gateway.Container) map[string]string {
 	return map[string]string{"sandgate.sandbox": c.Name, "sandgate.backend": c.Backend, "sandgate.lock": c.Lock.State}

@@ -91,6 +91,7 @@ func (s *Server) routes() http.Handler {
 		"GET /version":                s.version,
 		"GET /containers/json":        s.listContainers,
 		"GET /containers/{ref}/json":  s.inspectContainer,
+		"GET /images/{rest...}":       s.inspectImage,
 		"POST /containers/{ref}/exec": s.createExec,
 		"POST /exec/{id}/start":       s.startExec,
 		"GET /exec/{id}/json":         s.inspectExec,
