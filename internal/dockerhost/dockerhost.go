@@ -1,4 +1,4 @@
-// Package dockerhost finds a Docker engine as the docker CLI would.
+// Package dockerhost finds a Docker engine, and a registry's login, as the docker CLI would.
 package dockerhost
 
 import (
@@ -24,10 +24,7 @@ const defaultHost = "unix:///var/run/docker.sock"
 // Client returns a client for the first of these that is set: host, DOCKER_HOST,
 // DOCKER_CONTEXT, the current context, and the default socket. It does not connect.
 func Client(host string) (*client.Client, error) {
-	dir := os.Getenv("DOCKER_CONFIG")
-	if home, err := os.UserHomeDir(); dir == "" && err == nil {
-		dir = filepath.Join(home, ".docker")
-	}
+	dir := configDir()
 	if host = cmp.Or(host, os.Getenv("DOCKER_HOST")); host != "" {
 		verify := os.Getenv("DOCKER_TLS_VERIFY") != ""
 		useTLS := verify || os.Getenv("DOCKER_TLS") != ""
@@ -45,6 +42,15 @@ func Client(host string) (*client.Client, error) {
 		return newClient(defaultHost, nil)
 	}
 	return forContext(dir, name)
+}
+
+// configDir returns the CLI's directory, or "" if there is no home to hold one.
+func configDir() string {
+	dir := os.Getenv("DOCKER_CONFIG")
+	if home, err := os.UserHomeDir(); dir == "" && err == nil {
+		return filepath.Join(home, ".docker")
+	}
+	return dir
 }
 
 // forContext returns a client for a context in the CLI's store under dir.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/go-units"
+
+	"github.com/sandgate/sandgate/internal/dockerhost"
 )
 
 // A pullEvent is one line of the engine's answer to a pull.
@@ -34,15 +36,24 @@ func (p *Provisioner) pull(ctx context.Context, progress func(string)) error {
 		progress = func(string) {}
 	}
 	progress("pulling " + p.template.Image)
-	events, err := p.client.ImagePull(ctx, p.template.Image, image.PullOptions{})
+	loginCtx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	// As with the docker CLI, a login that cannot be read does not stop the pull of a public image.
+	login, loginErr := dockerhost.RegistryLogin(loginCtx, p.template.Image)
+	events, err := p.client.ImagePull(ctx, p.template.Image, image.PullOptions{RegistryAuth: login})
 	if err == nil {
 		defer func() { _ = events.Close() }()
 		err = reportPull(events, progress)
 	}
-	if err != nil {
-		return fmt.Errorf("pull %s (if it needs a login, run `docker pull %[1]s` first): %w", p.template.Image, err)
+	switch {
+	case err == nil:
+		return nil
+	case loginErr != nil:
+		return fmt.Errorf("pull %s with no login (%w): %w", p.template.Image, loginErr, err)
+	case login == "":
+		return fmt.Errorf("pull %s (if it needs a login, run `docker login` as the gateway's user): %w", p.template.Image, err)
 	}
-	return nil
+	return fmt.Errorf("pull %s with the login that `docker login` stored: %w", p.template.Image, err)
 }
 
 // reportPull passes a pull's events to progress: each change in a layer's status, and otherwise one a second.
