@@ -42,6 +42,21 @@ func TestTemplateIsHardened(t *testing.T) {
 	}
 }
 
+func TestTemplateOnPodman(t *testing.T) {
+	t.Parallel()
+	podman := rig.NewPodman(t)
+	g := serve(t, setup{agent: []string{"templates: [small]"}, settings: []string{fmt.Sprintf(
+		"templates: [{name: small, image: %q, host: %q, user: 1000, size_limit: 1m}]", podman.Import(t, rig.Busybox), podman.Host)}})
+	s := g.createSmall(t, "kept")
+	contains(t, "the status", s.sh(t, "echo work >mine && cat /proc/self/status"), "Uid:\t1000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1")
+	podman.CLI(t, "stop", podman.CLI(t, "ps", "-q"))
+	g.stop(t, syscall.SIGTERM)
+	g.launch(t)
+	equal(t, "the file after a stop", s.sh(t, "cat mine"), "work\n")
+	g.request(t, "agent", "DELETE", "/v1/sandboxes/kept", nil).ok(t)
+	equal(t, "what is left", podman.CLI(t, "ps", "-aq")+podman.CLI(t, "volume", "ls", "-q"), "")
+}
+
 func TestTemplateMounts(t *testing.T) {
 	t.Parallel()
 	d, skills := engine(t), rig.Dir(t)

@@ -46,6 +46,11 @@ func NewDocker(t testing.TB) *Docker {
 func StartDocker() (*Docker, error) { return startDocker("{}") }
 
 func startDocker(daemonJSON string) (*Docker, error) {
+	return startEngine(find("dockerd"), dockerdScript, "daemon.json", daemonJSON)
+}
+
+// startEngine runs script with two arguments: program, and a new directory that holds configFile.
+func startEngine(program, script, configFile, config string) (*Docker, error) {
 	dir, err := newDir()
 	if err != nil {
 		return nil, err
@@ -60,13 +65,13 @@ func startDocker(daemonJSON string) (*Docker, error) {
 		_, err := os.Stat(socket)
 		return err == nil && d.Command("version").Run() == nil
 	}
-	if err = os.WriteFile(filepath.Join(dir, "daemon.json"), []byte(daemonJSON), 0o600); err == nil {
-		d.daemon, err = startDaemon(filepath.Join(dir, "dockerd.log"), ready,
-			inNamespaces("--net", "sh", "-c", dockerdScript, "sh", find("dockerd"), dir)...)
+	if err = os.WriteFile(filepath.Join(dir, configFile), []byte(config), 0o600); err == nil {
+		d.daemon, err = startDaemon(filepath.Join(dir, "engine.log"), ready,
+			inNamespaces("--net", "sh", "-c", script, "sh", program, dir)...)
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
-		return nil, fmt.Errorf("start dockerd: %w", err)
+		return nil, fmt.Errorf("start %s: %w", program, err)
 	}
 	return d, nil
 }

@@ -19,6 +19,12 @@ import (
 // /pulled, and an entrypoint, a command and a health check that all fail.
 func (d *Docker) Publish(t testing.TB) string {
 	t.Helper()
+	return d.PublishPrivate(t, "", "")
+}
+
+// PublishPrivate is Publish from a registry that wants a login, unless user is empty.
+func (d *Docker) PublishPrivate(t testing.TB, user, password string) string {
+	t.Helper()
 	var layer bytes.Buffer
 	files := &tree{w: tar.NewWriter(&layer), has: map[string]bool{"/": true}}
 	files.dir("/tmp", 0o1777)
@@ -39,6 +45,13 @@ func (d *Docker) Publish(t testing.TB) string {
 	routes := http.NewServeMux()
 	serve := func(path, contentType string, data []byte) {
 		routes.HandleFunc("GET /v2/"+path, func(w http.ResponseWriter, r *http.Request) {
+			if gotUser, gotPassword, _ := r.BasicAuth(); user != "" && (gotUser != user || gotPassword != password) {
+				w.Header().Set("WWW-Authenticate", `Basic realm="rig"`)
+				w.Header().Set("Content-Type", "application/json")
+				w.WriteHeader(http.StatusUnauthorized)
+				_, _ = w.Write([]byte(`{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`))
+				return
+			}
 			w.Header().Set("Content-Type", contentType)
 			w.Header().Set("Docker-Content-Digest", digest(data))
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))

@@ -3,6 +3,7 @@ package docker
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,13 +20,15 @@ import (
 )
 
 // idleScript is the container's command, and needs nothing but sh. It prints
-// its user and group ids and whether it owns the workspace, and then blocks on
-// stdin. It ignores signals, so that an agent's `pkill sh` does not stop the container.
+// its user and group ids and whether it owns the workspace, and then suspends itself.
+// Reading stdin would not do, since Podman closes it when the gateway detaches. A first
+// process cannot suspend itself, so without an init the script ends rather than spin.
+// It ignores signals, so that an agent's `pkill sh` does not stop the container.
 const idleScript = `trap '' HUP INT TERM
 while read -r key id _; do case $key in Uid:) uid=$id ;; Gid:) gid=$id ;; esac; done </proc/self/status
 if [ -O "$1" ] && [ -w "$1" ]; then own=true; else own=false; fi
 echo "idle $uid $gid $own"
-while read -r _; do :; done`
+while [ $$ != 1 ]; do kill -STOP $$; done`
 
 // cpuPeriod is in microseconds. CPUs are limited by a quota for each period,
 // because the engine refuses a plain count that is above what the machine has.
@@ -84,7 +87,7 @@ func (p *Provisioner) createContainer(ctx context.Context, name string, labels m
 	created, err := p.client.ContainerCreate(ctx, &container.Config{
 		Image: t.Image, User: t.User, WorkingDir: t.WorkingDir, Labels: labels,
 		Entrypoint: []string{"sh", "-c", idleScript, "sandgate-idle"}, Cmd: []string{t.WorkingDir},
-		OpenStdin: true, StopSignal: "SIGKILL",
+		StopSignal:  "SIGKILL",
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}, &container.HostConfig{
 		CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, Init: &withInit,
@@ -96,7 +99,8 @@ func (p *Provisioner) createContainer(ctx context.Context, name string, labels m
 			CPUPeriod: cpuPeriod, CPUQuota: int64(t.CPUs * cpuPeriod),
 		},
 	}, nil, nil, p.containerName(name))
-	if cerrdefs.IsConflict(err) {
+	// Podman reports a name that is taken as an internal error.
+	if cerrdefs.IsConflict(err) || err != nil && strings.Contains(err.Error(), "is already in use") {
 		return "", fmt.Errorf("%w on the Docker engine, by container %s", provision.ErrExists, p.containerName(name))
 	}
 	return created.ID, err
@@ -134,7 +138,8 @@ func (p *Provisioner) startContainer(ctx context.Context, id string) error {
 func (p *Provisioner) startAndReadUser(ctx context.Context, id string) (user containerUser, err error) {
 	attached, err := p.client.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return user, err
+		// Podman prepares the container when a client attaches, and only a start tells why that failed.
+		return user, cmp.Or(p.client.ContainerStart(ctx, id, container.StartOptions{}), err)
 	}
 	defer attached.Close()
 	if err := p.client.ContainerStart(ctx, id, container.StartOptions{}); err != nil {

@@ -154,7 +154,7 @@ func (p *Provisioner) wrapError(verb, name string, err error) error {
 		remedy = "cannot reach the Docker engine at " + p.client.DaemonHost() + ": check that it runs and that this user may use it: "
 	case strings.Contains(text, "unable to find user"), strings.Contains(text, "unable to find group"):
 		remedy = "the image has no such user or group: set user to one that it has, or to a numeric UID:GID: "
-	case strings.Contains(text, "network "+p.template.Network+" not found"):
+	case strings.Contains(text, "network "+p.template.Network+" not found"), strings.Contains(text, p.template.Network+": network not found"):
 		remedy = "run `docker network create " + p.template.Network + "`, or correct network: "
 	}
 	if name != "" {

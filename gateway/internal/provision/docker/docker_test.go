@@ -87,6 +87,14 @@ func wantError(t *testing.T, err error, text string) {
 
 func TestOnAnEngine(t *testing.T) {
 	engine := rig.NewDocker(t)
+	t.Run("missing directory", func(t *testing.T) { testMissingDirectory(t, engine) })
+	testEngine(t, engine)
+}
+
+func TestOnPodman(t *testing.T) { testEngine(t, rig.NewPodman(t)) }
+
+func testEngine(t *testing.T, engine *rig.Docker) {
+	t.Run("logins", func(t *testing.T) { testLogins(t, engine) })
 	for name, test := range map[string]func(*testing.T, *rig.Docker){
 		"life": testLife, "users": testUsers, "strangers": testStrangers, "failures": testFailures, "pull": testPull,
 	} {
@@ -166,7 +174,9 @@ func testStrangers(t *testing.T, engine *rig.Docker) {
 	for _, name := range []string{"volume", "container", "a"} {
 		if name != "a" {
 			err := b.Create(ctx, name, "agent", nil)
-			equal(t, errors.Is(err, provision.ErrExists), true)
+			if !errors.Is(err, provision.ErrExists) {
+				t.Errorf("creating %s gives %v, want ErrExists", name, err)
+			}
 		}
 		err := b.Start(ctx, name)
 		equal(t, errors.Is(err, errNotFound), true)
@@ -187,7 +197,6 @@ func testFailures(t *testing.T, engine *rig.Docker) {
 		"sh does not run in image no-shell": func(c *config.Template) { c.Image = "no-shell" },
 		"docker network create absent":      func(c *config.Template) { c.Network = "absent" },
 		"docker volume create absent":       func(c *config.Template) { c.Mounts = []config.Mount{{Volume: "absent", Target: "/m"}} },
-		"does not exist: /absent":           func(c *config.Template) { c.Mounts = []config.Mount{{Directory: "/absent", Target: "/m"}} },
 		"cannot reach the Docker engine":    func(c *config.Template) { c.Host = "unix://" + rig.Dir(t) + "/none.sock" },
 	} {
 		b := newBench(t, engine, adjust)
@@ -205,6 +214,14 @@ func testFailures(t *testing.T, engine *rig.Docker) {
 	b.wantNothing()
 }
 
+// Podman makes the directory instead.
+func testMissingDirectory(t *testing.T, engine *rig.Docker) {
+	absent := rig.Dir(t) + "/absent"
+	b := newBench(t, engine, func(c *config.Template) { c.Mounts = []config.Mount{{Directory: absent, Target: "/m"}} })
+	wantError(t, b.Create(t.Context(), "a", "agent", nil), "does not exist: "+absent)
+	b.wantNothing()
+}
+
 func testPull(t *testing.T, engine *rig.Docker) {
 	image := engine.Publish(t)
 	b := newBench(t, engine, func(c *config.Template) { c.Image = image + ":absent" })
@@ -216,7 +233,7 @@ func testPull(t *testing.T, engine *rig.Docker) {
 	var lines string
 	must(t, b.Create(t.Context(), "a", "agent", func(line string) { lines += line + "\n" }))
 	id := b.id("a")
-	if !strings.HasPrefix(lines, "pulling "+image) || !strings.Contains(lines, "Pull complete") {
+	if !strings.HasPrefix(lines, "pulling "+image) || !strings.Contains(lines, " complete\n") {
 		t.Errorf("the progress was:\n%s", lines)
 	}
 	equal(t, b.sh(id, "ls /pulled"), "/pulled")

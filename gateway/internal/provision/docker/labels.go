@@ -49,9 +49,14 @@ func checkFormat(labels map[string]string) error {
 	return nil
 }
 
+// gatewayFilter selects what any template of this gateway has created.
+func (p *Provisioner) gatewayFilter() filters.Args {
+	return filters.NewArgs(filters.Arg("label", labelGateway+"="+p.gatewayID))
+}
+
 // List returns a sandbox for each of p's volumes, even if its container is gone.
 func (p *Provisioner) List(ctx context.Context) ([]provision.Instance, error) {
-	ours := filters.NewArgs(filters.Arg("label", labelGateway+"="+p.gatewayID))
+	ours := p.gatewayFilter()
 	volumes, err := p.client.VolumeList(ctx, volume.ListOptions{Filters: ours})
 	if err != nil {
 		return nil, p.wrapError("list the sandboxes", "", err)

@@ -1,8 +1,10 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,14 +23,27 @@ func (p *Provisioner) Sizes(ctx context.Context) (map[string]provision.Size, err
 	if err != nil {
 		return nil, p.wrapError("measure the sandboxes", "", err)
 	}
-	all := map[string]provision.Size{}
+	used := map[string]int64{}
 	for _, v := range disk.Volumes {
 		// The size is -1 if the walk failed.
-		if !p.owns(v.Name, v.Labels) || v.UsageData == nil || v.UsageData.Size < 0 {
+		if v.UsageData != nil && v.UsageData.Size >= 0 {
+			used[v.Name] = v.UsageData.Size
+		}
+	}
+	// Podman leaves labels and options out of its report of disk usage.
+	listed, err := p.client.VolumeList(ctx, volume.ListOptions{Filters: p.gatewayFilter()})
+	if err != nil {
+		return nil, p.wrapError("measure the sandboxes", "", err)
+	}
+	all := map[string]provision.Size{}
+	for _, v := range listed.Volumes {
+		bytes, measured := used[v.Name]
+		if !measured || !p.owns(v.Name, v.Labels) {
 			continue
 		}
-		size := provision.Size{Bytes: v.UsageData.Size, Limit: p.template.SizeLimit.Bytes()}
-		if quota, err := strconv.ParseInt(v.Options[quotaOption], 10, 64); err == nil {
+		size := provision.Size{Bytes: bytes, Limit: p.template.SizeLimit.Bytes()}
+		option := cmp.Or(v.Options[quotaOption], strings.TrimPrefix(v.Options["o"], quotaOption+"="))
+		if quota, err := strconv.ParseInt(option, 10, 64); err == nil {
 			size.Limit, size.Enforced = quota, true
 		}
 		size.Over = size.Limit > 0 && size.Bytes > size.Limit
@@ -41,8 +56,9 @@ func (p *Provisioner) createVolume(ctx context.Context, name string, labels map[
 	ctx, cancel := uncancelable(ctx)
 	defer cancel()
 	options := volume.CreateOptions{Name: p.containerName(name), Driver: "local", Labels: labels}
-	if limit := p.template.SizeLimit.Bytes(); limit > 0 {
-		options.DriverOpts = map[string]string{quotaOption: strconv.FormatInt(limit, 10)}
+	var err error
+	if options.DriverOpts, err = p.quotaOptions(ctx); err != nil {
+		return err
 	}
 	created, err := p.client.VolumeCreate(ctx, options)
 	if err != nil && options.DriverOpts != nil && lacksQuotas(err) {
@@ -56,6 +72,24 @@ func (p *Provisioner) createVolume(ctx context.Context, name string, labels map[
 	return err
 }
 
+// quotaOptions returns the volume's options for the template's size limit, or nil if it has none.
+func (p *Provisioner) quotaOptions(ctx context.Context) (map[string]string, error) {
+	limit := p.template.SizeLimit.Bytes()
+	if limit <= 0 {
+		return nil, nil
+	}
+	version, err := p.client.ServerVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Podman accepts Docker's spelling, and then cannot mount the volume.
+	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return c.Name == "Podman Engine" }) {
+		return map[string]string{"o": fmt.Sprintf("%s=%d", quotaOption, limit)}, nil
+	}
+	return map[string]string{quotaOption: strconv.FormatInt(limit, 10)}, nil
+}
+
 func lacksQuotas(err error) bool {
-	return strings.Contains(err.Error(), "quota") || strings.Contains(err.Error(), "invalid option")
+	text := strings.ToLower(err.Error())
+	return strings.Contains(text, "quota") || strings.Contains(text, "invalid option")
 }

@@ -16,19 +16,27 @@ import (
 
 // Few kernels that run tests have XFS quotas, so a stand-in plays an engine that does.
 func TestEngineWithQuotas(t *testing.T) {
+	testQuota(t, "Engine", map[string]string{"size": "4194304"})
+	testQuota(t, "Podman Engine", map[string]string{"o": "size=4194304"})
+}
+
+func testQuota(t *testing.T, component string, wantOptions map[string]string) {
 	asked := make(chan volume.CreateOptions, 1)
 	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var v volume.CreateOptions
 		switch {
+		case strings.HasSuffix(r.URL.Path, "/version"):
+			_ = json.NewEncoder(w).Encode(types.Version{Components: []types.ComponentVersion{{Name: component}}})
 		case strings.HasSuffix(r.URL.Path, "/volumes/create"):
 			_ = json.NewDecoder(r.Body).Decode(&v)
+			equal(t, v.DriverOpts, wantOptions)
 			asked <- v
 			_ = json.NewEncoder(w).Encode(volume.Volume{Name: v.Name, Labels: v.Labels})
 		case strings.HasSuffix(r.URL.Path, "/system/df"):
+			_ = json.NewEncoder(w).Encode(types.DiskUsage{Volumes: []*volume.Volume{{Name: "sandgate-id-a", UsageData: &volume.UsageData{Size: 5}}}})
+		case strings.HasSuffix(r.URL.Path, "/volumes"):
 			v = <-asked
-			_ = json.NewEncoder(w).Encode(types.DiskUsage{Volumes: []*volume.Volume{
-				{Name: v.Name, Labels: v.Labels, Options: v.DriverOpts, UsageData: &volume.UsageData{Size: 5}},
-			}})
+			_ = json.NewEncoder(w).Encode(volume.ListResponse{Volumes: []*volume.Volume{{Name: v.Name, Labels: v.Labels, Options: v.DriverOpts}}})
 		}
 	}))
 	defer engine.Close()
