@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,13 +15,8 @@ import (
 
 const strandsDir = "testdata/strands"
 
-// strandsNode is a Node.js that the SDK runs on.
-func strandsNode() error {
-	if exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)").Run() != nil {
-		return errors.New("no Node.js 20 or later; on Debian 13, run apt-get install nodejs npm")
-	}
-	return rig.Program("npm", "npm")()
-}
+// strandsNode is what installs the SDK. The Node.js that runs it comes from scripts/tool.
+var strandsNode = rig.Program("npm", "npm")
 
 // strandsInstalled installs what the lock file names, unless that is there.
 var strandsInstalled = sync.OnceValue(func() error {
@@ -98,7 +92,7 @@ func (w way) sdk(t testing.TB) sdk {
 	rig.Need(t, strandsNode, strandsInstalled)
 	target, err := json.Marshal(w)
 	noError(t, err)
-	cmd := w.command(t, "node", strandsDir+"/driver.js", string(target))
+	cmd := w.command(t, rig.Tool(t, "node"), strandsDir+"/driver.js", string(target))
 	cmd.Stderr = t.Output()
 	stdin, err := cmd.StdinPipe()
 	noError(t, err)
