@@ -25,6 +25,8 @@ type (
 
 	// A Tool is what a model is told about one tool.
 	Tool = tools.Tool
+	// Effects are the most that a call of a tool may do.
+	Effects = tools.Effects
 	// A Signature is what one tool takes and gives, in any sandbox.
 	Signature = tools.Signature
 	// A Result is the outcome of a tool that ran. Its JSON is the HTTP reply.

@@ -18,6 +18,8 @@ const (
 	firstSessionlessVersion = "2026-07-28"
 )
 
+var errCancelled = errors.New("the client cancelled the call")
+
 // An idScope is the set of requests within which an id is unique. Agents that share a
 // token number their requests alike, so initialize gives each a random session id to
 // tell them apart. The gateway stores nothing under that id, so it stays valid after a restart.
@@ -54,6 +56,14 @@ func (d *Door) trackCalls(ctx context.Context, message mcp.StreamableHTTPRequest
 	}
 }
 
+// closeIfCancelled ends the reply to a call that its client cancelled. The SDK
+// then has nowhere to send the result, which the protocol says not to send.
+func (p *post) closeIfCancelled(request *mcp.CallToolRequest) {
+	if errors.Is(context.Cause(p.ctx), errCancelled) {
+		request.Extra.CloseSSEStream(mcp.CloseSSEStreamArgs{})
+	}
+}
+
 // runningCalls are the calls that a notification can cancel.
 type runningCalls struct {
 	mu    sync.Mutex
@@ -87,6 +97,6 @@ func (r *runningCalls) cancel(key callKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if calls := r.calls[key]; len(calls) == 1 {
-		calls[0].cancel(errors.New("the client cancelled the call"))
+		calls[0].cancel(errCancelled)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandgate/sandgate/gateway"
@@ -45,7 +44,7 @@ func New(version string) *Door {
 	server := mcp.NewServer(&mcp.Implementation{Name: "sandgate", Version: version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	server.AddReceivingMiddleware(serveTools)
+	server.AddReceivingMiddleware(refuseUndeclared, serveTools)
 	d := &Door{running: runningCalls{calls: map[callKey][]*post{}}}
 	d.transport = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                    true,
@@ -71,6 +70,9 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, caller *gateway.Cal
 		version:     r.Header.Get("Mcp-Protocol-Version"),
 		replyHeader: w.Header(),
 	}
+	if p.refuseUnknown(w) {
+		return
+	}
 	defer d.running.remove(p)
 	// The SDK sends no reply once its context ends. So it gets one that ends when the
 	// client disconnects, but not when the gateway cancels the call and has a reason to send.
@@ -86,56 +88,3 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, caller *gateway.Cal
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	d.transport.ServeHTTP(w, r)
 }
-
-// serveTools answers tools/list and tools/call. The SDK's own table of tools will
-// not do, since descriptions differ by sandbox and change with the lock.
-func serveTools(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		p, ok := ctx.Value(postKey{}).(*post)
-		if !ok {
-			return nil, errors.New("the request has no caller")
-		}
-		switch request := request.(type) {
-		case *mcp.ListToolsRequest:
-			return p.listTools(), nil
-		case *mcp.CallToolRequest:
-			defer reportProgress(ctx, request)()
-			return p.callTool(request.Params)
-		default:
-			return next(ctx, method, request)
-		}
-	}
-}
-
-func (p *post) listTools() mcp.Result {
-	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
-	for _, tool := range p.sandbox.Tools(p.ctx) {
-		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})
-	}
-	return list
-}
-
-func (p *post) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
-	if params == nil || params.Name == "" {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "tools/call needs the name of a tool"}
-	}
-	input := params.Arguments
-	if len(input) == 0 {
-		input = []byte("{}")
-	}
-	result, err := p.sandbox.Call(p.ctx, params.Name, input)
-	if err != nil {
-		if cause := context.Cause(p.ctx); cause != nil {
-			err = cause
-		}
-		return errorResult(fault.From(err)), nil
-	}
-	return &mcp.CallToolResult{Content: text(result.Text()), StructuredContent: result, IsError: result.Failed()}, nil
-}
-
-// errorResult reports a failure as a tool result. Many clients do not show a protocol error to the model.
-func errorResult(failure *fault.Error) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: text(failure.Message), StructuredContent: failure.Reply(), IsError: true}
-}
-
-func text(s string) []mcp.Content { return []mcp.Content{&mcp.TextContent{Text: s}} }

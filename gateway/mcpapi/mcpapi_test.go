@@ -3,11 +3,13 @@ package mcpapi_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandgate/sandgate/internal/serve/servetest"
@@ -36,6 +38,14 @@ func TestTools(t *testing.T) {
 		if err != nil || len(list.Tools) < 2 || list.Tools[0].Name != "sandbox_bash" {
 			t.Fatalf("%s: tools: %+v, %v", version, list, err)
 		}
+		_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "sandbox_nothing"})
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || refusal.Code != jsonrpc.CodeInvalidParams || !strings.Contains(refusal.Message, "the tools are sandbox_bash") {
+			t.Errorf("%s: an unknown tool: got %v, want error -32602", version, err)
+		}
+		_, err = session.ListPrompts(t.Context(), nil)
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || refusal.Code != jsonrpc.CodeMethodNotFound {
+			t.Errorf("%s: prompts: got %v, want error -32601", version, err)
+		}
 		for _, call := range []struct {
 			tool, input, text, structured string
 			isError                       bool
@@ -46,7 +56,7 @@ func TestTools(t *testing.T) {
 			{"sandbox_bash", `{"command":"git push"}`, "denied by forbid_git_push", `"exit_code":126`, true},
 			{"sandbox_bash", `{"command":"sleep 30","timeout":0.1}`, "timed out", `"timed_out":true`, true},
 			{"sandbox_bash", `{}`, "command", "bad_input", true},
-			{"sandbox_nothing", `{}`, "sandbox_nothing", "not_found", true},
+			{"sandbox_job_stop", `{"job":"absent"}`, "absent", "not_found", true},
 		} {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: call.tool, Arguments: json.RawMessage(call.input)})
 			if err != nil {
@@ -118,7 +128,7 @@ func TestCancellingReachesOnlyOnesOwnCall(t *testing.T) {
 	oldClient{g.URL, g.Token("neighbour"), second.session}.post(t.Context(), cancelSeven)
 	first.post(t.Context(), cancelSeven)
 	notified.Await(false)
-	if got := <-answer; !strings.Contains(got, "cancelled") {
+	if got := <-answer; got != "" {
 		t.Errorf("the cancelled call answered %q", got)
 	}
 	if !bystander.Running() {
@@ -130,6 +140,30 @@ func TestCancellingReachesOnlyOnesOwnCall(t *testing.T) {
 	for _, message := range []string{`"id":2,"method":"tools/call"`, `"id":2,"method":"tools/call","params":null`, `"id":2,"method":"tools/call","params":{}`} {
 		if got, _ := first.post(t.Context(), message); got == "" || strings.Contains(got, `"result"`) {
 			t.Errorf("%s: got %q, want an error", message, got)
+		}
+	}
+}
+
+func TestOnlyDeclaredCapabilitiesAreAnswered(t *testing.T) {
+	g := servetest.Start(t)
+	c := oldClient{url: g.URL, token: g.Token("agent")}
+	const notFound = `"code":-32601`
+	for _, request := range []struct{ method, params, want string }{
+		{"initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`, `"capabilities":{"tools":{}}`},
+		{"ping", `{}`, `"result":{}`},
+		{"tools/list", `{"cursor":"2"}`, `"code":-32602`},
+		{"prompts/list", `{}`, notFound},
+		{"prompts/get", `{"name":"a"}`, notFound},
+		{"resources/list", `{}`, notFound},
+		{"resources/templates/list", `{}`, notFound},
+		{"resources/read", `{"uri":"file:///a"}`, notFound},
+		{"resources/subscribe", `{"uri":"file:///a"}`, notFound},
+		{"logging/setLevel", `{"level":"info"}`, notFound},
+		{"completion/complete", `{"ref":{"type":"ref/prompt","name":"a"},"argument":{"name":"a","value":""}}`, notFound},
+		{"tasks/list", `{}`, notFound},
+	} {
+		if got, _ := c.post(t.Context(), `"id":1,"method":"`+request.method+`","params":`+request.params); !strings.Contains(got, request.want) {
+			t.Errorf("%s: got %q, want %s", request.method, got, request.want)
 		}
 	}
 }

@@ -147,6 +147,9 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) error {
 	answered := false
 	for lines := bufio.NewReader(reply.Body); err == nil; {
 		line, err = lines.ReadBytes('\n')
+		if ctx.Err() != nil {
+			return ctx.Err() // A cancelled request gets no answer, even one that has arrived.
+		}
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("data:")))
 		answered = b.forward(m, line) || answered
 	}

@@ -50,6 +50,7 @@ func bashTool() definition {
 	return definition{
 		name: toolBash, alias: "sandbox_shell", describe: describeBash, schema: schemaOf[bashInput],
 		call: callBash, stream: streamBash, results: []Result{commandResult{}, jobResult{}},
+		title: "Run a shell command", effects: Effects{Destructive: true, OpenWorld: true},
 	}
 }
 

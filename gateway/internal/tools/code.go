@@ -34,7 +34,10 @@ var (
 )
 
 func codeTool() definition {
-	return definition{name: toolCode, describe: describeCode, schema: schemaOf[codeInput], call: callCode, stream: streamCode, results: []Result{commandResult{}}}
+	return definition{
+		name: toolCode, describe: describeCode, schema: schemaOf[codeInput], call: callCode, stream: streamCode, results: []Result{commandResult{}},
+		title: "Run code", effects: Effects{Destructive: true, OpenWorld: true},
+	}
 }
 
 func callCode(ctx context.Context, a Access, input json.RawMessage) (Result, error) {

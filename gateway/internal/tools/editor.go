@@ -29,11 +29,16 @@ type editorInput struct {
 }
 
 func editorTool() definition {
-	return definition{name: toolEditor, describe: describeEditor, call: callEditor, results: []Result{editorResult{}}, schema: func() json.RawMessage {
-		schema := inputSchema[editorInput]()
-		schema.Properties["command"].Enum = []any{"view", "create", "str_replace", "insert"}
-		return encodeSchema(schema)
-	}}
+	return definition{
+		name: toolEditor, describe: describeEditor, schema: editorSchema, call: callEditor, results: []Result{editorResult{}},
+		title: "View or edit a file", effects: Effects{Destructive: true},
+	}
+}
+
+func editorSchema() json.RawMessage {
+	schema := inputSchema[editorInput]()
+	schema.Properties["command"].Enum = []any{"view", "create", "str_replace", "insert"}
+	return encodeSchema(schema)
 }
 
 func callEditor(ctx context.Context, a Access, input json.RawMessage) (Result, error) {

@@ -88,7 +88,7 @@ func schemaOf[T any]() json.RawMessage { return encodeSchema(inputSchema[T]()) }
 func encodeSchema(schema *jsonschema.Schema) json.RawMessage {
 	encoded, err := json.Marshal(schema)
 	if err != nil {
-		panic(err) // It came from inputSchema.
+		panic(err) // It describes one of this package's own types.
 	}
 	return encoded
 }

@@ -35,11 +35,17 @@ type jobStopInput struct {
 }
 
 func jobOutputTool() definition {
-	return definition{name: toolJobOutput, describe: describeJobOutput, schema: schemaOf[jobOutputInput], call: callJobOutput, results: []Result{jobResult{}}}
+	return definition{
+		name: toolJobOutput, describe: describeJobOutput, schema: schemaOf[jobOutputInput], call: callJobOutput, results: []Result{jobResult{}},
+		title: "Read a job's output", effects: Effects{ReadOnly: true},
+	}
 }
 
 func jobStopTool() definition {
-	return definition{name: toolJobStop, describe: describeJobStop, schema: schemaOf[jobStopInput], call: callJobStop, results: []Result{jobResult{}}}
+	return definition{
+		name: toolJobStop, describe: describeJobStop, schema: schemaOf[jobStopInput], call: callJobStop, results: []Result{jobResult{}},
+		title: "Stop a job", effects: Effects{Destructive: true, Idempotent: true},
+	}
 }
 
 // startJob runs cmd in the background, and returns once its process exists. Only

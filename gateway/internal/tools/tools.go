@@ -32,6 +32,23 @@ func (a Access) limits() config.Limits { return a.Sandbox.Spec().Config.Limits }
 type Tool struct {
 	Name, Description string
 	InputSchema       json.RawMessage
+	// Title is the name to show to a person.
+	Title string
+	// OutputSchema fits the JSON of every result, and that of a failed call.
+	OutputSchema json.RawMessage
+	Effects      Effects
+}
+
+// Effects are the most that a call of a tool may do. A client uses them to decide when to ask its user.
+type Effects struct {
+	// ReadOnly is set if a call changes nothing in the sandbox.
+	ReadOnly bool
+	// Destructive is set if a call may overwrite, delete or end something.
+	Destructive bool
+	// Idempotent is set if repeating a call changes nothing more.
+	Idempotent bool
+	// OpenWorld is set if a call may reach beyond the sandbox.
+	OpenWorld bool
 }
 
 // A Result is the outcome of a tool that ran. Its JSON is the HTTP reply.
@@ -44,7 +61,8 @@ type Result interface {
 
 // A definition is one tool. Only one that runs a command has stream.
 type definition struct {
-	name string
+	name, title string
+	effects     Effects
 	// alias is a name that is answered to and not listed.
 	alias    string
 	describe func(Access) string
@@ -80,7 +98,10 @@ func (a Access) List(ctx context.Context) (list []Tool) {
 		_, _ = a.Sandbox.Link.Runner(ctx)
 	}
 	for _, d := range definitions() {
-		list = append(list, Tool{Name: d.name, Description: d.describe(a), InputSchema: d.schema()})
+		list = append(list, Tool{
+			Name: d.name, Title: d.title, Description: d.describe(a), Effects: d.effects,
+			InputSchema: d.schema(), OutputSchema: outputSchema(d.results),
+		})
 	}
 	return list
 }
