@@ -18,23 +18,27 @@ const strandsDir = "testdata/strands"
 // strandsNode is what installs the SDK. The Node.js that runs it comes from scripts/tool.
 var strandsNode = rig.Program("npm", "npm")
 
-// strandsInstalled installs what the lock file names, unless that is there.
-var strandsInstalled = sync.OnceValue(func() error {
-	const stamp = strandsDir + "/node_modules/.installed-lock"
-	lock, err := os.ReadFile(strandsDir + "/package-lock.json")
-	if err != nil {
-		return err
-	}
-	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, lock) {
-		return nil
-	}
-	cmd := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-	cmd.Dir = strandsDir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot install the Strands SDK; run npm ci in e2e/%s: %w\n%s", strandsDir, err, out)
-	}
-	return os.WriteFile(stamp, lock, 0o644)
-})
+var strandsInstalled = npmInstalled(strandsDir)
+
+// npmInstalled installs what the lock file in dir names, unless that is there.
+func npmInstalled(dir string) rig.Part {
+	return sync.OnceValue(func() error {
+		stamp := dir + "/node_modules/.installed-lock"
+		lock, err := os.ReadFile(dir + "/package-lock.json")
+		if err != nil {
+			return err
+		}
+		if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, lock) {
+			return nil
+		}
+		cmd := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+		cmd.Dir = dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("cannot install the test's packages; run npm ci in e2e/%s: %w\n%s", dir, err, out)
+		}
+		return os.WriteFile(stamp, lock, 0o644)
+	})
+}
 
 // An sdk is a Node.js process that holds the real TypeScript SDK.
 type sdk struct {
