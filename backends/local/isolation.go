@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/backends/local/internal/gitmirror"
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/runner/confine"
 	"github.com/sandgate/sandgate/internal/wire"
@@ -49,12 +52,31 @@ func NewIsolated(i Isolation) (*Backend, error) {
 			return nil, fmt.Errorf("%s contains the gateway's cache (%s), where an agent could replace the runner: choose a directory below it, or set XDG_CACHE_HOME", path, cache)
 		}
 	}
-	text, err := json.Marshal(spec)
+	return &Backend{grace: closeGrace, isolation: &spec}, nil
+}
+
+// openIsolated starts a shell whose variables tell the runner to isolate itself.
+func (b *Backend) openIsolated(stderr io.Writer) (backends.Stream, error) {
+	spec := *b.isolation
+	if err := os.MkdirAll(spec.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the sandbox's own directory: %w", err)
+	}
+	mirror, err := gitmirror.Open(filepath.Join(spec.Dir, gitDirName), spec.Write)
 	if err != nil {
 		return nil, err
 	}
+	if mirror != nil {
+		spec.Git = mirror.Mounts()
+	}
+	text, _ := json.Marshal(spec) // It holds only strings and booleans.
 	// TMPDIR makes the upload put the runner where no sandbox can change it.
-	return &Backend{grace: closeGrace, isolation: &spec, env: []string{wire.IsolationVariable + "=" + string(text), "TMPDIR=" + spec.Dir}}, nil
+	shell, err := b.startShell(stderr, wire.IsolationVariable+"="+string(text), "TMPDIR="+spec.Dir)
+	if mirror == nil {
+		return shell, err
+	} else if err != nil {
+		return nil, errors.Join(err, mirror.Close())
+	}
+	return newGitStream(shell, mirror), nil
 }
 
 // MayShow reports whether an isolated sandbox's commands may be able to read
@@ -63,9 +85,9 @@ func (b *Backend) MayShow(path string) bool {
 	return b.isolation != nil && confine.MayRead(*b.isolation, os.Getenv("PATH"), os.Getenv("HOME"), path)
 }
 
-// cleanUp removes a sandbox's /tmp, and its home too if nothing is kept there.
+// cleanUp removes a sandbox's /tmp, and its whole directory if nothing else is kept there.
 func cleanUp(dir string) error {
-	if hasData(filepath.Join(dir, wire.HomeDirName)) {
+	if hasData(filepath.Join(dir, wire.HomeDirName)) || hasData(filepath.Join(dir, gitDirName)) {
 		dir = filepath.Join(dir, wire.TempDirName)
 	}
 	return os.RemoveAll(dir)

@@ -29,8 +29,6 @@ type Backend struct {
 	// isolation is nil unless the sandbox is isolated.
 	isolation *wire.Isolation
 	grace     time.Duration
-	// env holds the variables that tell the runner to isolate itself.
-	env []string
 }
 
 // New returns a Backend whose commands have all the rights of the gateway's user.
@@ -47,10 +45,12 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 		return nil, err
 	}
 	if b.isolation != nil {
-		if err := os.MkdirAll(b.isolation.Dir, 0o700); err != nil {
-			return nil, fmt.Errorf("cannot make the sandbox's own directory: %w", err)
-		}
+		return b.openIsolated(stderr)
 	}
+	return b.startShell(stderr)
+}
+
+func (b *Backend) startShell(stderr io.Writer, env ...string) (backends.Stream, error) {
 	// exec.Cmd's own pipes would close as the shell ends, with output unread.
 	shellIn, stdin, err := os.Pipe()
 	if err != nil {
@@ -68,7 +68,7 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 		Path:        "/bin/sh",
 		Args:        []string{"sh"},
 		Dir:         "/",
-		Env:         append(environment(), b.env...),
+		Env:         append(environment(), env...),
 		Stdin:       shellIn,
 		Stdout:      shellOut,
 		Stderr:      stderr,

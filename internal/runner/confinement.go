@@ -21,7 +21,7 @@ func (s *sandbox) confineWrites() error {
 	if len(s.setup.Writable) == 0 {
 		return nil
 	}
-	gaps, err := confine.RestrictWrites([]string{"/tmp", s.dir, report.Home}, append([]string{s.setup.WorkingDir}, s.setup.Writable...))
+	gaps, err := confine.RestrictWrites([]string{"/tmp", s.dir, report.Home, report.GitDir}, append([]string{s.setup.WorkingDir}, s.setup.Writable...))
 	if err != nil {
 		return fault.New(fault.Unreachable, "writable is set, but writes cannot be confined: %v; correct that, or remove writable", err)
 	}

@@ -18,6 +18,18 @@ type Isolation struct {
 	// Hide lists paths that commands cannot see, even under a readable directory.
 	Hide        []string
 	HostNetwork bool
+	// Git is nil if the workspace is in no repository.
+	Git *GitMounts
+}
+
+// GitMounts describes the sandbox's own copy of the workspace's git directory.
+type GitMounts struct {
+	// Copy is mounted at Dir, the path of the real directory.
+	Dir, Copy string
+	// Shared lists the directories of Dir, relative to it, that are mounted in the copy.
+	Shared []string
+	// GitFile is the .git file of a linked worktree or a submodule, or empty.
+	GitFile string
 }
 
 // The directories in Isolation.Dir that commands write to.

@@ -24,6 +24,8 @@ type Report struct {
 	Kind string
 	// Home is the sandbox's own home directory.
 	Home string
+	// GitDir is where the sandbox has its copy of the git directory, which may be outside the workspace.
+	GitDir string
 	// Gaps describes, for the operator, what the isolation fails to prevent.
 	Gaps []string
 }

@@ -57,6 +57,9 @@ func Isolate() error {
 		return fmt.Errorf("this machine has neither namespaces (%w) nor Landlock: %s", err, wire.IsolationAdvice)
 	}
 	v.Gaps = append(v.Gaps, fmt.Sprintf("namespaces are forbidden here (%v), so only Landlock isolates the sandbox", err))
+	if v.Git != nil {
+		v.Gaps = append(v.Gaps, gitGap)
+	}
 	gaps, err := v.restrictWithLandlock()
 	if err != nil {
 		return fmt.Errorf("isolate with Landlock: %w", err)
@@ -152,7 +155,13 @@ func Enter() error {
 	if err != nil {
 		return fmt.Errorf("shut out the host's sockets: %w", err)
 	}
-	return execUnprivileged(Report{Kind: "namespaces", Home: home, Gaps: append(v.Gaps, gaps...)}, "/tmp")
+	report := Report{Kind: "namespaces", Home: home, Gaps: append(v.Gaps, gaps...)}
+	if v.Git != nil {
+		report.GitDir = v.Git.Dir
+		// The workspace is a mount, and git would not look above it for the repository.
+		_ = os.Setenv("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
+	}
+	return execUnprivileged(report, "/tmp")
 }
 
 // execUnprivileged drops every privilege and executes this program again, so that no thread keeps any.

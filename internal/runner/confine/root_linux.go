@@ -59,6 +59,7 @@ func (v *view) buildRoot() (home string, err error) {
 	for _, path := range v.Write {
 		binds = append(binds, bindMount{path, path, readWrite})
 	}
+	binds = append(binds, v.gitBinds()...)
 	// A directory sorts before all that is in it.
 	slices.SortStableFunc(binds, func(a, b bindMount) int { return strings.Compare(a.to, b.to) })
 	for _, b := range binds {

@@ -23,11 +23,12 @@ type view struct {
 	// UserHome is empty if the user has none.
 	UserHome    string
 	HostNetwork bool
+	Git         *wire.GitMounts
 	Gaps        []string
 }
 
 func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
-	v := &view{Dir: resolve(spec.Dir)[0], HostNetwork: spec.HostNetwork}
+	v := &view{Dir: resolve(spec.Dir)[0], HostNetwork: spec.HostNetwork, Git: spec.Git}
 	writable := resolve(spec.Write...)
 	for i, path := range spec.Write {
 		end, links, err := followTrustedLinks(path, writable)

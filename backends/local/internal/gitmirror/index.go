@@ -1,0 +1,62 @@
+package gitmirror
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const maxIndexBytes = 1 << 30
+
+// convertIndex returns one side's index for the other side, where the workspace is a subdirectory. In the
+// sandbox the files outside it are marked skip-worktree, so that git does not take them for deleted.
+func (p *pass) convertIndex(from *os.Root, name string, version stamp) ([]byte, error) {
+	index, err := read(from, name, version, maxIndexBytes)
+	if err != nil {
+		return nil, err
+	}
+	file, err := p.scratch(index)
+	if err != nil {
+		return nil, err
+	}
+	flag, tag := "--skip-worktree", "H "
+	var usersOwn map[string]bool
+	if from == p.sandbox {
+		flag, tag = "--no-skip-worktree", "S "
+		if usersOwn, err = p.filesOutside(filepath.Join(p.common, name), tag); err != nil {
+			return nil, err
+		}
+	}
+	outside, err := p.filesOutside(file, tag)
+	if err != nil {
+		return nil, err
+	}
+	var paths []byte
+	for path := range outside {
+		if !usersOwn[path] {
+			paths = append(append(paths, path...), 0)
+		}
+	}
+	if _, err := p.gitOnIndex(file, paths, "update-index", flag, "-z", "--stdin"); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(file)
+}
+
+// filesOutside returns the files of an index that are outside the workspace and have a tag of git ls-files -t.
+func (p *pass) filesOutside(index, tag string) (map[string]bool, error) {
+	listing, err := p.gitOnIndex(index, nil, "ls-files", "-t", "-z")
+	files := map[string]bool{}
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		if path, tagged := strings.CutPrefix(entry, tag); tagged && !within(p.workspace, filepath.Join(p.top, path)) {
+			files[path] = true
+		}
+	}
+	return files, err
+}
+
+func (p *pass) gitOnIndex(index string, stdin []byte, args ...string) (string, error) {
+	env := []string{"GIT_INDEX_FILE=" + index, "GIT_DIR=" + filepath.Join(p.common, p.own), "GIT_WORK_TREE=" + p.top}
+	options := []string{"-C", p.top, "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false"}
+	return p.git(env, stdin, append(options, args...)...)
+}

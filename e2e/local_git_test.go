@@ -1,0 +1,108 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/sandgate/sandgate/internal/rig"
+)
+
+// A gitCheckout is a user's repository, app, with a remote, a submodule and a second worktree, fix.
+type gitCheckout struct {
+	*sandbox
+	base string
+}
+
+// serveCheckout serves a local sandbox in workspace, which is relative to the directory that holds app.
+func serveCheckout(t *testing.T, workspace string, settings ...string) gitCheckout {
+	t.Helper()
+	t.Parallel()
+	rig.Need(t, rig.Program("git", "git"))
+	c := gitCheckout{sandbox: onLocal(t), base: rig.Dir(t)}
+	c.user(t, `git init -q -b main lib; git -C lib commit -q --allow-empty -m lib
+		git init -q -b main app; cd app; mkdir pkg; echo a >pkg/a; echo top >top; echo .env >.gitignore
+		git submodule -q add ../lib lib; git add -A; git commit -q -m first
+		git init -q --bare .git/remote.git; git remote add origin "$PWD/.git/remote.git"; git push -q origin main:x
+		git worktree add -q ../fix; echo private >untracked; echo private >../fix/untracked`)
+	c.dir = c.base + "/" + workspace
+	start(t, c.sandbox, settings...)
+	return c
+}
+
+// user runs a script outside the sandbox.
+func (c gitCheckout) user(t *testing.T, script string) string {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = c.base, []string{
+		"PATH=/usr/bin:/bin", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=protocol.file.allow", "GIT_CONFIG_VALUE_0=always", "GIT_EDITOR=true",
+		"GIT_AUTHOR_NAME=User", "GIT_COMMITTER_NAME=User", "EMAIL=user@example.com",
+	}
+	return succeed(t, cmd)
+}
+
+func TestLocalGitKeepsOtherWorktrees(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.sh(t, "set -e; git worktree prune; git gc -q; git worktree add -q $TMPDIR/fix -b away; git worktree add -q inner; git -C inner commit -q --allow-empty -m inner")
+	equal(t, "the worktrees", c.user(t, "git -C fix status -sb; git -C app/inner log -1 --format=%s"), "## fix\n?? untracked\ninner\n")
+	c.sh(t, "git worktree remove inner && rm -r .git/worktrees/fix")
+	equal(t, "the worktrees that are left", c.user(t, "ls app/.git/worktrees; git -C fix branch --show-current"), "fix\nfix\n")
+}
+
+func TestLocalGitInAnyCheckout(t *testing.T) {
+	for _, workspace := range []string{"fix", "app/lib", "app/pkg", "fix/pkg"} {
+		t.Run(workspace, func(t *testing.T) {
+			c := serveCheckout(t, workspace, "writable: [/tmp/cache]")
+			c.sh(t, "set -e; rm -f untracked; echo new >new; git add -A; git commit -qam agent")
+			equal(t, "the commit", c.user(t, "cd "+workspace+"; git show --format=%s --name-status --relative; git show --format= --name-only | wc -l; git status -suno; git ls-files -t :/ | grep -v ^H || :"), "agent\n\nA\tnew\n1\n")
+			c.user(t, "cd "+workspace+"; echo more >more; git add more; git commit -qm user")
+			equal(t, "what the agent sees", c.sh(t, "git log -1 --format=%s; git status -s"), "user\n")
+			c.cannot(t, "cat "+c.base+"/app/untracked", "cat "+c.base+"/app/top")
+			if workspace == "app/pkg" {
+				equal(t, "what the top's .gitignore lets through", c.sh(t, "touch .env; git status -s"), "")
+			} else if workspace != "fix/pkg" {
+				c.cannot(t, "echo gitdir: x >.git", "mv .git old")
+			}
+			equal(t, "the main worktree", c.user(t, "git -C app branch --show-current"), "main\n")
+			c.gateway.doctor(t, 0).has(t, "ok git")
+		})
+	}
+}
+
+func TestLocalGitRunsNothingOfTheAgents(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.sh(t, "true")
+	c.user(t, "git -C app config extensions.worktreeConfig true") // This replaces the file under the running sandbox.
+	c.sh(t, `set -e; run="touch `+c.base+`/ran"
+		git commit -q --allow-empty -m second; git rebase -q --exec 'test -e go' --exec "$run" HEAD~ || :
+		for dir in .git .git/modules/lib .git/worktrees/fix; do
+			mkdir -p $dir/hooks $dir/info; printf '#!/bin/sh\n%s\n' "$run" >$dir/hooks/pre-commit; chmod +x $dir/hooks/pre-commit
+			echo '* filter=f' >$dir/info/attributes
+			printf '[core]\nfsmonitor = %s\n[filter "f"]\nclean = %s\n[alias]\nst = !%s\n' "$run" "$run" "$run" | tee -a $dir/config >$dir/config.worktree
+		done
+		git remote add helper "ext::$run"; git remote add near ./other; git config branch.main.remote other
+		mkdir other; cp -r .git/config .git/hooks .git/HEAD other; mkdir other/refs other/objects
+		echo $PWD/other | tee .git/commondir >.git/worktrees/fix/commondir`)
+	c.cannot(t, "mv .git old")
+	const work = `for dir in app app/lib fix; do git -C $dir status >/dev/null; git -C $dir commit -qa --allow-empty -m user; done
+		git -C app rebase --continue 2>/dev/null || :; git -C app remote; git -C app config --get-regexp 'alias|filter|branch' || :; ls`
+	equal(t, "after the user's work", c.user(t, work), "origin\napp\nfix\nlib\n")
+	c.gateway.stop(t, syscall.SIGKILL)
+	equal(t, "after the gateway is killed", c.user(t, work), "origin\napp\nfix\nlib\n")
+}
+
+func TestLocalGitOrdinaryWork(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.user(t, "cd app; git clone -q --bare ../lib .git/lib.git; git config -f .gitmodules submodule.lib.url $PWD/.git/lib.git; git commit -qam url; git submodule -q deinit lib; rm -r .git/modules untracked")
+	c.sh(t, `set -e; git config user.name Robot; git remote add upstream https://example.com/app.git
+		git -c protocol.file.allow=always submodule -q update --init
+		git checkout -q -b x origin/x; git checkout -q -b topic main; git push -q -u origin topic; git branch -q --set-upstream-to origin/x main
+		mkdir .husky; printf '#!/bin/sh\necho checked >>"$1"\n' >.husky/commit-msg; chmod +x .husky/*; git config core.hooksPath .husky`)
+	c.user(t, "git -C app config pull.ff only")
+	equal(t, "the agent's commit", c.sh(t, "git add -A; git commit -qm work; git log -1 --format='%an %s'; git config pull.ff"), "Robot work checked\nonly\n")
+	equal(t, "what the user sees", c.user(t, `cd app; git status -sb; git remote get-url upstream; git rev-parse --abbrev-ref x@{u} main@{u}
+		git -C lib log --format=%s; git commit -q --allow-empty -m mine; git log -1 --format=%s; git fsck --no-dangling`),
+		"## topic...origin/topic [ahead 1]\nhttps://example.com/app.git\norigin/x\norigin/x\nlib\nmine\n")
+}
