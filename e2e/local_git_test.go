@@ -23,7 +23,7 @@ func serveCheckout(t *testing.T, workspace string, settings ...string) gitChecko
 	rig.Need(t, rig.Program("git", "git"))
 	c := gitCheckout{sandbox: onLocal(t), base: rig.Dir(t)}
 	c.user(t, `git init -q -b main lib; git -C lib commit -q --allow-empty -m lib
-		git init -q -b main app; cd app; mkdir pkg; echo a >pkg/a; echo top >top; echo .env >.gitignore
+		git init -q -b main app; cd app; mkdir pkg; echo a >pkg/a; echo top >top; echo ignored >.gitignore
 		git submodule -q add ../lib lib; git add -A; git commit -q -m first
 		git init -q --bare .git/remote.git; git remote add origin "$PWD/.git/remote.git"; git push -q origin main:x
 		git worktree add -q ../fix; echo private >untracked; echo private >../fix/untracked`)
@@ -37,7 +37,7 @@ func (c gitCheckout) user(t *testing.T, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = c.base, []string{
-		"PATH=/usr/bin:/bin", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=protocol.file.allow", "GIT_CONFIG_VALUE_0=always", "GIT_EDITOR=true",
+		"PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=protocol.file.allow", "GIT_CONFIG_VALUE_0=always", "GIT_EDITOR=true",
 		"GIT_AUTHOR_NAME=User", "GIT_COMMITTER_NAME=User", "EMAIL=user@example.com",
 	}
 	return succeed(t, cmd)
@@ -55,13 +55,13 @@ func TestLocalGitInAnyCheckout(t *testing.T) {
 	for _, workspace := range []string{"fix", "app/lib", "app/pkg", "fix/pkg"} {
 		t.Run(workspace, func(t *testing.T) {
 			c := serveCheckout(t, workspace, "writable: [/tmp/cache]")
-			c.sh(t, "set -e; rm -f untracked; echo new >new; git add -A; git commit -qam agent")
+			c.sh(t, "set -e; rm -f untracked; echo new >new; git add -A; git stash -q; git reset -q --hard; git stash pop -q; git commit -qam agent")
 			equal(t, "the commit", c.user(t, "cd "+workspace+"; git show --format=%s --name-status --relative; git show --format= --name-only | wc -l; git status -suno; git ls-files -t :/ | grep -v ^H || :"), "agent\n\nA\tnew\n1\n")
 			c.user(t, "cd "+workspace+"; echo more >more; git add more; git commit -qm user")
 			equal(t, "what the agent sees", c.sh(t, "git log -1 --format=%s; git status -s"), "user\n")
 			c.cannot(t, "cat "+c.base+"/app/untracked", "cat "+c.base+"/app/top")
 			if workspace == "app/pkg" {
-				equal(t, "what the top's .gitignore lets through", c.sh(t, "touch .env; git status -s"), "")
+				equal(t, "what the top's .gitignore lets through", c.sh(t, "touch ignored; git status -s"), "")
 			} else if workspace != "fix/pkg" {
 				c.cannot(t, "echo gitdir: x >.git", "mv .git old")
 			}
@@ -87,7 +87,7 @@ func TestLocalGitRunsNothingOfTheAgents(t *testing.T) {
 		echo $PWD/other | tee .git/commondir >.git/worktrees/fix/commondir`)
 	c.cannot(t, "mv .git old")
 	const work = `for dir in app app/lib fix; do git -C $dir status >/dev/null; git -C $dir commit -qa --allow-empty -m user; done
-		git -C app rebase --continue 2>/dev/null || :; git -C app remote; git -C app config --get-regexp 'alias|filter|branch' || :; ls`
+		git -C app rebase --continue 2>/dev/null || :; git -C app remote; git -C app config --local --get-regexp 'alias|filter|branch' || :; ls`
 	equal(t, "after the user's work", c.user(t, work), "origin\napp\nfix\nlib\n")
 	c.gateway.stop(t, syscall.SIGKILL)
 	equal(t, "after the gateway is killed", c.user(t, work), "origin\napp\nfix\nlib\n")
@@ -96,6 +96,7 @@ func TestLocalGitRunsNothingOfTheAgents(t *testing.T) {
 func TestLocalGitOrdinaryWork(t *testing.T) {
 	c := serveCheckout(t, "app")
 	c.user(t, "cd app; git clone -q --bare ../lib .git/lib.git; git config -f .gitmodules submodule.lib.url $PWD/.git/lib.git; git commit -qam url; git submodule -q deinit lib; rm -r .git/modules untracked")
+	c.gateway.cli(t, "unlock", c.name)
 	c.sh(t, `set -e; git config user.name Robot; git remote add upstream https://example.com/app.git
 		git -c protocol.file.allow=always submodule -q update --init
 		git checkout -q -b x origin/x; git checkout -q -b topic main; git push -q -u origin topic; git branch -q --set-upstream-to origin/x main
@@ -105,4 +106,13 @@ func TestLocalGitOrdinaryWork(t *testing.T) {
 	equal(t, "what the user sees", c.user(t, `cd app; git status -sb; git remote get-url upstream; git rev-parse --abbrev-ref x@{u} main@{u}
 		git -C lib log --format=%s; git commit -q --allow-empty -m mine; git log -1 --format=%s; git fsck --no-dangling`),
 		"## topic...origin/topic [ahead 1]\nhttps://example.com/app.git\norigin/x\norigin/x\nlib\nmine\n")
+}
+
+// A command could write such a file, to have the next runner mount another repository.
+func TestLocalGitFileThatNothingPointsBackAt(t *testing.T) {
+	c := serveCheckout(t, "app/pkg")
+	c.sh(t, "echo gitdir: ../.git/worktrees/fix >.git")
+	c.bash(t, "kill -KILL $PPID; sleep 5")
+	c.cannot(t, "git log")
+	c.gateway.doctor(t, 1).has(t, "fail git", "does not work in the workspace")
 }

@@ -56,6 +56,11 @@ func (p *probe) checkGit(ask func(args ...string) (string, error)) {
 	if p.found.GitVersion == "" {
 		return
 	}
+	if exists(filepath.Join(workspace, ".git")) {
+		if _, err := ask("-C", workspace, "rev-parse", "--git-dir"); err != nil {
+			p.found.RepositoryError = err.Error()
+		}
+	}
 	dirs = slices.Compact(dirs)
 	for _, dir := range dirs[:min(len(dirs), maxRepositories)] {
 		listing, err := ask("-C", dir, "config", "--list", "--show-origin", "-z")

@@ -8,6 +8,8 @@ type Probe struct {
 	GitVersion, GitError string
 	// GitMissing lists the settings of git that name a program or file that the sandbox lacks.
 	GitMissing []string
+	// RepositoryError is set if the workspace has a .git that git cannot use.
+	RepositoryError string
 }
 
 // MaxExposures is the most of one kind that a Probe lists.

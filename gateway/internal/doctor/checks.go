@@ -107,6 +107,8 @@ func checkGit(s *sandbox.Sandbox, probe wire.Probe) Check {
 		return Check{name, CheckFailed, probe.GitVersion + " is too old to find the git gate", install}
 	case old:
 		return Check{name, CheckWarning, probe.GitVersion + " is too old to get a default identity or to find the git gate", install}
+	case probe.RepositoryError != "":
+		return Check{name, CheckFailed, "it does not work in the workspace: " + probe.RepositoryError, "Run `git status` in the sandbox to see why. If .git is a file, the sandbox must see the directory that it names; after moving a worktree, run `git worktree repair`."}
 	}
 	return Check{name, CheckOK, probe.GitVersion, ""}
 }

@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	trackingKey = regexp.MustCompile(`^(branch\..+\.(merge|rebase)|remote\..+\.fetch|submodule\..+\.active)$`)
+	trackingKey = regexp.MustCompile(`^(branch\..+\.(merge|rebase)|submodule\..+\.active)$`)
 	remoteKey   = regexp.MustCompile(`^branch\..+\.(remote|pushremote)$`)
 	urlKey      = regexp.MustCompile(`^(remote|submodule)\..+\.url$`)
 	layoutKey   = regexp.MustCompile(`^(core\.(repositoryformatversion|filemode|bare|logallrefupdates)|extensions\.(objectformat|refstorage))$`)
@@ -37,6 +37,8 @@ func (p *pass) harmless(dir, key string, values []string, users settings) bool {
 	switch {
 	case trackingKey.MatchString(key):
 		return all(func(value string) bool { return !strings.HasPrefix(value, "-") })
+	case strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".fetch"):
+		return len(values) > 0 && users[strings.TrimSuffix(key, "fetch")+"url"] != nil
 	case remoteKey.MatchString(key):
 		// Git takes the name of a remote that has no URL for a path.
 		return all(func(name string) bool { return name == "." || users["remote."+name+".url"] != nil })

@@ -44,8 +44,8 @@ func (m *Mirror) list(side *os.Root) map[string]stamp {
 			return fs.SkipDir
 		case entry.IsDir():
 			m.changes.add(filepath.Join(side.Name(), name))
-		case entry.Type() == fs.ModeSymlink && side == m.host && path.Base(path.Dir(name)) == "hooks":
-			// Users link their hooks to scripts in the working tree.
+		case entry.Type() == fs.ModeSymlink && side == m.host:
+			// Users link their hooks to scripts in the working tree. No link is ever copied out.
 			if target, err := side.Readlink(name); err == nil && m.sandbox.MkdirAll(path.Dir(name), 0o777) == nil {
 				_ = m.sandbox.Symlink(target, name)
 			}

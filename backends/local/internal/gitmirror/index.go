@@ -60,3 +60,19 @@ func (p *pass) gitOnIndex(index string, stdin []byte, args ...string) (string, e
 	options := []string{"-C", p.top, "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false"}
 	return p.git(env, stdin, append(options, args...)...)
 }
+
+// keepIndex saves the index that both sides now have, for onlyRefreshed.
+func (p *pass) keepIndex(name string, version stamp) {
+	index, _ := read(p.host, name, version, maxIndexBytes)
+	_ = os.WriteFile(p.keptIndex(), index, 0o600) // Without it, the user's index wins.
+}
+
+func (p *pass) keptIndex() string { return filepath.Join(p.dir, "index") }
+
+// onlyRefreshed reports whether the user's index still stages what it did. An editor or a shell prompt
+// rewrites it with each git status, which must not undo what the sandbox stages at that moment.
+func (p *pass) onlyRefreshed(name string) bool {
+	before, errBefore := p.gitOnIndex(p.keptIndex(), nil, "ls-files", "--stage", "-z")
+	now, errNow := p.gitOnIndex(filepath.Join(p.common, name), nil, "ls-files", "--stage", "-z")
+	return errBefore == nil && errNow == nil && before == now
+}

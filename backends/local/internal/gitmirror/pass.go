@@ -44,6 +44,10 @@ func (p *pass) syncFile(name string) (err error) {
 		return nil
 	}
 	dir, rest := p.split(name)
+	ownIndex := name == path.Join(p.own, "index")
+	if ownIndex && host != last.Host && sandbox != last.Sandbox && sandbox.exists() && p.onlyRefreshed(name) {
+		last.Host = host
+	}
 	switch {
 	case rest == "config" && !isWorktree(dir) && (host.exists() || !last.Host.exists()):
 		return p.syncConfig(dir, name)
@@ -64,6 +68,9 @@ func (p *pass) syncFile(name string) (err error) {
 	}
 	if err == nil {
 		p.state.Files[name] = record{Host: host, Sandbox: sandbox}
+		if ownIndex {
+			p.keepIndex(name, host)
+		}
 	}
 	return err
 }
