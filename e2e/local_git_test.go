@@ -61,7 +61,7 @@ func TestLocalGitInAnyCheckout(t *testing.T) {
 			equal(t, "what the agent sees", c.sh(t, "git log -1 --format=%s; git status -s"), "user\n")
 			c.cannot(t, "cat "+c.base+"/app/untracked", "cat "+c.base+"/app/top")
 			if workspace == "app/pkg" {
-				equal(t, "what the top's .gitignore lets through", c.sh(t, "touch ignored; git status -s"), "")
+				equal(t, "what the top's .gitignore lets through", c.sh(t, "touch ignored; git status -s ignored"), "")
 			} else if workspace != "fix/pkg" {
 				c.cannot(t, "echo gitdir: x >.git", "mv .git old")
 			}

@@ -21,6 +21,10 @@ type pass struct {
 }
 
 func (m *Mirror) pass() (failure error) {
+	m.state.Shared = slices.DeleteFunc(slices.Clone(m.state.Shared), func(dir string) bool {
+		_, err := m.host.Lstat(dir)
+		return errors.Is(err, os.ErrNotExist)
+	})
 	p := &pass{m, m.list(m.host), m.list(m.sandbox), map[string]bool{}}
 	names := slices.Concat(slices.Collect(maps.Keys(p.onHost)), slices.Collect(maps.Keys(p.inSandbox)), slices.Collect(maps.Keys(m.state.Files)))
 	slices.Sort(names)
@@ -52,6 +56,9 @@ func (p *pass) syncFile(name string) (err error) {
 	case rest == "config" && !isWorktree(dir) && (host.exists() || !last.Host.exists()):
 		return p.syncConfig(dir, name)
 	case !host.exists() && last.Host.exists():
+		if rest == "HEAD" && dir != "." {
+			_ = p.sandbox.RemoveAll(dir) // Git would take what is left for a broken submodule.
+		}
 		remove(p.sandbox, name)
 		sandbox = stamp{}
 	case host == last.Host && !sandbox.exists() && p.mayDelete(dir, rest):

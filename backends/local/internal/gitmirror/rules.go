@@ -111,8 +111,9 @@ func (p *pass) mayDelete(dir, rest string) bool {
 	if !p.inSandbox["HEAD"].exists() {
 		return false // The copy has been wiped.
 	}
-	if !p.inSandbox[path.Join(dir, "HEAD")].exists() {
-		return isWorktree(dir) && dir != p.own && p.owns(dir) // This is git worktree remove.
+	if isWorktree(dir) && dir != p.own {
+		// git worktree remove deletes the files in any order, so an earlier pass may have taken gitdir.
+		return p.owns(dir) || !p.onHost[dir+"/gitdir"].exists()
 	}
-	return !vital.MatchString(rest) && (p.mayWrite(dir, rest) || p.owns(dir) && steps.MatchString(rest))
+	return p.inSandbox[path.Join(dir, "HEAD")].exists() && !vital.MatchString(rest) && (p.mayWrite(dir, rest) || p.owns(dir) && steps.MatchString(rest))
 }
