@@ -116,3 +116,11 @@ func TestLocalGitFileThatNothingPointsBackAt(t *testing.T) {
 	c.cannot(t, "git log")
 	c.gateway.doctor(t, 1).has(t, "fail git", "does not work in the workspace")
 }
+
+func TestLocalGitSwitchesBranchInASubdirectory(t *testing.T) {
+	c := serveCheckout(t, "app/pkg")
+	c.user(t, "cd fix; echo changed >top; echo added >added; echo b >pkg/b; git add top added pkg; git commit -qm other")
+	c.sh(t, "git checkout -q -b topic fix")
+	c.sh(t, "echo c >c; git add -A; git commit -qam agent")
+	equal(t, "what differs from the other branch", c.user(t, "git -C app diff --name-status fix topic"), "A\tpkg/c\n")
+}
