@@ -86,7 +86,7 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case path == "/api/graphql":
 		s.graphQL(w, r.Body)
-	case path == "/repos/acme/app/releases/tags/sso":
+	case path == "/repos/acme/app/releases/latest":
 		w.Header().Set("X-GitHub-SSO", "required; url="+standInSSO)
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprint(w, `{"message": "Resource protected by organization SAML enforcement."}`)

@@ -90,7 +90,7 @@ func checkEverydayCommands(t *testing.T, s ghSandbox) {
 	s.unseen(t, "gh pr edit 1 --add-label bug").ok(t)
 	contains(t, "what a new label wrote", s.api.written(), "addLabelsToLabelable")
 	s.refuses(t, "gh pr merge 1 --merge --admin", "forbid_gh_pr_merge")
-	contains(t, "gh's advice on single sign-on", s.unseen(t, "gh release view sso").Output, standInSSO)
+	contains(t, "gh's advice on single sign-on", s.unseen(t, "gh release view").Output, standInSSO)
 	checkReleaseDownloads(t, s)
 	lacks(t, "gh's token", s.unseen(t, "gh auth token; env").Output, standInToken)
 }
