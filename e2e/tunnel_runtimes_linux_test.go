@@ -20,9 +20,20 @@ func unreachedRegistry(t testing.TB) string {
 func TestNodeFetchUsesTheTunnel(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, rig.Program("node", "nodejs"))
-	s := startWithRegistries(t, "npm", os.Getenv("PATH"))
+	// Node has proxy support of its own from 22.21.
+	t.Run("system", func(t *testing.T) { checkNodeFetch(t, os.Getenv("PATH")) })
+	t.Run("recent", func(t *testing.T) {
+		node, err := filepath.EvalSymlinks(tool(t, "node"))
+		noError(t, err)
+		checkNodeFetch(t, filepath.Dir(node)+":"+os.Getenv("PATH"))
+	})
+}
+
+func checkNodeFetch(t *testing.T, path string) {
+	s := startWithRegistries(t, "npm", path)
+	equal(t, "the output of an empty program", s.sh(t, "node -e '' 2>&1"), "")
 	s.sh(t, "mkdir -p site/registry.npmjs.org && echo package >site/registry.npmjs.org/file")
-	s.put(t, "get.js", `fetch(process.argv[2]).then(r => r.text()).then(t => process.stdout.write(t), e => console.log(e))`)
+	s.put(t, "get.js", `fetch(process.argv[2]).then(r => r.text()).then(t => process.stdout.write(t), e => console.dir(e, {depth: 9}))`)
 	s.put(t, "own.js", `const server = require("http").createServer((_, w) => w.end("own")).listen(0, "127.0.0.1", async () => {
 		console.log(await (await fetch("http://127.0.0.1:" + server.address().port)).text())
 		process.exit()
@@ -32,9 +43,13 @@ func TestNodeFetchUsesTheTunnel(t *testing.T) {
 	contains(t, "an untrusted certificate's error", s.sh(t, "node get.js https://registry.npmjs.org/file"), "SELF_SIGNED")
 	contains(t, "an unlisted host's error", s.sh(t, node+"get.js https://"+unreachedRegistry(t)), "403")
 	equal(t, "the sandbox's own server", s.sh(t, node+"own.js"), "own\n")
+}
 
+func TestNodeKeepsTheUsersOptions(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, rig.Program("node", "nodejs"))
 	host := registry(t, false, sayPackage)
-	s = start(t, onLocal(t), fmt.Sprintf("allow_hosts: [%q]", host), `env: ["NODE_OPTIONS=--title=mine --no-warnings"]`)
+	s := start(t, onLocal(t), fmt.Sprintf("allow_hosts: [%q]", host), `env: ["NODE_OPTIONS=--title=mine --no-warnings"]`)
 	s.sh(t, `rm -r "$(dirname "$TMPDIR")"`)
 	equal(t, "plain HTTP, with the user's options", s.sh(t,
 		`node -e 'fetch("http://`+host+`").then(r => r.text()).then(t => console.log(t + process.title))'`), "package\nmine\n")

@@ -2,8 +2,23 @@
 // in the versions that lack NODE_USE_ENV_PROXY. Every version of Node must be able to parse it.
 'use strict';
 
-if (Object.getOwnPropertyDescriptor(global, 'fetch') && process.env.NODE_USE_ENV_PROXY === '1' &&
-    !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
+if (Object.getOwnPropertyDescriptor(global, 'fetch') && process.env.NODE_USE_ENV_PROXY === '1') {
+  if (process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
+    hideProxyWarning();
+  } else {
+    wrapFetch();
+  }
+}
+
+// Node 22 warns at every start that its proxy support is experimental. The option that hides
+// a warning cannot go in NODE_OPTIONS, since older versions refuse to start with it.
+function hideProxyWarning() {
+  for (const print of process.listeners('warning')) {
+    process.off('warning', print).on('warning', (warning) => warning.code === 'UNDICI-EHPA' || print(warning));
+  }
+}
+
+function wrapFetch() {
   const original = global.fetch;
   let ready = false;
   global.fetch = function fetch(input, init = undefined) {
