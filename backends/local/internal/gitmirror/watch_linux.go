@@ -17,7 +17,7 @@ func newWatcher() *watcher {
 
 func (w *watcher) add(dir string) {
 	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB
-	if _, err := unix.InotifyAddWatch(w.fd, dir, events|unix.IN_DONT_FOLLOW); err == unix.ENOSPC { //nolint:errorlint // It is a bare errno.
+	if _, err := unix.InotifyAddWatch(w.fd, dir, events|unix.IN_DONT_FOLLOW); err == unix.ENOSPC {
 		w.blind = true
 	}
 }
