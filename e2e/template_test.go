@@ -84,7 +84,6 @@ func TestTemplateNetwork(t *testing.T) {
 		d.CLI(t, "network", "rm", network)
 	})
 	db := d.CLI(t, "run", "-d", "--network", network, image, "sh", "-c", "echo rows >/tmp/table && exec httpd -f -p 8080 -h /tmp")
-	// The engine's DNS needs iptables, which the rig turns off.
 	address := d.CLI(t, "inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", db)
 	query := "wget -qO- http://" + address + ":8080/table | grep rows"
 

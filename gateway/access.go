@@ -50,6 +50,11 @@ func (a *Access) WriteFile(ctx context.Context, path string, content io.Reader) 
 	return a.tools().WriteFile(ctx, path, content)
 }
 
+// WriteFileMode is WriteFile for a file that is to have mode, such as 0o755. The policy judges that as a chmod.
+func (a *Access) WriteFileMode(ctx context.Context, path string, content io.Reader, mode uint32) error {
+	return a.tools().WriteFileMode(ctx, path, content, mode)
+}
+
 // RemoveFile deletes a file, an empty directory or a symlink.
 func (a *Access) RemoveFile(ctx context.Context, path string) error {
 	return a.tools().RemoveFile(ctx, path)

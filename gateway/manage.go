@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -25,12 +27,26 @@ func (a *Access) do(ctx context.Context, op call.Op) error {
 // Create makes a sandbox from a template, and returns once it is ready. One that
 // fails leaves nothing behind. progress hears of a pull, on the calling goroutine.
 func (c *Caller) Create(ctx context.Context, name, template string, progress func(message string)) (Status, error) {
-	return c.add(ctx, call.Anyone, audit.Entry{Sandbox: name, Template: template}, func(ctx context.Context) (*sandbox.Sandbox, error) {
-		t, err := c.gateway.sandboxes.Template(c.client, template)
+	return c.CreateWith(ctx, Creation{Name: name, Template: template}, progress)
+}
+
+// A Creation asks for a sandbox from a template.
+type Creation struct {
+	Name     string `json:"name"`
+	Template string `json:"template"`
+	// Env is for every command. It cannot name what the template sets, or what a protection relies on.
+	Env map[string]string `json:"env,omitempty"`
+}
+
+// CreateWith is Create with all that a caller may choose.
+func (c *Caller) CreateWith(ctx context.Context, want Creation, progress func(message string)) (Status, error) {
+	entry := audit.Entry{Sandbox: want.Name, Template: want.Template, Env: slices.Sorted(maps.Keys(want.Env))}
+	return c.add(ctx, call.Anyone, entry, func(ctx context.Context) (*sandbox.Sandbox, error) {
+		t, err := c.gateway.sandboxes.Template(c.client, want.Template)
 		if err != nil {
 			return nil, err
 		}
-		return c.gateway.sandboxes.Create(ctx, c.client, name, t, progress)
+		return c.gateway.sandboxes.Create(ctx, c.client, want.Name, t, want.Env, progress)
 	})
 }
 

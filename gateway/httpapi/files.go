@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/editor"
@@ -55,7 +56,15 @@ func download(w http.ResponseWriter, body io.Reader) error {
 }
 
 func putFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, path string) error {
-	return noContent(w, sandbox.WriteFile(r.Context(), path, r.Body))
+	modes, given := r.URL.Query()["mode"]
+	if !given {
+		return noContent(w, sandbox.WriteFile(r.Context(), path, r.Body))
+	}
+	mode, err := strconv.ParseUint(modes[0], 8, 12)
+	if err != nil || len(modes) > 1 || len(modes[0]) < 3 {
+		return fault.New(fault.BadInput, "the query takes one mode, of three or four octal digits, such as &mode=755")
+	}
+	return noContent(w, sandbox.WriteFileMode(r.Context(), path, r.Body, uint32(mode)))
 }
 
 func deleteFile(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, path string) error {

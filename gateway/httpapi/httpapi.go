@@ -47,6 +47,7 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/openapi.json", serveOpenAPI()},
 		{http.MethodGet, "/v1/doctor", d.withCaller(gateway.DoorHTTP, doctor)},
 		{http.MethodGet, "/metrics", d.serveMetrics},
+		{http.MethodGet, "/v1/templates", d.withCaller(gateway.DoorHTTP, listTemplates)},
 		{http.MethodGet, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, listSandboxes)},
 		{http.MethodPost, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, addSandbox)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}", d.withSandbox(getSandbox)},

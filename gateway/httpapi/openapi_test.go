@@ -145,7 +145,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 		}
 		return r.body
 	}
-	for _, route := range []string{"/healthz", "/readyz", "/openapi.json", "/metrics", "/v1/doctor", "/v1/doctor?sandbox=box", "/v1/sandboxes", box, box + "/lock"} {
+	for _, route := range []string{"/healthz", "/readyz", "/openapi.json", "/metrics", "/v1/doctor", "/v1/doctor?sandbox=box", "/v1/sandboxes", "/v1/templates", box, box + "/lock"} {
 		try(200, "operator", "GET", route, "")
 	}
 	try(200, "agent", "POST", box+"/start", "")

@@ -17,6 +17,12 @@ func listSandboxes(w http.ResponseWriter, _ *http.Request, caller *gateway.Calle
 	}{orEmpty(caller.Sandboxes())})
 }
 
+func listTemplates(w http.ResponseWriter, _ *http.Request, caller *gateway.Caller) error {
+	return web.WriteJSON(w, http.StatusOK, struct {
+		Templates []gateway.Template `json:"templates"`
+	}{orEmpty(caller.Templates())})
+}
+
 // addSandbox registers a sandbox if the body names a backend, and else creates one.
 func addSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 	body, err := readBody(w, r, maxSandboxBody, "send only the sandbox's settings")
@@ -47,15 +53,12 @@ type creationLine struct {
 }
 
 func createSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller, body []byte) error {
-	var request struct {
-		Name     string `json:"name"`
-		Template string `json:"template"`
-	}
+	var request gateway.Creation
 	if err := decodeStrictly(body, &request); err != nil {
-		return fault.New(fault.BadInput, `the body must be JSON such as {"name":"task-1","template":"go"}, since the template sets all else: %v`, err)
+		return fault.New(fault.BadInput, `the body must be JSON such as {"name":"task-1","template":"go","env":{"CI":"1"}}, since the template sets all else: %v`, err)
 	}
 	reply, streamed := &ndjsonWriter{w: w}, acceptsNDJSON(r)
-	status, err := caller.Create(r.Context(), request.Name, request.Template, func(message string) {
+	status, err := caller.CreateWith(r.Context(), request, func(message string) {
 		if streamed && reply.write(creationLine{Type: "progress", Message: message}) == nil {
 			_ = http.NewResponseController(w).Flush() // A disconnect cancels the request.
 		}

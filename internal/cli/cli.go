@@ -35,7 +35,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newServeCommand(), newExecCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
-		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
+		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
 	root.SetVersionTemplate("sandgate {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/client"
 )
 
@@ -27,6 +31,7 @@ func newSandboxCommand() *cobra.Command {
 func newCreateCommand() *cobra.Command {
 	search := client.Search{Role: client.Anyone}
 	var asJSON bool
+	var env []string
 	cmd := &cobra.Command{
 		Use:   "create NAME --template TEMPLATE",
 		Short: "Create a sandbox from a template",
@@ -35,11 +40,19 @@ func newCreateCommand() *cobra.Command {
 			if search.Template == "" {
 				return usagef("--template is required: name one of the configuration's templates")
 			}
+			want := gateway.Creation{Name: args[0], Template: search.Template, Env: map[string]string{}}
+			for _, entry := range env {
+				name, value, ok := strings.Cut(entry, "=")
+				if !ok || !utf8.ValidString(entry) {
+					return usagef("--env %.80q must be NAME=VALUE, in UTF-8", name)
+				}
+				want.Env[name] = value
+			}
 			c, err := client.Find(search)
 			if err != nil {
 				return err
 			}
-			status, err := c.CreateSandbox(cmd.Context(), args[0], search.Template, func(message string) {
+			status, err := c.CreateSandbox(cmd.Context(), want, func(message string) {
 				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), stripControls(message))
 			})
 			if err != nil {
@@ -54,26 +67,41 @@ func newCreateCommand() *cobra.Command {
 	}
 	addSearchFlags(cmd, &search)
 	cmd.Flags().StringVar(&search.Template, "template", "", "the `TEMPLATE` that sets the image, mounts and limits")
+	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "set a variable for every command, as `NAME=VALUE` (repeatable)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
+// changeCommand returns a command that changes each sandbox named, even after one has failed.
 func changeCommand(verb, short, outcome string, change func(*client.Client, context.Context, string) error) *cobra.Command {
 	search := client.Search{Role: client.Anyone}
 	cmd := &cobra.Command{
-		Use:   verb + " SANDBOX",
+		Use:   verb + " SANDBOX...",
 		Short: short,
-		Args:  oneSandbox,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || slices.Contains(args, "") {
+				return oneSandbox(cmd, nil)
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := client.Find(search)
 			if err != nil {
 				return err
 			}
-			if err := change(c, cmd.Context(), args[0]); err != nil {
-				return err
+			var failed error
+			for i, name := range args {
+				if slices.Contains(args[:i], name) {
+					continue
+				}
+				if err := change(c, cmd.Context(), name); err != nil {
+					_, _ = fmt.Fprintln(cmd.ErrOrStderr(), client.Describe(err))
+					failed = exitCode(1)
+				} else if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is %s\n", name, outcome); err != nil {
+					return err
+				}
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is %s\n", args[0], outcome)
-			return err
+			return failed
 		},
 	}
 	addSearchFlags(cmd, &search)

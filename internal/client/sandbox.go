@@ -32,12 +32,16 @@ func (c *Client) Doctor(ctx context.Context, sandboxes []string) (diagnosis gate
 	return diagnosis, err
 }
 
+// Templates lists the templates that the client may use.
+func (c *Client) Templates(ctx context.Context) ([]gateway.Template, error) {
+	var reply struct{ Templates []gateway.Template }
+	err := c.call(ctx, http.MethodGet, "/v1/templates", nil, &reply)
+	return reply.Templates, err
+}
+
 // CreateSandbox makes a sandbox from a template. progress gets a line for each step of an image's pull.
-func (c *Client) CreateSandbox(ctx context.Context, name, template string, progress func(message string)) (gateway.Status, error) {
-	body, err := json.Marshal(struct {
-		Name     string `json:"name"`
-		Template string `json:"template"`
-	}{name, template})
+func (c *Client) CreateSandbox(ctx context.Context, want gateway.Creation, progress func(message string)) (gateway.Status, error) {
+	body, err := json.Marshal(want)
 	if err != nil {
 		return gateway.Status{}, err
 	}

@@ -25,6 +25,8 @@ type Template struct {
 	Memory    Size    `mapstructure:"memory" config:"number"`
 	CPUs      float64 `mapstructure:"cpus"`
 	Processes int64   `mapstructure:"processes"`
+	// ShmSize is the size of /dev/shm. If empty, the engine chooses.
+	ShmSize Size `mapstructure:"shm_size" config:"number"`
 	// SizeLimit bounds the workspace. If empty, nothing does.
 	SizeLimit Size `mapstructure:"size_limit" config:"number"`
 	// StopAfter and RemoveAfter count from the end of the last call or job.
@@ -91,6 +93,9 @@ func (t *Template) normalize(at keyPath, parent Policy) {
 func (t *Template) normalizeLimits(at keyPath) {
 	t.Memory = cmp.Or(t.Memory, "4g")
 	t.Memory.check(at.key("memory"), "32m")
+	if t.ShmSize != "" {
+		t.ShmSize.check(at.key("shm_size"), "1m")
+	}
 	if t.SizeLimit != "" {
 		t.SizeLimit.check(at.key("size_limit"), "1m")
 	}

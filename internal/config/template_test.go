@@ -50,6 +50,7 @@ func TestTemplateMistakes(t *testing.T) {
 		"    network: container:db":                              "another's network",
 		"    host: /run/docker.sock":                             "has no scheme",
 		"    memory: 512":                                        "at least 32m",
+		"    shm_size: 512":                                      "is not a size",
 		"    size_limit: lots":                                   "is not a size",
 		"    cpus: 0":                                            "from 0.01",
 		"    cpus: .nan":                                         "from 0.01",

@@ -59,7 +59,10 @@ func openRegular(path string) (*os.File, fs.FileInfo, error) {
 
 // Put makes or replaces the file at path with all that r yields, and makes its
 // parents. A replaced file keeps its mode and owner. If r fails, nothing changes.
-func (e *Editor) Put(path string, r io.Reader) error {
+func (e *Editor) Put(path string, r io.Reader) error { return e.PutMode(path, r, nil) }
+
+// PutMode is Put, and gives the file mode, as chmod(2) takes it, unless that is nil.
+func (e *Editor) PutMode(path string, r io.Reader, mode *uint32) error {
 	target, err := e.writeTarget(path)
 	if err != nil {
 		return err
@@ -75,6 +78,9 @@ func (e *Editor) Put(path string, r io.Reader) error {
 	}
 	defer staged.discard()
 	defer e.lockPath(target)()
+	if mode != nil {
+		return fileError("write", path, staged.commitWithMode(*mode))
+	}
 	return fileError("write", path, staged.commit())
 }
 

@@ -112,6 +112,28 @@ func (s *stagedFile) commit() error {
 	return err
 }
 
+// commitWithMode is commit for a target that is to have mode.
+func (s *stagedFile) commitWithMode(mode uint32) error {
+	// The file that takes the content gets its mode first, so that a refusal changes
+	// nothing. Its owner may read and write it until the content is in place.
+	holder := s.path
+	if s.inPlace {
+		holder = s.target
+	}
+	var before syscall.Stat_t
+	if err := syscall.Stat(holder, &before); err != nil {
+		return err
+	}
+	if err := syscall.Chmod(holder, mode|0o600); err != nil {
+		return err
+	}
+	if err := s.commit(); err != nil {
+		_ = syscall.Chmod(holder, uint32(before.Mode&0o7777)) //nolint:unconvert // It is narrower on macOS.
+		return err
+	}
+	return syscall.Chmod(s.target, mode)
+}
+
 // commitNew is commit for a target that must not exist.
 func (s *stagedFile) commitNew() error {
 	if err := s.makeParents(); err != nil {

@@ -70,8 +70,8 @@ func (r *Runner) Remove(ctx context.Context, path string, approve Approver) erro
 
 // Write replaces a file with all of content, or leaves it as it was. It does
 // not read content after it returns.
-func (r *Runner) Write(ctx context.Context, path string, content io.Reader, approve Approver) error {
-	e, err := r.open(ctx, wire.Request{Write: path}, maxOutputEvent)
+func (r *Runner) Write(ctx context.Context, path string, mode *uint32, content io.Reader, approve Approver) error {
+	e, err := r.open(ctx, wire.Request{Write: path, Mode: mode}, maxOutputEvent)
 	if err != nil {
 		return err
 	}

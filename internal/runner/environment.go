@@ -13,12 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"
+	"github.com/sandgate/sandgate/internal/wire"
 )
-
-// credentialVariables are the variables that would let a command push or merge by itself.
-const credentialVariables = `GITHUB_TOKEN GH_TOKEN GITHUB_ENTERPRISE_TOKEN GH_ENTERPRISE_TOKEN GITHUB_PAT GITHUB_PERSONAL_ACCESS_TOKEN
-	GITLAB_TOKEN GITLAB_ACCESS_TOKEN GITLAB_PRIVATE_TOKEN GL_TOKEN GLAB_TOKEN CI_JOB_TOKEN
-	GITEA_TOKEN FORGEJO_TOKEN BITBUCKET_TOKEN SSH_AUTH_SOCK SANDGATE_TOKEN`
 
 // nonInteractiveEnv keeps programs from waiting for a person. Without SHLVL, bash assumes that sshd
 // started it and reads .bashrc at every call.
@@ -59,7 +55,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 			s.warn("commands do not get the login environment: %v", err)
 		}
 	}
-	for name := range strings.FieldsSeq(credentialVariables) {
+	for name := range strings.FieldsSeq(wire.CredentialVariables) {
 		if s.env[name] != "" && !slices.Contains(s.setup.PassEnv, name) {
 			s.info.Withheld = append(s.info.Withheld, name)
 			delete(s.env, name)
@@ -76,6 +72,9 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 		s.ensureHome()
 		s.moveCaches()
 		s.addGitDefaults()
+	}
+	for _, name := range s.setup.SecretEnv { // A value that is replaced below can still be read in /proc.
+		s.info.Secrets = append(s.info.Secrets, name+"="+s.env[name])
 	}
 	s.env.set(s.setup.Env...)
 	s.configureRuntimes()

@@ -31,7 +31,7 @@ func (w *worker) serveFile(s *sandbox, stream *wire.Stream, r wire.Request) (wir
 		return wire.Event{Text: text}, err
 	case r.Write != "":
 		defer context.AfterFunc(w.closing, stream.StopReceiving)()
-		return wire.Event{}, s.editor.Put(r.Write, stream.Input())
+		return wire.Event{}, s.editor.PutMode(r.Write, stream.Input(), r.Mode)
 	default:
 		return wire.Event{}, s.editor.Remove(r.Remove)
 	}

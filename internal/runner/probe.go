@@ -68,7 +68,7 @@ func (p *probe) checkVariables() {
 	for _, name := range p.info.Withheld {
 		p.addExposure(wire.WithheldVariable, name)
 	}
-	for name := range strings.FieldsSeq(credentialVariables) {
+	for name := range strings.FieldsSeq(wire.CredentialVariables) {
 		if value := p.env[name]; value != "" && value != placeholderToken {
 			p.addExposure(wire.PassedVariable, name)
 		}

@@ -22,6 +22,8 @@ type Sandbox struct {
 	Created time.Time `json:"created"`
 
 	Template string `json:"template,omitempty"`
+	// Env is what the owner asked for at creation, as NAME=VALUE.
+	Env []string `json:"env,omitempty"`
 	// Engine and WorkingDir say where the workspace is, even if the template is later changed or removed.
 	Engine     string    `json:"engine,omitempty"`
 	WorkingDir string    `json:"working_dir,omitempty"`

@@ -28,6 +28,8 @@ type Request struct {
 	Read   string `cbor:",omitempty"`
 	Write  string `cbor:",omitempty"`
 	Remove string `cbor:",omitempty"`
+	// Mode, if set, is for the file of a Write, as chmod(2) takes it.
+	Mode *uint32 `cbor:",omitempty"`
 	// Release is answered once the job is forgotten and, if asked, ended.
 	Release *Release `cbor:",omitempty"`
 	// Lock locks or unlocks the spawn check, and is answered once that has taken effect.

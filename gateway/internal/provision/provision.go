@@ -14,6 +14,9 @@ import (
 // ErrExists is wrapped by the error of a Create whose name is already in use.
 var ErrExists = errors.New("the name is taken")
 
+// ErrHostName is wrapped by the error of a Create or Start that would give a sandbox the name of another host.
+var ErrHostName = errors.New("another container has that name")
+
 // A Provisioner keeps the sandboxes that one gateway creates from one template,
 // and touches no others. Calls for different names may run at once, but the
 // caller must not overlap two calls for one name.

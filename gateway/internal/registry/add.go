@@ -99,10 +99,16 @@ func (r *Registry) list(s *sandbox.Sandbox) error {
 
 // Create makes a sandbox from a template, and returns once it is ready. One that
 // fails leaves nothing behind.
-func (r *Registry) Create(ctx context.Context, owner config.Client, name string, t config.Template, progress func(string)) (*sandbox.Sandbox, error) {
-	return r.add(owner, name, r.newRecord(t, false), func(s *sandbox.Sandbox) error {
+func (r *Registry) Create(ctx context.Context, owner config.Client, name string, t config.Template, env map[string]string, progress func(string)) (_ *sandbox.Sandbox, err error) {
+	saved := r.newRecord(t, false)
+	if saved.Env, err = checkEnv(t, env); err != nil {
+		return nil, err
+	}
+	return r.add(owner, name, saved, func(s *sandbox.Sandbox) error {
 		if err := s.Spec().Provisioner.Create(ctx, name, owner.Name, progress); errors.Is(err, provision.ErrExists) {
 			return nameTaken(name)
+		} else if errors.Is(err, provision.ErrHostName) {
+			return fault.New(fault.Conflict, "the name %s is in use on the network of template %s: choose another", name, t.Name)
 		} else if err != nil {
 			return fault.New(fault.Unreachable, "%v", err)
 		}

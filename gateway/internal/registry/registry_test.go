@@ -105,7 +105,7 @@ func TestAFailedCreateLeavesNothingBehind(t *testing.T) {
 	p := &fakeProvisioner{}
 	r := open(t, p, discard)
 	for range 2 { // The second finds the name free again.
-		_, err := r.Create(t.Context(), config.Client{Name: "op", Operator: true}, "box", r.Config().Templates[0], nil)
+		_, err := r.Create(t.Context(), config.Client{Name: "op", Operator: true}, "box", r.Config().Templates[0], nil, nil)
 		saved, _ := r.services.Dir.SandboxNames()
 		if err == nil || !strings.Contains(err.Error(), errNoRunner.Error()) || p.exists || len(saved)+len(r.All()) != 0 {
 			t.Errorf("got %v, provisioned: %v, saved: %v", err, p.exists, saved)

@@ -44,6 +44,8 @@ func (r *Registry) prepareAdded(spec sandbox.Spec, s *sandbox.Sandbox) (_ *sandb
 		return nil, err
 	}
 	spec.Sandbox = spec.Provisioner.Settings(s.Name)
+	spec.OwnerEnv = envInForce(spec.Template, s.Origin.Env)
+	spec.Env = slices.Concat(spec.OwnerEnv, spec.Env)
 	return s.Prepare(spec)
 }
 

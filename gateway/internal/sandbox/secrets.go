@@ -25,7 +25,7 @@ type secrets struct {
 	// environment are from the image or the login profile, which an agent may have
 	// edited. environmentWords are those among them that look like a credential.
 	environment, environmentWords mask.Set
-	// fromCallers are from a call's env and from sessions. Only the latest are kept.
+	// fromCallers are from the env of a create or a call, and from sessions. Only the latest are kept.
 	fromCallers mask.Set
 }
 
@@ -45,7 +45,7 @@ func (s *Sandbox) learnEnvironment(info wire.Info) {
 	values := s.Spec().secretValues(info.Secrets)
 	s.secrets.fromCallers.Add(values...) // That keeps them hidden once a later runner has other values.
 	s.secrets.environment.Replace(values...)
-	s.secrets.environmentWords.Replace(slices.DeleteFunc(values, func(value string) bool {
+	s.secrets.environmentWords.Replace(slices.DeleteFunc(s.Spec().operatorSecrets(info.Secrets), func(value string) bool {
 		return len(value) < minWordLen || strings.ContainsFunc(value, unicode.IsSpace)
 	})...)
 }
@@ -54,11 +54,16 @@ func (s *Sandbox) learnEnvironment(info wire.Info) {
 // they stay hidden, since files may still hold them. The runner of old must be gone.
 func (sec *secrets) forget(old, next *Spec) {
 	if slices.ContainsFunc(old.SecretEnv, func(name string) bool { return !slices.Contains(next.SecretEnv, name) }) {
-		sec.configured.Replace(next.secretValues(next.Env)...)
+		sec.configured.Replace(next.operatorSecrets(next.Env)...)
 		sec.fromCallers.Replace()
 		sec.environment.Replace()
 		sec.environmentWords.Replace()
 	}
+}
+
+// operatorSecrets is secretValues without what the sandbox's owner chose.
+func (spec *Spec) operatorSecrets(entries []string) []string {
+	return spec.secretValues(slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return slices.Contains(spec.OwnerEnv, entry) }))
 }
 
 // secretValues picks the values of the secret variables from entries of the form NAME=VALUE.

@@ -28,6 +28,8 @@ type Spec struct {
 	// Template and Provisioner are set for a sandbox that was created from a template.
 	Template    config.Template
 	Provisioner provision.Provisioner
+	// OwnerEnv are the entries of Env that a client chose when it created the sandbox.
+	OwnerEnv []string
 	// Unusable, if it is not nil, is why no call can be served, such as a template that is gone.
 	Unusable error
 
@@ -101,7 +103,8 @@ func (spec *Spec) sameRunner(next *Spec) bool {
 // rules or, if it cannot be kept, is gone.
 func (s *Sandbox) Apply(next *Spec) (wait func()) {
 	old := s.spec.Swap(next)
-	s.secrets.configured.Add(next.secretValues(next.Env)...)
+	s.secrets.configured.Add(next.operatorSecrets(next.Env)...)
+	s.LearnSecrets(next.OwnerEnv)
 	s.Lock.Configure(next.Lock == config.Unlocked, next.lockTarget())
 	if old == nil {
 		return func() {}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -61,8 +62,38 @@ func decidePath(c *call.Call, kind policy.FileOp, path string) error {
 // WriteFile makes or replaces a file with all of content, or changes nothing.
 func (a Access) WriteFile(ctx context.Context, path string, content io.Reader) error {
 	return a.Do(ctx, a.Sandbox, fileOp(policy.FileWrite, path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
-		return c.Runner.Write(ctx, path, content, approve)
+		return c.Runner.Write(ctx, path, nil, content, approve)
 	}))
+}
+
+// WriteFileMode is WriteFile for a file that is to have mode, which the policy judges as a chmod.
+func (a Access) WriteFileMode(ctx context.Context, path string, content io.Reader, mode uint32) error {
+	op := fileOp(policy.FileWrite, path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
+		return c.Runner.Write(ctx, path, &mode, content, func(resolved string) error {
+			if err := approve(resolved); err != nil || resolved == path {
+				return err
+			}
+			return decideMode(c, resolved)
+		})
+	})
+	op.Entry.Mode = fmt.Sprintf("%03o", mode)
+	decideWrite := op.Decide
+	op.Decide = func(ctx context.Context, c *call.Call) error {
+		if mode > 0o7777 {
+			return fault.New(fault.BadInput, "mode must be from 000 to 7777, not %o", mode)
+		}
+		if err := decideWrite(ctx, c); err != nil {
+			return err
+		}
+		return decideMode(c, path)
+	}
+	return a.Do(ctx, a.Sandbox, op)
+}
+
+func decideMode(c *call.Call, path string) error {
+	set, scope := c.Policy()
+	script := "chmod " + c.Entry.Mode + " '" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return c.Enforce(set.Script(scope, policy.Script{Text: script, Shell: c.Runner.Info.Shell}))
 }
 
 // RemoveFile deletes a file, an empty directory or a symlink.

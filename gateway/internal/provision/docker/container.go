@@ -45,6 +45,9 @@ func (p *Provisioner) run(ctx context.Context, name string, labels map[string]st
 	if err := p.checkSharedVolumes(ctx); err != nil {
 		return err
 	}
+	if err := p.checkHostName(ctx, name, p.template.Network); err != nil {
+		return err
+	}
 	id, err := p.createContainer(ctx, name, labels)
 	if cerrdefs.IsNotFound(err) && strings.Contains(strings.ToLower(err.Error()), "no such image") {
 		if err = p.pull(ctx, progress); err == nil {
@@ -91,14 +94,14 @@ func (p *Provisioner) createContainer(ctx context.Context, name string, labels m
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}, &container.HostConfig{
 		CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, Init: &withInit,
-		NetworkMode: container.NetworkMode(t.Network), IpcMode: container.IPCModePrivate,
+		NetworkMode: container.NetworkMode(t.Network), IpcMode: container.IPCModePrivate, ShmSize: t.ShmSize.Bytes(),
 		LogConfig: container.LogConfig{Type: "none"},
 		Mounts:    p.mounts(name),
 		Resources: container.Resources{
 			Memory: t.Memory.Bytes(), MemorySwap: t.Memory.Bytes(), PidsLimit: &t.Processes,
 			CPUPeriod: cpuPeriod, CPUQuota: int64(t.CPUs * cpuPeriod),
 		},
-	}, nil, nil, p.containerName(name))
+	}, p.networking(name), nil, p.containerName(name))
 	// Podman reports a name that is taken as an internal error.
 	if cerrdefs.IsConflict(err) || err != nil && strings.Contains(err.Error(), "is already in use") {
 		return "", fmt.Errorf("%w on the Docker engine, by container %s", provision.ErrExists, p.containerName(name))

@@ -98,7 +98,9 @@ func (p *Provisioner) Start(ctx context.Context, name string) error {
 	case found.State.Paused:
 		err = p.client.ContainerUnpause(ctx, found.ID)
 	case !found.State.Running:
-		err = p.startContainer(ctx, found.ID)
+		if err = p.recheckHostName(ctx, name, found); err == nil {
+			err = p.startContainer(ctx, found.ID)
+		}
 	}
 	return p.wrapError("start", name, err)
 }
