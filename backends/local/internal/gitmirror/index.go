@@ -1,17 +1,21 @@
 package gitmirror
 
 import (
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-const maxIndexBytes = 1 << 30
+// maxFileBytes bounds an index, a reflog or packed-refs that is read into memory.
+const maxFileBytes = 1 << 30
 
 // convertIndex returns one side's index for the other side, where the workspace is a subdirectory. In the
 // sandbox the files outside it are marked skip-worktree, so that git does not take them for deleted.
 func (p *pass) convertIndex(from *os.Root, name string, version stamp) ([]byte, error) {
-	index, err := read(from, name, version, maxIndexBytes)
+	index, err := read(from, name, version, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +30,7 @@ func (p *pass) convertIndex(from *os.Root, name string, version stamp) ([]byte, 
 		if usersOwn, err = p.filesOutside(filepath.Join(p.common, name), tag); err != nil {
 			return nil, err
 		}
+		p.warnOfChangesOutside(filepath.Join(p.common, name), file)
 	}
 	outside, err := p.filesOutside(file, tag)
 	if err != nil {
@@ -41,6 +46,29 @@ func (p *pass) convertIndex(from *os.Root, name string, version stamp) ([]byte, 
 		return nil, err
 	}
 	return os.ReadFile(file)
+}
+
+// warnOfChangesOutside names the files outside the workspace that differ between two indexes, as after a
+// switch of branch. To update them would let the sandbox write outside its workspace.
+func (p *pass) warnOfChangesOutside(before, after string) {
+	count := map[string]int{}
+	for _, index := range []string{before, after} {
+		listing, _ := p.gitOnIndex(index, nil, "ls-files", "--stage", "-z")
+		for entry := range strings.SplitSeq(listing, "\x00") {
+			count[entry]++
+		}
+	}
+	changed := map[string]bool{}
+	for entry, n := range count {
+		if _, path, found := strings.Cut(entry, "\t"); found && n == 1 && !within(p.workspace, filepath.Join(p.top, path)) {
+			changed[path] = true
+		}
+	}
+	if files := slices.Sorted(maps.Keys(changed)); len(files) > 0 {
+		slog.Warn("the sandbox's git cannot update files outside the workspace, so they now show as changed: "+
+			"use git restore on those that you have not edited, or serve the top of the repository",
+			"count", len(files), "files", files[:min(len(files), 10)])
+	}
 }
 
 // filesOutside returns the files of an index that are outside the workspace and have a tag of git ls-files -t.
@@ -61,18 +89,10 @@ func (p *pass) gitOnIndex(index string, stdin []byte, args ...string) (string, e
 	return p.git(env, stdin, append(options, args...)...)
 }
 
-// keepIndex saves the index that both sides now have, for onlyRefreshed.
-func (p *pass) keepIndex(name string, version stamp) {
-	index, _ := read(p.host, name, version, maxIndexBytes)
-	_ = os.WriteFile(p.keptIndex(), index, 0o600) // Without it, the user's index wins.
-}
-
-func (p *pass) keptIndex() string { return filepath.Join(p.dir, "index") }
-
 // onlyRefreshed reports whether the user's index still stages what it did. An editor or a shell prompt
 // rewrites it with each git status, which must not undo what the sandbox stages at that moment.
 func (p *pass) onlyRefreshed(name string) bool {
-	before, errBefore := p.gitOnIndex(p.keptIndex(), nil, "ls-files", "--stage", "-z")
+	before, errBefore := p.gitOnIndex(p.kept(name), nil, "ls-files", "--stage", "-z")
 	now, errNow := p.gitOnIndex(filepath.Join(p.common, name), nil, "ls-files", "--stage", "-z")
 	return errBefore == nil && errNow == nil && before == now
 }

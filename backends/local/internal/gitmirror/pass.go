@@ -37,7 +37,7 @@ func (m *Mirror) pass() (failure error) {
 	return failure
 }
 
-// syncFile brings one file in step. If both sides have changed it, the user's wins.
+// syncFile brings one file in step. If both sides have changed it and it cannot be merged, the user's wins.
 func (p *pass) syncFile(name string) (err error) {
 	last, host, sandbox := p.state.Files[name], p.onHost[name], p.inSandbox[name]
 	if !host.exists() && !sandbox.exists() {
@@ -52,7 +52,10 @@ func (p *pass) syncFile(name string) (err error) {
 	if ownIndex && host != last.Host && sandbox != last.Sandbox && sandbox.exists() && p.onlyRefreshed(name) {
 		last.Host = host
 	}
+	mergeable := (rest == packedRefs || strings.HasPrefix(rest, "logs/")) && sandbox.exists() && (host.exists() || rest == stashLog)
 	switch {
+	case mergeable && host != last.Host && sandbox != last.Sandbox && p.mayWrite(dir, rest):
+		host, sandbox, err = p.mergeFile(name, rest)
 	case rest == "config" && !isWorktree(dir) && (host.exists() || !last.Host.exists()):
 		return p.syncConfig(dir, name)
 	case !host.exists() && last.Host.exists():
@@ -75,8 +78,8 @@ func (p *pass) syncFile(name string) (err error) {
 	}
 	if err == nil {
 		p.state.Files[name] = record{Host: host, Sandbox: sandbox}
-		if ownIndex {
-			p.keepIndex(name, host)
+		if ownIndex || rest == packedRefs || rest == stashLog {
+			p.keep(name, host)
 		}
 	}
 	return err

@@ -14,7 +14,7 @@ var (
 	// history belongs to all the worktrees.
 	history = regexp.MustCompile(`^(packed-refs|shallow|(refs|logs/refs|reftable|objects|lfs/objects)/.+)$`)
 	// checkout belongs to one worktree.
-	checkout = regexp.MustCompile(`^(HEAD|index|sharedindex\.\w+|logs/HEAD|[A-Z_]+_HEAD|(MERGE|SQUASH)_MSG|MERGE_MODE|AUTO_MERGE|COMMIT_EDITMSG|info/sparse-checkout)$`)
+	checkout = regexp.MustCompile(`^(HEAD|index|sharedindex\.\w+|logs/HEAD|[A-Z_]+_HEAD|(MERGE|SQUASH)_MSG|MERGE_(MODE|AUTOSTASH)|AUTO_MERGE|COMMIT_EDITMSG|info/sparse-checkout)$`)
 	// steps can hold commands. The sandbox may finish the user's rebase, and so delete them, but not write them.
 	steps = regexp.MustCompile(`^(rebase-merge|rebase-apply|sequencer)/`)
 	// vital files come back if the sandbox deletes them.
