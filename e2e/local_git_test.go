@@ -124,3 +124,14 @@ func TestLocalGitSwitchesBranchInASubdirectory(t *testing.T) {
 	c.sh(t, "echo c >c; git add -A; git commit -qam agent")
 	equal(t, "what differs from the other branch", c.user(t, "git -C app diff --name-status fix topic"), "A\tpkg/c\n")
 }
+
+func TestLocalGitCommitsAndGCOnBothSides(t *testing.T) {
+	c := serveCheckout(t, "app")
+	const work = "for i in $(seq 20); do git commit -q --allow-empty -m $i; git pack-refs --all 2>/dev/null || :; done"
+	c.sh(t, "("+work+"; touch done) >/dev/null 2>&1 &")
+	c.user(t, "cd fix; "+work)
+	c.sh(t, "until test -e done; do sleep 0.05; done")
+	const count = "git rev-list --count main; git rev-list --count fix"
+	equal(t, "the commits that the user sees", c.user(t, "cd app; "+count), "21\n21\n")
+	equal(t, "the commits that the agent sees", c.sh(t, count), "21\n21\n")
+}

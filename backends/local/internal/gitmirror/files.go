@@ -49,7 +49,7 @@ func (m *Mirror) list(side *os.Root) map[string]stamp {
 			if target, err := side.Readlink(name); err == nil && m.sandbox.MkdirAll(path.Dir(name), 0o777) == nil {
 				_ = m.sandbox.Symlink(target, name)
 			}
-		case !strings.HasSuffix(name, ".lock") && !strings.HasSuffix(name, ".new"):
+		case !strings.HasSuffix(name, ".lock") && path.Base(name) != packedRefs+".new":
 			if s := stampOf(entry.Info()); s.exists() {
 				files[name] = s
 			}
@@ -62,7 +62,7 @@ func (m *Mirror) list(side *os.Root) map[string]stamp {
 // open opens the version of a file that was listed. It does not block if that has become a pipe.
 func open(side *os.Root, name string, version stamp) (*os.File, error) {
 	f, err := side.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, errBusy
 	} else if err != nil {
 		return nil, err
@@ -110,6 +110,9 @@ func replace(side *os.Root, name string, old, like stamp, content io.Reader) (st
 		err = errBusy
 	}
 	if err == nil {
+		if info, err := side.Lstat(name); err == nil && info.IsDir() {
+			_ = side.Remove(name) // Git can leave the empty directory of a branch a/b where the branch a belongs.
+		}
 		err = side.Rename(lock, name)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,6 +18,8 @@ const (
 	packedRefs = "packed-refs"
 	// stashLog is the list of stashes, and the only record of all but the newest.
 	stashLog = "logs/refs/stash"
+	// maxAncestorChecks bounds the runs of git for one merge.
+	maxAncestorChecks = 100
 )
 
 // keep saves the version of a file that both sides now have, to tell later what each has changed.
@@ -30,8 +33,9 @@ func (p *pass) kept(name string) string {
 }
 
 // mergeFile combines packed-refs or a reflog that both sides have changed. Neither side may simply win:
-// git deletes a ref from the shared directory once it is in that side's packed-refs.
-func (p *pass) mergeFile(name, rest string) (host, sandbox stamp, err error) {
+// git deletes a ref's own file once the ref is in that side's packed-refs.
+func (p *pass) mergeFile(dir, rest string) (host, sandbox stamp, err error) {
+	name := path.Join(dir, rest)
 	host, sandbox = p.onHost[name], p.inSandbox[name]
 	hostText, hostErr := read(p.host, name, host, maxFileBytes)
 	sandboxText, err := read(p.sandbox, name, sandbox, maxFileBytes)
@@ -43,11 +47,12 @@ func (p *pass) mergeFile(name, rest string) (host, sandbox stamp, err error) {
 	if host.Modified >= sandbox.Modified {
 		older, newer, like = newer, older, host
 	}
-	merge := mergeReflogs
+	var text []byte
 	if rest == packedRefs {
-		merge = mergePackedRefs
+		text = []byte(p.mergePackedRefs(dir, string(base), older, newer))
+	} else {
+		text = []byte(mergeReflogs(string(base), older, newer))
 	}
-	text := []byte(merge(string(base), older, newer))
 	if host, err = replaceText(p.host, name, host, like, text); err == nil {
 		sandbox, err = replaceText(p.sandbox, name, sandbox, like, text)
 	}
@@ -55,12 +60,21 @@ func (p *pass) mergeFile(name, rest string) (host, sandbox stamp, err error) {
 }
 
 // mergePackedRefs leaves out the header, whose promises might not hold for both. Git needs none.
-func mergePackedRefs(base, older, newer string) string {
+func (p *pass) mergePackedRefs(dir, base, older, newer string) string {
 	was, merged, is := parsePackedRefs(base), parsePackedRefs(older), parsePackedRefs(newer)
+	checks := 0
 	for ref, lines := range is {
-		if lines != was[ref] {
-			merged[ref] = lines
+		other := merged[ref]
+		if lines == was[ref] || lines == other {
+			continue
 		}
+		// The side that packed last may not yet have seen the other's newest commits.
+		if other != "" && other != was[ref] {
+			if checks++; checks <= maxAncestorChecks && p.isAncestor(dir, lines, other) {
+				continue
+			}
+		}
+		merged[ref] = lines
 	}
 	for ref, lines := range was {
 		if is[ref] == "" && merged[ref] == lines {
@@ -72,6 +86,14 @@ func mergePackedRefs(base, older, newer string) string {
 		text.WriteString(merged[ref])
 	}
 	return text.String()
+}
+
+// isAncestor reports whether one line of packed-refs names a commit in the history of another's.
+func (p *pass) isAncestor(dir, line, of string) bool {
+	ancestor, _, _ := strings.Cut(line, " ")
+	commit, _, _ := strings.Cut(of, " ")
+	_, err := p.git([]string{"GIT_DIR=" + filepath.Join(p.common, dir), "GIT_ALLOW_PROTOCOL="}, nil, "merge-base", "--is-ancestor", "--end-of-options", ancestor, commit)
+	return err == nil
 }
 
 // parsePackedRefs returns each ref's line, followed for a tag by the line that says what it points at.

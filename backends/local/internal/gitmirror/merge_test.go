@@ -20,8 +20,8 @@ func newSides(t *testing.T, subdirectory, setup string) *sides {
 	s.workspace = filepath.Join(s.top, subdirectory)
 	s.run("git init -q -b main; mkdir pkg; touch f pkg/a; git add .; git commit -qm first; git branch old; " + setup)
 	s.sync()
-	// The links stand for the sandbox's mounts.
-	s.run(`for d in refs objects; do rm -rf "$COPY/$d"; ln -s "$PWD/.git/$d" "$COPY"; done`)
+	// The link stands for the sandbox's mount.
+	s.run(`rm -rf "$COPY/objects"; ln -s "$PWD/.git/objects" "$COPY"`)
 	return s
 }
 
@@ -53,13 +53,19 @@ func TestBothSidesChangeHistory(t *testing.T) {
 	for name, c := range map[string]struct{ setup, work, query, want string }{
 		"the agent packs, the user deletes": {"git pack-refs --all; git branch mine; git tag -am v1 v1", "agent pack-refs --all; git branch -qD old", refs, "main mine v1"},
 		"the user packs, the agent deletes": {"git pack-refs --all; git branch mine", "git pack-refs --all; agent update-ref -d refs/heads/old", refs, "main mine"},
-		"both pack":                         {":", "git branch mine; agent pack-refs --all; git branch late $(agent rev-parse main); git pack-refs --all", refs, "late main mine old"},
+		"both pack":                         {":", "agent branch mine; agent pack-refs --all; git branch late; git pack-refs --all", refs, "late main mine old"},
 		"a packed commit":                   {"git pack-refs --all", "agent commit -q --allow-empty -m second; agent pack-refs --all; git branch -qD old", "log --format=%s", "second first"},
 		"both stash":                        {":", "echo 1 >f; agent stash -qm agent; echo 2 >f; git stash -qm user", stashes, "user agent"},
 		"both stash, the user first":        {":", "echo 1 >f; git stash -qm user; echo 2 >f; agent stash -qm agent", stashes, "agent user"},
 		"a drop and a stash":                {"echo 1 >f; git stash -qm user", "git stash drop -q; echo 2 >f; agent stash -qm agent", stashes, "agent"},
 		"both commit":                       {":", "agent commit -q --allow-empty -m agent; git commit -q --allow-empty -m user", "reflog --format=%s", "user agent first"},
-		"a merge with a stash of its own":   {"git checkout -q old; echo 1 >f; git commit -qam old; git checkout -q main", "echo mine >pkg/a; agent merge -q --autostash --no-ff --no-commit old", "show MERGE_AUTOSTASH:pkg/a", "mine"},
+		"the user packs, the agent commits": {":", "git pack-refs --all; agent commit -q --allow-empty -m second", "log --format=%s", "second first"},
+		"the agent packs, the user commits": {":", "agent pack-refs --all; git commit -q --allow-empty -m second", "log --format=%s", "second first"},
+		"the user packs last":               {":", "agent commit -q --allow-empty -m second; agent pack-refs --all; git pack-refs --all", "log --format=%s", "second first"},
+		"a branch in place of a directory":  {"git branch a/b", "agent branch -m a/b a; agent branch x.new", refs, "a main old x.new"},
+		"a rebase that the user aborts":     {"echo 1 >f; git commit -qam second; git rebase -q -x false old || :", "touch $COPY/rebase-merge/stopped-sha; git rebase --abort", "status -uno | head -2", "On branch main nothing to commit (use -u to show untracked files)"},
+
+		"a merge with a stash of its own": {"git checkout -q old; echo 1 >f; git commit -qam old; git checkout -q main", "echo mine >pkg/a; agent merge -q --autostash --no-ff --no-commit old", "show MERGE_AUTOSTASH:pkg/a", "mine"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSides(t, ".", c.setup)

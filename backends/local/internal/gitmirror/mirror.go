@@ -1,7 +1,7 @@
 // Package gitmirror gives a local sandbox its own copy of the workspace's git directory, so that the
 // user's git runs nothing that a command leaves there.
 //
-// The sandbox sees the copy in place of the real directory, with only the objects and refs shared.
+// The sandbox sees the copy in place of the real directory, with only the objects shared.
 // Whatever the user changes is copied in. Of what the sandbox changes, only the data that rules.go and
 // config.go list is copied out. Mounts over single files of the real directory would not do: such a
 // mount is gone once the user's git replaces the file, and cannot cover a file that does not exist yet.

@@ -28,7 +28,9 @@ func (m *Mirror) pass() (failure error) {
 	p := &pass{m, m.list(m.host), m.list(m.sandbox), map[string]bool{}}
 	names := slices.Concat(slices.Collect(maps.Keys(p.onHost)), slices.Collect(maps.Keys(p.inSandbox)), slices.Collect(maps.Keys(m.state.Files)))
 	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	names = slices.Compact(names)
+	slices.SortStableFunc(names, func(a, b string) int { return p.order(a) - p.order(b) })
+	for _, name := range names {
 		if err := p.syncFile(name); err != nil && !errors.Is(err, errBusy) && failure == nil {
 			failure = fmt.Errorf("cannot keep %q in step with the sandbox's copy: %w", path.Join(m.common, name), err)
 		}
@@ -55,12 +57,19 @@ func (p *pass) syncFile(name string) (err error) {
 	mergeable := (rest == packedRefs || strings.HasPrefix(rest, "logs/")) && sandbox.exists() && (host.exists() || rest == stashLog)
 	switch {
 	case mergeable && host != last.Host && sandbox != last.Sandbox && p.mayWrite(dir, rest):
-		host, sandbox, err = p.mergeFile(name, rest)
+		host, sandbox, err = p.mergeFile(dir, rest)
+	case strings.HasPrefix(rest, "refs/") && p.mayWrite(dir, rest):
+		host, sandbox, err = p.syncRef(dir, rest)
 	case rest == "config" && !isWorktree(dir) && (host.exists() || !last.Host.exists()):
 		return p.syncConfig(dir, name)
 	case !host.exists() && last.Host.exists():
 		if rest == "HEAD" && dir != "." {
 			_ = p.sandbox.RemoveAll(dir) // Git would take what is left for a broken submodule.
+		}
+		if step := path.Join(dir, steps.FindString(rest)); step != dir {
+			if _, err := p.host.Lstat(step); err != nil {
+				_ = p.sandbox.RemoveAll(step) // The user has ended a rebase that the sandbox took part in.
+			}
 		}
 		remove(p.sandbox, name)
 		sandbox = stamp{}

@@ -21,8 +21,9 @@ var (
 	vital = regexp.MustCompile(`^(HEAD|index|packed-refs|logs/HEAD|commondir|gitdir)$`)
 )
 
-// sharedNames are the directories of a git directory that hold only data, and much of it.
-var sharedNames = []string{"objects", "refs", "reftable", "lfs", "annex"}
+// sharedNames are the directories of a git directory that hold only data, and much of it. refs is not one:
+// it makes sense only with packed-refs, which cannot be shared, so a branch would vanish while git gc packs it.
+var sharedNames = []string{"objects", "reftable", "lfs", "annex"}
 
 // sharedDirs finds those of the repository, its submodules and any bare repository that is kept in it.
 func (m *Mirror) sharedDirs() (dirs []string) {
