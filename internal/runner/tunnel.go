@@ -2,7 +2,6 @@ package runner
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -11,7 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/textproto"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -47,17 +46,23 @@ type tunnel struct {
 	// address is the TCP listener's, and credentials is the USER:SECRET that it requires.
 	address, credentials string
 	streams              chan struct{}
+	forges               []*url.URL
 
 	mu     sync.Mutex
 	socket io.Closer // guarded by mu
 }
 
-func newTunnel(session *yamux.Session) (*tunnel, error) {
+func newTunnel(session *yamux.Session, forges []string) (*tunnel, error) {
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	t := &tunnel{session: session, address: port.Addr().String(), credentials: "sandgate:" + rand.Text(), streams: make(chan struct{}, wire.TunnelStreams)}
+	for _, text := range forges {
+		if u, err := url.Parse(text); err == nil { // addForges warns of the others.
+			t.forges = append(t.forges, u)
+		}
+	}
 	go acceptLoop(port, t.authenticate)
 	return t, nil
 }
@@ -89,7 +94,7 @@ func (t *tunnel) listenIn(dir string) (string, error) {
 	}
 	t.socket = socket
 	go func() {
-		acceptLoop(socket, func(c halfCloser) { t.forward(c, nil) })
+		acceptLoop(socket, t.forward)
 		_ = dirFile.Close()
 	}()
 	return path, nil
@@ -124,17 +129,16 @@ func acceptLoop(listener net.Listener, serve func(halfCloser)) {
 	}
 }
 
-// authenticate forwards a connection if its first request has the tunnel's credentials, or if one of
+// authenticate serves a connection if its first request has the tunnel's credentials, or if one of
 // the runner's commands made it. Being the same user is not enough: so are that user's other sandboxes.
 func (t *tunnel) authenticate(c halfCloser) {
-	var seen bytes.Buffer
 	_ = c.SetReadDeadline(time.Now().Add(headerTimeout))
-	head := textproto.NewReader(bufio.NewReader(io.TeeReader(io.LimitReader(c, maxProxyHeader), &seen)))
-	if _, err := head.ReadLine(); err != nil {
+	r := bufio.NewReader(c)
+	request, err := readProxyRequest(r)
+	if request == nil {
 		return
 	}
-	header, err := head.ReadMIMEHeader()
-	scheme, encoded, _ := strings.Cut(header.Get("Proxy-Authorization"), " ")
+	scheme, encoded, _ := strings.Cut(request.header.Get("Proxy-Authorization"), " ")
 	given, _ := base64.StdEncoding.DecodeString(encoded)
 	hasSecret := strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare(given, []byte(t.credentials)) == 1
 	if err != nil || !hasSecret && !proc.DescendantDialed(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort()) {
@@ -142,11 +146,11 @@ func (t *tunnel) authenticate(c halfCloser) {
 		return
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	t.forward(c, seen.Bytes())
+	t.route(c, r, request)
 }
 
-// forward relays c to the gateway and back, starting with the bytes already read into seen.
-func (t *tunnel) forward(c halfCloser, seen []byte) {
+// forward relays c to the gateway and back.
+func (t *tunnel) forward(c halfCloser) {
 	t.streams <- struct{}{}
 	defer func() { <-t.streams }()
 	stream, err := t.session.OpenStream(context.Background())
@@ -155,7 +159,7 @@ func (t *tunnel) forward(c halfCloser, seen []byte) {
 	}
 	defer func() { _ = stream.Reset() }()
 	go func() {
-		_, _ = io.Copy(stream, io.MultiReader(bytes.NewReader(seen), c))
+		_, _ = io.Copy(stream, c)
 		_ = stream.CloseWrite()
 	}()
 	_, _ = io.Copy(c, stream)

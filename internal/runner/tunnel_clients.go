@@ -34,13 +34,13 @@ func (s *sandbox) openTunnel(session *yamux.Session) {
 		return
 	}
 	var err error
-	if s.tunnel, err = newTunnel(session); err != nil {
+	if s.tunnel, err = newTunnel(session, offer.Forges); err != nil {
 		s.warn("forges and allowed hosts cannot be reached, since the runner cannot listen on loopback: %v", err)
 		return
 	}
 	if offer.Proxy {
 		proxy := s.tunnel.proxyURL()
-		direct := strings.Trim("localhost,127.0.0.1,::1,"+s.env.noProxy(), ",")
+		direct := strings.Trim("localhost,127.0.0.1,::1,0.0.0.0,"+s.env.noProxy(), ",")
 		for name, value := range map[string]string{"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct} {
 			s.env[name], s.env[strings.ToUpper(name)] = value, value
 		}
