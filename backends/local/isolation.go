@@ -23,6 +23,8 @@ type Isolation struct {
 	ID                 string
 	Workspace          string
 	Writable, Readable []string
+	// Path lists directories of programs, which are shown like those on the PATH.
+	Path []string
 	// Hidden lists paths that commands cannot see, even under a readable directory.
 	Hidden      []string
 	HostNetwork bool
@@ -44,7 +46,7 @@ func NewIsolated(i Isolation) (*Backend, error) {
 	}
 	spec := wire.Isolation{
 		Dir: filepath.Join(cache, "sandboxes", i.ID), HostNetwork: i.HostNetwork,
-		Write: append([]string{i.Workspace}, i.Writable...), Read: i.Readable, Hide: append(slices.Clip(i.Hidden), cache),
+		Write: append([]string{i.Workspace}, i.Writable...), Read: i.Readable, Path: i.Path, Hide: append(slices.Clip(i.Hidden), cache),
 	}
 	for _, path := range spec.Write {
 		dir, _ := editor.Resolve(path)

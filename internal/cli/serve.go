@@ -45,6 +45,7 @@ calls finish for up to limits.drain_time, and a second one ends them at once.`,
 	flags.BoolVar(&noFile.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
 	flags.StringArrayVar(&noFile.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
 	flags.StringArrayVar(&noFile.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
+	flags.StringArrayVar(&noFile.Env, "env", nil, "set `NAME=VALUE` for every command (repeatable)")
 	flags.StringSliceVar(&noFile.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo, maven, rubygems, apt (repeatable)")
 	return cmd
 }

@@ -24,6 +24,8 @@ type Flags struct {
 	// Unconfined turns off a local sandbox's isolation.
 	Unconfined bool
 	AllowHosts []string
+	// Env holds NAME=VALUE entries.
+	Env []string
 }
 
 // FromFlags returns a checked configuration with one sandbox and generated
@@ -42,7 +44,10 @@ func FromFlags(f Flags) (*Config, error) {
 		"sandboxes[0].ssh.identity_file": {name: "--identity-file"},
 	}}
 	s := f.sandbox()
-	s.AllowHosts = f.AllowHosts
+	s.AllowHosts, s.Env = f.AllowHosts, f.Env
+	for i := range s.Env {
+		l.origins[fmt.Sprintf("sandboxes[0].env[%d]", i)] = origin{name: "--env"}
+	}
 	for i := range s.AllowHosts {
 		l.origins[fmt.Sprintf("sandboxes[0].allow_hosts[%d]", i)] = origin{name: "--allow-host"}
 	}

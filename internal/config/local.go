@@ -23,6 +23,9 @@ func (s *Sandbox) normalizeLocal(at keyPath) {
 	for i := range s.Writable {
 		at.key("writable").item(i).resolve(&s.Writable[i])
 	}
+	for i := range s.Path {
+		at.key("path").item(i).resolve(&s.Path[i])
+	}
 	s.Local.normalize(at.key("local"))
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -26,6 +27,8 @@ type Common struct {
 	Lock    string   `mapstructure:"lock"`
 	Env     []string `mapstructure:"env"`
 	PassEnv []string `mapstructure:"pass_env"`
+	// Path lists directories to put before the PATH.
+	Path []string `mapstructure:"path"`
 	// SecretEnv names the variables whose values are masked.
 	SecretEnv  []string `mapstructure:"secret_env"`
 	Writable   []string `mapstructure:"writable"`
@@ -101,6 +104,7 @@ func (s *Sandbox) normalizeCommon(at keyPath, parent Policy) {
 	at.key("lock").oneOf(&s.Lock, Locked, Locked, Unlocked)
 	at.key("spawn_check").oneOf(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)
 	s.checkEnv(at)
+	s.normalizePath(at.key("path"))
 	s.checkAllowHosts(at.key("allow_hosts"))
 	if _, err := s.ShellArgv(); err != nil {
 		at.key("shell").errorf("%v", err)
@@ -159,15 +163,38 @@ func cleanSandboxPath(at keyPath, p *string) {
 func (s *Sandbox) checkEnv(at keyPath) {
 	names := uniqueSet{}
 	for i, entry := range s.Env {
-		name, _, ok := strings.Cut(entry, "=")
+		name, value, ok := strings.Cut(entry, "=")
 		if at := at.key("env").item(i); !ok || !valid.EnvName(name) {
 			at.errorf("%.40q does not start NAME=VALUE, with a name of letters, digits and _", name)
 		} else {
 			names.add(at, name)
+			warnOfUnexpanded(at, name, value)
 		}
 	}
 	checkEnvNames(at.key("pass_env"), s.PassEnv)
 	checkEnvNames(at.key("secret_env"), s.SecretEnv)
+}
+
+// warnOfUnexpanded warns of a value that was plainly written for a shell to expand. Any other $ may
+// be part of a password, so the warning does not quote the value either.
+func warnOfUnexpanded(at keyPath, name, value string) {
+	switch found := regexp.MustCompile(`\$\{?(PATH|HOME|` + name + `)\b`).FindStringSubmatch(value); {
+	case found == nil:
+	case found[1] == "PATH":
+		at.warnf("$PATH is not expanded in the value of %s: to put directories before the PATH, list them in the sandbox's key path", name)
+	default:
+		at.warnf("$%s is not expanded in the value of %s: write the value out", found[1], name)
+	}
+}
+
+func (s *Sandbox) normalizePath(at keyPath) {
+	for i, dir := range s.Path {
+		if strings.ContainsAny(dir, ":\x00") {
+			at.item(i).errorf("%q is not one directory: give each as an item of its own, with no colon", dir)
+		} else {
+			cleanSandboxPath(at.item(i), &s.Path[i])
+		}
+	}
 }
 
 func checkEnvNames(at keyPath, entries []string) {

@@ -77,6 +77,8 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 		s.info.Secrets = append(s.info.Secrets, name+"="+s.env[name])
 	}
 	s.env.set(s.setup.Env...)
+	s.env["PATH"] = strings.Join(slices.Concat(s.setup.Path, filepath.SplitList(s.env["PATH"])), ":")
+	s.addCertificates()
 	s.configureRuntimes()
 	s.info.Home = s.env["HOME"]
 	for _, name := range s.setup.SecretEnv {

@@ -48,6 +48,9 @@ func (s *sandbox) restoreDir() {
 	_ = os.Mkdir(s.fallbackHome(), 0o700)
 	_ = s.writeGitConfig()
 	_ = s.writeGHConfig()
+	for _, variable := range s.setup.Certificates.Variables {
+		_, _ = s.writeCertificates(variable)
+	}
 	if s.usesProxy() {
 		_ = s.writeNodePreload()
 	}

@@ -15,6 +15,8 @@ type Isolation struct {
 	Write []string
 	// Read adds to the system's directories and the toolchains on PATH.
 	Read []string
+	// Path lists the directories that commands get before the PATH.
+	Path []string
 	// Hide lists paths that commands cannot see, even under a readable directory.
 	Hide        []string
 	HostNetwork bool

@@ -58,6 +58,10 @@ type Setup struct {
 	Login                   bool
 	Env, PassEnv, SecretEnv []string
 	GitName, GitEmail       string
+	// Path lists directories to put before the PATH.
+	Path []string `cbor:",omitempty"`
+	// Certificates is empty unless the sandbox is local.
+	Certificates Certificates
 	// UserGit is nil unless the sandbox is local and isolated.
 	UserGit *UserGit
 	// SpawnCheck is nil where the check is turned off.

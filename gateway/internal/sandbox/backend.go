@@ -50,7 +50,7 @@ func openBackend(spec *Spec, runnerID string) (*backend, error) {
 	}
 	online := spec.Local.Network == config.HostNetwork
 	b, err := local.NewIsolated(local.Isolation{
-		ID: runnerID, Workspace: spec.WorkingDir, Writable: spec.Writable,
+		ID: runnerID, Workspace: spec.WorkingDir, Writable: spec.Writable, Path: spec.Path,
 		Readable: spec.Local.Readable, Hidden: slices.Concat(spec.Config.Private, spec.Credentials), HostNetwork: online,
 	})
 	description := "an isolated part of the user's own machine"

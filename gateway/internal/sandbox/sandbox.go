@@ -25,6 +25,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/sessions"
+	"github.com/sandgate/sandgate/gateway/internal/usercerts"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/boot"
 	"github.com/sandgate/sandgate/internal/link"
@@ -165,6 +166,9 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 	}
 	setup, err := spec.runnerSetup(ctx, s.runnerID())
 	setup.UserGit = s.userGit(ctx, spec)
+	if spec.Local != nil {
+		setup.Certificates = usercerts.Read(spec.Env, func(path string) bool { return spec.Local.Unconfined || spec.MayRead(path) })
+	}
 	return link.Target{Backend: spec.backend, RunnerPath: spec.RunnerPath, Setup: setup}, err
 }
 
