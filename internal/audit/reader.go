@@ -30,6 +30,8 @@ type reader struct {
 	dir    string
 	follow bool
 	visit  func(Line) error
+	// caughtUp, if it is not nil, is called before the first wait for new lines.
+	caughtUp func() error
 	// lastSeq is the highest seq that has been read.
 	lastSeq uint64
 	// torn counts the bytes that came after the last newline of the last file.
@@ -43,6 +45,11 @@ func Read(ctx context.Context, dir string, follow bool, visit func(Line) error) 
 	return (&reader{dir: dir, follow: follow, visit: visit}).run(ctx)
 }
 
+// Follow is Read with follow. It calls caughtUp once, when it has passed on the lines so far.
+func Follow(ctx context.Context, dir string, visit func(Line) error, caughtUp func() error) error {
+	return (&reader{dir: dir, follow: true, visit: visit, caughtUp: caughtUp}).run(ctx)
+}
+
 func (r *reader) run(ctx context.Context) error {
 	for first := true; ; first = false {
 		found, err := r.readAll(ctx)
@@ -52,7 +59,7 @@ func (r *reader) run(ctx context.Context) error {
 		if err != nil || !r.follow {
 			return err
 		}
-		if err := waitToPoll(ctx); err != nil {
+		if err := r.waitToPoll(ctx); err != nil {
 			return err
 		}
 	}
@@ -126,7 +133,7 @@ func (r *reader) read(ctx context.Context, file *os.File, follow bool) error {
 		if r.torn = len(text); !follow {
 			return nil
 		}
-		if err := waitToPoll(ctx); err != nil {
+		if err := r.waitToPoll(ctx); err != nil {
 			return err
 		}
 		// A file that was replaced is read once more, for the lines that came just before.
@@ -149,7 +156,11 @@ func isCurrent(file *os.File, offset int64) bool {
 	return err == nil && os.SameFile(opened, now) && now.Size() >= offset
 }
 
-func waitToPoll(ctx context.Context) error {
+func (r *reader) waitToPoll(ctx context.Context) error {
+	if caughtUp := r.caughtUp; caughtUp != nil {
+		r.caughtUp = nil
+		return caughtUp()
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

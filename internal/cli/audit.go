@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -20,6 +20,8 @@ type auditOptions struct {
 	configFile, stateDir           string
 	sandbox, client, rule, since   string
 	denied, follow, verify, asJSON bool
+	failed                         bool
+	tail                           int
 	anchor                         string
 }
 
@@ -29,11 +31,11 @@ func newAuditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "Print, follow or verify the record; it needs no running gateway",
 		Example: `  sandgate audit --denied --since 1h
-  sandgate audit --sandbox box --follow
+  sandgate audit --sandbox 'task-*' --failed --tail 20 --follow
   sandgate audit --verify`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.check(); err != nil {
+			if err := o.check(cmd.Flags().Changed("tail")); err != nil {
 				return err
 			}
 			dir, err := o.dir()
@@ -49,10 +51,12 @@ func newAuditCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.configFile, "config", "", "the gateway's configuration `FILE` (default: the gateway started with no file)")
 	flags.StringVar(&o.stateDir, "state-dir", "", "the `DIR` that holds the record, or a copy of it")
-	flags.StringVar(&o.sandbox, "sandbox", "", "only the sandbox with this `NAME`")
+	flags.StringVar(&o.sandbox, "sandbox", "", "only the sandboxes that match this `PATTERN`, such as box or 'task-*'")
 	flags.StringVar(&o.client, "client", "", "only the client with this `NAME`")
 	flags.StringVar(&o.rule, "rule", "", "only what the rule with this `ID` decided")
 	flags.BoolVar(&o.denied, "denied", false, "only what was denied, or would have been but for log_only")
+	flags.BoolVar(&o.failed, "failed", false, "only what was denied, timed out, or ended with an error or an exit code other than 0")
+	flags.IntVar(&o.tail, "tail", 0, "only the last `N` lines that match")
 	flags.StringVar(&o.since, "since", "", "only from this `TIME`: 90m, 7d, 2026-01-31 or 2026-01-31T09:00:00Z")
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing lines as they are written")
 	flags.BoolVar(&o.verify, "verify", false, "check the hash chain, and exit 1 if it is broken")
@@ -61,11 +65,16 @@ func newAuditCommand() *cobra.Command {
 	return cmd
 }
 
-func (o auditOptions) check() error {
+func (o auditOptions) check(hasTail bool) error {
+	_, patternErr := path.Match(o.sandbox, "")
 	switch {
+	case patternErr != nil:
+		return usagef("--sandbox %q is not a pattern: give a name, or such as 'task-*'", o.sandbox)
+	case o.tail < 0:
+		return usagef("--tail must be 0 or more, not %d", o.tail)
 	case o.configFile != "" && o.stateDir != "":
 		return usagef("give --config or --state-dir, not both")
-	case o.verify && (o.follow || o.denied || o.sandbox+o.client+o.rule+o.since != ""):
+	case o.verify && (o.follow || o.denied || o.failed || hasTail || o.sandbox+o.client+o.rule+o.since != ""):
 		return usagef("--verify checks the whole record once, so it takes no filter and no --follow")
 	case !o.verify && o.anchor != "":
 		return usagef("--anchor goes only with --verify")
@@ -106,34 +115,6 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, usagef("--since must be a duration such as 90m or 7d, a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z, not %q", text)
-}
-
-func (o auditOptions) matches(e audit.Entry) bool {
-	is := func(want, got string) bool { return want == "" || want == got }
-	return is(o.sandbox, e.Sandbox) && is(o.client, e.Client) && is(o.rule, e.Rule) && (!o.denied || e.Denied())
-}
-
-func (o auditOptions) printLines(cmd *cobra.Command, dir string) error {
-	since, err := parseSince(o.since, time.Now())
-	if err != nil {
-		return err
-	}
-	err = audit.Read(cmd.Context(), dir, o.follow, func(line audit.Line) (err error) {
-		switch {
-		case line.Err != nil:
-			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, escapeText(line.Err.Error()))
-		case line.Entry.Time.Before(since) || !o.matches(line.Entry):
-		case o.asJSON:
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), escapeJSON(line.Text))
-		default:
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), describeEntry(line.Entry))
-		}
-		return err
-	})
-	if o.follow && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
 }
 
 func (o auditOptions) printReport(ctx context.Context, dir string, w io.Writer) error {
