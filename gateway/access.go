@@ -36,6 +36,12 @@ func (a *Access) Stream(ctx context.Context, name string, input json.RawMessage,
 	return a.tools().Stream(ctx, name, input, stdout, stderr)
 }
 
+// StreamWithStdin is Stream for sandbox_bash, whose command reads stdin after any that input holds.
+// A read of stdin may outlast the call, and one that fails ends the command.
+func (a *Access) StreamWithStdin(ctx context.Context, name string, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
+	return a.tools().StreamWithStdin(ctx, name, input, stdin, stdout, stderr)
+}
+
 // Exec runs p to its end, and returns its exit code. A denial or a failure is
 // written to p.Stderr. If ctx ends first, so does p, with all that it started.
 func (a *Access) Exec(ctx context.Context, p Process) int { return a.tools().Exec(ctx, p) }

@@ -81,6 +81,9 @@ func New(g *gateway.Gateway, options Options) http.Handler {
 }
 
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if sendsNDJSON(r) {
+		allowEarlyReply(w)
+	}
 	if !d.handleCORS(w, r) {
 		return
 	}

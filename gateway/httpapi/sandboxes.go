@@ -59,12 +59,12 @@ func createSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Calle
 	}
 	reply, streamed := &ndjsonWriter{w: w}, acceptsNDJSON(r)
 	status, err := caller.CreateWith(r.Context(), request, func(message string) {
-		if streamed && reply.write(creationLine{Type: "progress", Message: message}) == nil {
-			_ = http.NewResponseController(w).Flush() // A disconnect cancels the request.
+		if streamed {
+			_ = reply.write(creationLine{Type: "progress", Message: message}) // A disconnect cancels the request.
 		}
 	})
 	switch {
-	case err != nil && reply.encoder == nil:
+	case err != nil && reply.closeIfUnused():
 		return err
 	case err != nil:
 		failure := faultOf(r.Context(), err)

@@ -2,8 +2,11 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"io"
 	"net/http"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/sandgate/sandgate/gateway"
@@ -30,34 +33,66 @@ type resultLine struct {
 	Code     fault.Code `json:"code,omitempty"`
 }
 
-func streamTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access, tool string, input []byte) error {
-	reply := &ndjsonWriter{w: w}
+// streamOutput sends what run writes, and then its result. It returns an error only if it has sent nothing.
+func streamOutput(ctx context.Context, reply *ndjsonWriter, run func(stdout, stderr io.Writer) (gateway.Exit, error)) error {
 	stdout := &chunkWriter{reply: reply, stream: "stdout"}
 	stderr := &chunkWriter{reply: reply, stream: "stderr"}
-	exit, err := sandbox.Stream(r.Context(), tool, input, stdout, stderr)
+	exit, err := run(stdout, stderr)
 	// From here on a write fails only if the caller has left.
 	_ = stdout.send(stdout.partial)
 	_ = stderr.send(stderr.partial)
 	result := resultLine{Type: "result", ExitCode: exit.Code, TimedOut: exit.TimedOut}
 	if err != nil {
-		if reply.encoder == nil {
+		if reply.closeIfUnused() {
 			return err
 		}
-		failure := faultOf(r.Context(), err)
+		failure := faultOf(ctx, err)
 		result = resultLine{Type: "result", ExitCode: fault.ExitFailed, Error: failure.Message, Code: failure.Code}
 	}
-	_ = reply.write(result)
+	reply.end(result)
 	return nil
 }
 
 // An ndjsonWriter writes a reply as lines of JSON. It sends status 200 only with
 // the first line, so that a failure before then can still have its own status.
 type ndjsonWriter struct {
-	w       http.ResponseWriter
+	w http.ResponseWriter
+
+	mu      sync.Mutex
 	encoder *json.Encoder // nil until the first line
+	closed  bool
 }
 
+// write sends line at once.
 func (l *ndjsonWriter) write(line any) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.encode(line); err != nil {
+		return err
+	}
+	return http.NewResponseController(l.w).Flush()
+}
+
+// end writes the last line, which fails only if the caller has left.
+func (l *ndjsonWriter) end(line any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.encode(line)
+	l.closed = true
+}
+
+// closeIfUnused reports whether no line has been written, and if so lets none follow.
+func (l *ndjsonWriter) closeIfUnused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = l.encoder == nil
+	return l.closed
+}
+
+func (l *ndjsonWriter) encode(line any) error {
+	if l.closed {
+		return io.ErrClosedPipe
+	}
 	if l.encoder == nil {
 		l.w.Header().Set("Content-Type", ndjson)
 		l.w.Header().Set("X-Accel-Buffering", "no")
@@ -97,8 +132,5 @@ func (c *chunkWriter) send(data []byte) error {
 		data = bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
 	}
 	line.Data = string(data)
-	if err := c.reply.write(line); err != nil {
-		return err
-	}
-	return http.NewResponseController(c.reply.w).Flush()
+	return c.reply.write(line)
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"io"
 	"net/http"
 	"strings"
 
@@ -13,13 +14,18 @@ func (d *door) readToolBody(w http.ResponseWriter, r *http.Request) ([]byte, err
 }
 
 func (d *door) callTool(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
+	tool := r.PathValue("tool")
+	if sendsNDJSON(r) {
+		return d.streamWithStdin(w, r, sandbox, tool)
+	}
 	input, err := d.readToolBody(w, r)
 	if err != nil {
 		return err
 	}
-	tool := r.PathValue("tool")
 	if acceptsNDJSON(r) {
-		return streamTool(w, r, sandbox, tool, input)
+		return streamOutput(r.Context(), &ndjsonWriter{w: w}, func(stdout, stderr io.Writer) (gateway.Exit, error) {
+			return sandbox.Stream(r.Context(), tool, input, stdout, stderr)
+		})
 	}
 	result, err := sandbox.Call(r.Context(), tool, input)
 	if err != nil {

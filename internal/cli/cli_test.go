@@ -122,33 +122,6 @@ func TestExecIsExact(t *testing.T) {
 	if got.stdout != string(data) || got.stderr != string(data) {
 		t.Errorf("binary data: exit %d with %d and %d bytes, %.200q", got.code, len(got.stdout), len(got.stderr), got.stderr)
 	}
-	if got = sandgate(t, random, "exec", "box", "--", "cat"); got.code != 125 || !strings.Contains(got.stderr, "max_body_bytes") {
-		t.Errorf("endless stdin: got %+v", got)
-	}
-}
-
-func TestExecOnAPipe(t *testing.T) {
-	startAsDefault(t)
-	r, w, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = r.Close() }()
-	if got := sandgate(t, r, "exec", "box", "--", "cat"); got != (outcome{}) {
-		t.Errorf("an idle pipe: got %+v", got)
-	}
-	// The command's own output is what fills the pipe, so that comes late.
-	var stderr strings.Builder
-	code := cli.Run(t.Context(), []string{"exec", "box", "--", "echo", "late"}, r, w, &stderr)
-	if code != 0 || !strings.Contains(stderr.String(), "--stdin") {
-		t.Errorf("late input: got %d, %q", code, &stderr)
-	}
-	_ = w.Close()
-	for _, step := range []struct{ flag, want string }{{"--no-stdin", ""}, {"--cwd=/", "late\n"}, {"--cwd=/", ""}} {
-		if got := sandgate(t, r, "exec", "box", step.flag, "--", "cat"); got != (outcome{stdout: step.want}) {
-			t.Errorf("%s: got %+v, want %q", step.flag, got, step.want)
-		}
-	}
 }
 
 func TestTLS(t *testing.T) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +28,8 @@ func newExecCommand() *cobra.Command {
 		Long: `Run a command in a sandbox, stream its output and exit with its code.
 124 means that it timed out, 125 that Sandgate failed, and 126 that it was denied.
 
-Stdin is read to its end before the command starts. A terminal is not read, nor
-is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is given.`,
+Stdin is passed on as it comes, as ssh does. Give -n to leave it unread, as in
+a loop that reads its own stdin.`,
 		Example: "  sandgate exec box -- go test ./...\n  sandgate exec box -c 'git log | head'",
 		RunE:    f.run,
 	}
@@ -41,7 +40,7 @@ is a pipe that stays silent for ` + pipeWait.String() + `, unless --stdin is giv
 	flags.StringVar(&f.cwd, "cwd", "", "start in this `DIR` of the sandbox")
 	flags.StringVar(&f.session, "session", "", "keep the directory and exported variables among calls with this `NAME`")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
-	flags.BoolVarP(&f.stdin, "stdin", "i", false, "wait for stdin, however long it takes")
+	flags.BoolVarP(&f.stdin, "stdin", "i", false, "read stdin even if it is the terminal of a background job")
 	flags.BoolVarP(&f.noStdin, "no-stdin", "n", false, "leave stdin unread")
 	cmd.MarkFlagsMutuallyExclusive("stdin", "no-stdin")
 	cmd.SetFlagErrorFunc(commandFlagError)
@@ -62,15 +61,12 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	in := cmd.InOrStdin()
-	if f.stdin || (!f.noStdin && hasInput(in, pipeWait)) {
+	if f.stdin || (!f.noStdin && mayHaveInput(in)) {
 		command.Stdin = in
 	}
 	code, err := c.Exec(cmd.Context(), f.search.Sandbox, command, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
-	}
-	if command.Stdin == nil && !f.noStdin && hasInput(in, 0) {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "sandgate: stdin came after the command had started and was not passed on: use --stdin to wait for it")
 	}
 	if code != 0 {
 		return exitCode(code)

@@ -62,6 +62,8 @@ func (c *Client) call(ctx context.Context, method, route string, body io.Reader,
 	return nil
 }
 
+const ndjson = "application/x-ndjson"
+
 // A streamLine is one line of an NDJSON response: a chunk of output, progress, or the result.
 type streamLine struct {
 	Type, Stream, Data, Message string
@@ -71,8 +73,9 @@ type streamLine struct {
 }
 
 // stream posts body, and passes each line of the response to visit, up to the result, which it returns.
-func (c *Client) stream(ctx context.Context, route string, body io.Reader, visit func(streamLine) error) (streamLine, error) {
-	response, err := c.expect(ctx, http.MethodPost, route, http.Header{"Accept": {"application/x-ndjson"}}, body, http.StatusOK)
+func (c *Client) stream(ctx context.Context, route string, header http.Header, body io.Reader, visit func(streamLine) error) (streamLine, error) {
+	header.Set("Accept", ndjson)
+	response, err := c.expect(ctx, http.MethodPost, route, header, body, http.StatusOK)
 	if err != nil {
 		return streamLine{}, err
 	}
@@ -114,7 +117,7 @@ func (c *Client) send(ctx context.Context, method, route string, header http.Hea
 	}
 	request.Header = header
 	header.Set("Authorization", "Bearer "+c.token)
-	if body != nil {
+	if body != nil && header.Get("Content-Type") == "" {
 		header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)

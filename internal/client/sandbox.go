@@ -45,7 +45,7 @@ func (c *Client) CreateSandbox(ctx context.Context, want gateway.Creation, progr
 	if err != nil {
 		return gateway.Status{}, err
 	}
-	result, err := c.stream(ctx, "/v1/sandboxes", bytes.NewReader(body), func(line streamLine) error {
+	result, err := c.stream(ctx, "/v1/sandboxes", http.Header{}, bytes.NewReader(body), func(line streamLine) error {
 		if line.Type == "progress" {
 			progress(line.Message)
 		}

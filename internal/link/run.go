@@ -41,7 +41,7 @@ func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, 
 		return Exit{}, err
 	}
 	defer e.close()
-	exit, err := e.relayStreams(streams)
+	exit, err := e.relayStreams(streams, run.CwdInherited)
 	if err != nil && run.MoreStdin {
 		// The runner may be blocked on writing stdin and miss the reset, so cancel on another stream.
 		go r.notify(wire.Request{Signal: &wire.Signal{Stream: e.ID()}})
@@ -49,13 +49,16 @@ func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, 
 	return exit, err
 }
 
-func (e *exchange) relayStreams(streams Streams) (Exit, error) {
-	if streams.Stdin != nil {
-		go func() {
-			if readErr, _ := e.SendInput(streams.Stdin); readErr != nil {
-				e.Reset() // The command must not take truncated input for complete.
-			}
-		}()
+// relayStreams passes on input and output until the command ends. If it may not start,
+// stdin is left unread until it has, so that another attempt gets all of it.
+func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error) {
+	sendStdin := func() {
+		if readErr, _ := e.SendInput(streams.Stdin); readErr != nil {
+			e.Reset() // The command must not take truncated input for complete.
+		}
+	}
+	if streams.Stdin != nil && !mayNotStart {
+		go sendStdin()
 	}
 	if streams.Signals != nil {
 		ended := make(chan struct{})
@@ -71,6 +74,11 @@ func (e *exchange) relayStreams(streams Streams) (Exit, error) {
 			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut, DirGone: event.DirGone, Shell: event.Shell}, nil
 		}
 		switch {
+		case event.WantsStdin:
+			if streams.Stdin != nil && mayNotStart {
+				mayNotStart = false
+				go sendStdin()
+			}
 		case event.Started && streams.Started != nil:
 			streams.Started(Tree{runner: e.runner, stream: e.ID()})
 		case event.Notice != "" && streams.Notice != nil:

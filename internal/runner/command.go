@@ -54,6 +54,9 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 		defer w.trackJob(c, stream)()
 	}
 
+	if run.MoreStdin && run.CwdInherited {
+		_ = stream.Send(wire.Event{WantsStdin: true}) // A stream that is broken cancels the command.
+	}
 	go c.feedStdin(stream, run)
 	go c.stdout.relay(stream, false)
 	go c.stderr.relay(stream, true)

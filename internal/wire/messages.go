@@ -180,6 +180,8 @@ type Event struct {
 	Resolved string `cbor:",omitempty"`
 	// Started precedes the output of a command that has Run.Keep.
 	Started bool `cbor:",omitempty"`
+	// WantsStdin says that a command with Run.MoreStdin and Run.CwdInherited has started.
+	WantsStdin bool `cbor:",omitempty"`
 	// Opened precedes the Data of a file.
 	Opened bool `cbor:",omitempty"`
 

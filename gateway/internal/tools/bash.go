@@ -66,6 +66,11 @@ func callBash(ctx context.Context, a Access, input json.RawMessage) (Result, err
 }
 
 func streamBash(ctx context.Context, a Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error) {
+	return a.streamScript(ctx, input, nil, stdout, stderr)
+}
+
+// streamScript runs sandbox_bash. stdin may be nil.
+func (a Access) streamScript(ctx context.Context, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
 	cmd, background, err := a.readBash(input)
 	if err == nil && background {
 		err = fault.New(fault.BadInput, "background returns a job, so it has nothing to stream: ask for application/json")
@@ -73,7 +78,7 @@ func streamBash(ctx context.Context, a Access, input json.RawMessage, stdout, st
 	if err != nil {
 		return Exit{}, a.Fail(ctx, a.Sandbox, toolBash, err)
 	}
-	cmd.stdout, cmd.stderr, cmd.output = stdout, stderr, call.Exact
+	cmd.moreStdin, cmd.stdout, cmd.stderr, cmd.output = stdin, stdout, stderr, call.Exact
 	return a.run(ctx, toolBash, cmd)
 }
 

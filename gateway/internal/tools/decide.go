@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
@@ -55,7 +56,13 @@ func (cmd *command) readStdin(ctx context.Context) error {
 		script, err = io.ReadAll(from)
 		read <- err
 	}()
+	var timedOut <-chan time.Time
+	if cmd.timeout > 0 {
+		timedOut = time.After(cmd.timeout)
+	}
 	select {
+	case <-timedOut:
+		return fault.New(fault.BadInput, "nothing ran: the script on stdin must be read whole to be checked, and did not end within %v", cmd.timeout)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case err := <-read:

@@ -127,6 +127,18 @@ func (a Access) Stream(ctx context.Context, name string, input json.RawMessage, 
 	return d.stream(ctx, a, input, stdout, stderr)
 }
 
+// StreamWithStdin is Stream for the one tool whose command reads stdin.
+func (a Access) StreamWithStdin(ctx context.Context, name string, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
+	d, err := find(name)
+	if err != nil {
+		return Exit{}, a.Refuse(err)
+	}
+	if d.name != toolBash {
+		return Exit{}, fault.New(fault.BadInput, "%s reads no stdin: send its input as application/json", d.name)
+	}
+	return a.streamScript(ctx, input, stdin, stdout, stderr)
+}
+
 // A Signature is what one tool takes and gives, in any sandbox.
 type Signature struct {
 	// Alias, if it is set, is another name that the tool answers to.
