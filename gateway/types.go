@@ -56,5 +56,8 @@ const (
 	CheckSkipped = doctor.CheckSkipped
 )
 
+// GeneralTools lists the tools in words that hold for any sandbox.
+func GeneralTools() []Tool { return tools.General() }
+
 // Signatures describes every tool.
 func Signatures() []Signature { return tools.Signatures() }

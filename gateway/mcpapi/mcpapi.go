@@ -27,7 +27,7 @@ type post struct {
 	// that the SDK gives a handler does not.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	sandbox *gateway.Access
+	sandbox *gateway.Access // nil for AnswerOffline
 	idScope idScope
 	body    []byte
 	// version is the request's Mcp-Protocol-Version header.

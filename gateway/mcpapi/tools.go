@@ -38,7 +38,7 @@ func (p *post) listTools(params *mcp.ListToolsParams) (mcp.Result, error) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the list of tools has one page: send no cursor"}
 	}
 	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
-	for _, tool := range p.sandbox.Tools(p.ctx) {
+	for _, tool := range p.tools() {
 		list.Tools = append(list.Tools, &mcp.Tool{
 			Name: tool.Name, Title: tool.Title, Description: tool.Description, InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema,
 			Annotations: &mcp.ToolAnnotations{
@@ -51,7 +51,17 @@ func (p *post) listTools(params *mcp.ListToolsParams) (mcp.Result, error) {
 	return list, nil
 }
 
+func (p *post) tools() []gateway.Tool {
+	if p.sandbox == nil {
+		return gateway.GeneralTools()
+	}
+	return p.sandbox.Tools(p.ctx)
+}
+
 func (p *post) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
+	if p.sandbox == nil {
+		return nil, errors.New("a call needs a running gateway")
+	}
 	if params == nil || params.Name == "" {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "tools/call needs the name of a tool"}
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,9 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/sandgate/sandgate/gateway/mcpapi"
+	"github.com/sandgate/sandgate/internal/quote"
 )
 
 const (
@@ -28,12 +32,17 @@ const (
 type bridge struct {
 	search Search
 	route  string
+	// offline answers what needs no gateway, while there is none.
+	offline *mcpapi.Door
 
 	outMu sync.Mutex
 	out   io.Writer
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// client is nil until a gateway has been found.
 	client *Client
+	// reached is set once a gateway has answered.
+	reached bool
 	// version is the protocol version that initialize negotiated.
 	version string
 	// open cancels the unanswered requests, by the JSON of their ids.
@@ -41,19 +50,21 @@ type bridge struct {
 }
 
 // Bridge relays MCP between lines on in and out and the gateway, until in ends.
-// An empty search.Sandbox is the client's default sandbox.
-func Bridge(ctx context.Context, search Search, in io.Reader, out io.Writer) error {
+// An empty search.Sandbox is the client's default sandbox. The gateway may start later,
+// and until then the bridge introduces itself with version.
+func Bridge(ctx context.Context, search Search, version string, in io.Reader, out io.Writer) error {
 	client, err := Find(search)
-	if err != nil {
+	if err != nil && !errors.Is(err, errNotRunning) {
 		return err
 	}
-	b := &bridge{search: search, route: "/mcp", out: out, client: client, open: map[string]context.CancelFunc{}}
+	b := &bridge{search: search, route: "/mcp", offline: mcpapi.New(version), out: out, client: client, open: map[string]context.CancelFunc{}}
 	if search.Sandbox != "" {
 		b.route += "/" + url.PathEscape(search.Sandbox)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var requests sync.WaitGroup
+	err = nil
 	for lines := bufio.NewReader(in); err == nil; {
 		var line []byte
 		line, err = lines.ReadBytes('\n')
@@ -103,39 +114,76 @@ func (b *bridge) cancel(id json.RawMessage) {
 	}
 }
 
-// relay posts a request, and tries again for a while if the gateway is not listening.
-// The request gets exactly one answer, unless it is cancelled.
+// relay gives a request exactly one answer, unless it is cancelled.
 func (b *bridge) relay(ctx context.Context, m message, line []byte) {
-	err := b.post(ctx, m, line)
-	for deadline := time.Now().Add(restartWait); errors.Is(err, errNotSent) && time.Now().Before(deadline); {
+	isCall := m.Method == "tools/call"
+	b.mu.Lock()
+	// A client that is starting is not kept waiting for a gateway that may never come.
+	mayWait, version := isCall || b.reached, b.version
+	b.mu.Unlock()
+	header := m.header(version)
+	err := b.findAndPost(ctx, m, header, line)
+	for deadline := time.Now().Add(restartWait); mayWait && isDown(err) && time.Now().Before(deadline); {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
-		// A gateway on port 0 comes back at another address.
-		if client, err := Find(b.search); err == nil {
-			b.mu.Lock()
-			b.client = client
-			b.mu.Unlock()
+		err = b.findAndPost(ctx, m, header, line)
+	}
+	switch {
+	case isDown(err) && isCall:
+		err = fmt.Errorf("nothing ran: ask the user to start %s, and then call again (%w)", b.search.serveCommand(), err)
+	case isDown(err):
+		if body, offlineErr := b.offline.AnswerOffline(ctx, header, line); offlineErr == nil && b.forwardAll(ctx, m, body) == nil {
+			return
 		}
-		err = b.post(ctx, m, line)
 	}
 	if err != nil && ctx.Err() == nil {
 		b.reply(m.errorResponse(err))
 	}
 }
 
-// post returns nil once the gateway's answer has been passed on.
-func (b *bridge) post(ctx context.Context, m message, line []byte) error {
+func isDown(err error) bool { return errors.Is(err, errNotSent) || errors.Is(err, errNotRunning) }
+
+func (s Search) serveCommand() string {
+	if s.ConfigFile == "" {
+		return "`sandgate serve`"
+	}
+	return "`sandgate serve --config " + quote.Words(s.ConfigFile) + "`"
+}
+
+// findAndPost looks for the gateway anew if it is not where it was: one on port 0 comes back at another address.
+func (b *bridge) findAndPost(ctx context.Context, m message, header http.Header, line []byte) error {
 	b.mu.Lock()
-	client, version := b.client, b.version
+	known := b.client
 	b.mu.Unlock()
-	reply, err := client.send(ctx, http.MethodPost, b.route, m.header(version), bytes.NewReader(line))
+	var err error
+	if known != nil {
+		if err = b.post(ctx, known, m, header, line); !isDown(err) {
+			return err
+		}
+	}
+	found, findErr := Find(b.search)
+	if findErr != nil || known != nil && found.endpoint == known.endpoint {
+		return cmp.Or(err, findErr)
+	}
+	b.mu.Lock()
+	b.client = found
+	b.mu.Unlock()
+	return b.post(ctx, found, m, header, line)
+}
+
+// post returns nil once the gateway's answer has been passed on.
+func (b *bridge) post(ctx context.Context, client *Client, m message, header http.Header, line []byte) error {
+	reply, err := client.send(ctx, http.MethodPost, b.route, header.Clone(), bytes.NewReader(line))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = reply.Body.Close() }()
+	b.mu.Lock()
+	b.reached = true
+	b.mu.Unlock()
 	if reply.StatusCode != http.StatusOK {
 		body := readErrorBody(reply)
 		if _, err := jsonrpc.DecodeMessage(body); err != nil || !b.forward(m, body) {
@@ -143,9 +191,18 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) error {
 		}
 		return nil
 	}
+	if err := b.forwardAll(ctx, m, reply.Body); err != nil {
+		return client.connectionError(err)
+	}
+	return nil
+}
+
+// forwardAll passes on the messages in body, and fails if none of them answers m.
+func (b *bridge) forwardAll(ctx context.Context, m message, body io.Reader) (err error) {
 	// The gateway puts each message on one line, as a body or as an event's data.
 	answered := false
-	for lines := bufio.NewReader(reply.Body); err == nil; {
+	for lines := bufio.NewReader(body); err == nil; {
+		var line []byte
 		line, err = lines.ReadBytes('\n')
 		if ctx.Err() != nil {
 			return ctx.Err() // A cancelled request gets no answer, even one that has arrived.
@@ -154,7 +211,7 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) error {
 		answered = b.forward(m, line) || answered
 	}
 	if !answered {
-		return client.connectionError(err)
+		return err
 	}
 	return nil
 }

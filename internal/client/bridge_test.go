@@ -20,7 +20,7 @@ func TestBridge(t *testing.T) {
 			in, toBridge := io.Pipe()
 			fromBridge, out := io.Pipe()
 			ended := make(chan error, 1)
-			go func() { ended <- client.Bridge(t.Context(), client.Search{ConfigFile: g.ConfigFile}, in, out) }()
+			go func() { ended <- client.Bridge(t.Context(), client.Search{ConfigFile: g.ConfigFile}, "test", in, out) }()
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
 				&mcp.IOTransport{Reader: fromBridge, Writer: toBridge}, &mcp.ClientSessionOptions{ProtocolVersion: version})
 			if err != nil {
@@ -74,7 +74,7 @@ func TestBridgeAnswersBadLinesAndGoesOn(t *testing.T) {
 	g := servetest.Start(t)
 	var out strings.Builder
 	in := "nonsense\n\n[]\n" + `{"jsonrpc":"2.0","id":"a","method":"initialize","params":{}}`
-	if err := client.Bridge(t.Context(), client.Search{ConfigFile: g.ConfigFile, Sandbox: "absent"}, strings.NewReader(in), &out); err != nil {
+	if err := client.Bridge(t.Context(), client.Search{ConfigFile: g.ConfigFile, Sandbox: "absent"}, "test", strings.NewReader(in), &out); err != nil {
 		t.Fatal(err)
 	}
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")

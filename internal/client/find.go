@@ -64,17 +64,20 @@ func (s Search) fromConfig() (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	address, err := state.ReadAddress(cfg.StateDir)
-	if err != nil {
+	address, addressErr := state.ReadAddress(cfg.StateDir)
+	if addressErr != nil {
 		// The state directory may be unreadable, as another user's is. It is needed only if the port is not fixed.
 		if strings.HasSuffix(cfg.Listen.HTTP, ":0") {
-			return endpoint{}, notRunning(cfg.StateDir, err)
+			return endpoint{}, notRunning(cfg.StateDir, addressErr)
 		}
 		address.URL = LocalURL(cfg.Listen.HTTP, cfg.Listen.TLSCert != "")
 	}
 	token, err := s.token(cfg.Clients, cfg.StateDir)
 	if fallback := os.Getenv("SANDGATE_TOKEN"); err != nil && s.Client == "" && fallback != "" {
 		token, err = fallback, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) && errors.Is(addressErr, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", errNotRunning, err)
 	}
 	return endpoint{url: address.URL, token: token, certFile: cfg.Listen.TLSCert}, err
 }
@@ -112,11 +115,14 @@ func (s Search) fromDefaults() (endpoint, error) {
 	return endpoint{url: address.URL, token: token}, err
 }
 
+// errNotRunning marks a search that may succeed once the gateway has started.
+var errNotRunning = errors.New("no gateway is running")
+
 func notRunning(dir string, err error) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return fmt.Errorf("no gateway is running from %s: start `sandgate serve`, or name one with --config, or with SANDGATE_URL and SANDGATE_TOKEN", dir)
+	return fmt.Errorf("%w from %s: start `sandgate serve`, or name one with --config, or with SANDGATE_URL and SANDGATE_TOKEN", errNotRunning, dir)
 }
 
 // token returns the token of the best candidate whose token this process can read.

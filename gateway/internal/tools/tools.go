@@ -98,12 +98,16 @@ func (a Access) List(ctx context.Context) (list []Tool) {
 		_, _ = a.Sandbox.Link.Runner(ctx)
 	}
 	for _, d := range definitions() {
-		list = append(list, Tool{
-			Name: d.name, Title: d.title, Description: d.describe(a), Effects: d.effects,
-			InputSchema: d.schema(), OutputSchema: outputSchema(d.results),
-		})
+		list = append(list, d.tool(d.describe(a)))
 	}
 	return list
+}
+
+func (d definition) tool(description string) Tool {
+	return Tool{
+		Name: d.name, Title: d.title, Description: description, Effects: d.effects,
+		InputSchema: d.schema(), OutputSchema: outputSchema(d.results),
+	}
 }
 
 // Call runs a tool to its end.
