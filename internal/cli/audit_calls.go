@@ -100,8 +100,10 @@ func actionOf(e audit.Entry) string {
 	switch {
 	case e.Verdict == audit.LogOnly:
 		words = append(words, "[log_only "+e.Rule+"]")
-	case e.Verdict == audit.Deny || e.Error != "":
+	case e.Verdict == audit.Deny:
 		words = append(words, "["+cmp.Or(e.Rule, e.Error, "denied")+"]")
+	case e.Error != "":
+		words = append(words, "["+e.Error+"]")
 	}
 	if e.Event != audit.Call {
 		words = append(words, e.Event)
@@ -125,7 +127,7 @@ func actionOf(e audit.Entry) string {
 	if e.Count > 0 {
 		words = append(words, fmt.Sprintf("(%d)", e.Count))
 	}
-	if e.Reason != "" && e.Rule == "" {
+	if e.Reason != "" && (e.Rule == "" || e.Error != "" && !e.Denied()) {
 		words = append(words, "("+e.Reason+")")
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")

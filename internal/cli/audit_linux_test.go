@@ -90,6 +90,13 @@ func TestAuditOnATerminal(t *testing.T) {
 		}
 	}
 
+	missed := onTerminal(t.Context(), t, "audit", record(t,
+		`"event":"call","id":"a","verdict":"allow","rule":"permit_work","op":"insert","path":"/a"`,
+		`"event":"result","id":"a","error":"not_found","reason":"no file"`))
+	if missed.Scan(); !strings.HasSuffix(missed.Text(), "failed          [not_found] insert /a (no file)") {
+		t.Errorf("an edit that failed: got %q", missed.Text())
+	}
+
 	lines := onTerminal(t.Context(), t, "audit", dir, "--follow", "--tail=1")
 	if lines.Scan(); lines.Text()+"\n" != running {
 		t.Fatalf("--follow began with %q", lines.Text())
