@@ -27,7 +27,7 @@ func (r *route) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 		_, err := os.Stat(path)
 		return errors.Is(err, fs.ErrNotExist)
 	})
-	db, err := knownhosts.NewDB(files...)
+	db, originals, err := readKnownHosts(r.address, files)
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, nil, fmt.Errorf("cannot read the known hosts: %w", err)
 	}
@@ -59,7 +59,7 @@ func (r *route) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 		if mismatch, ok := errors.AsType[*xknownhosts.KeyError](err); ok && len(mismatch.Want) > 0 {
 			known := mismatch.Want[0]
 			return fmt.Errorf("the host key has changed: %s is not the key at %s:%d; if you expected that, run `ssh-keygen -R '%s' -f '%[2]s'`",
-				ssh.FingerprintSHA256(key), known.Filename, known.Line, knownhosts.Normalize(address))
+				ssh.FingerprintSHA256(key), originals[known.Filename], known.Line, knownhosts.Normalize(address))
 		}
 		switch {
 		case err == nil:

@@ -92,7 +92,7 @@ func (r *route) apply(chosen, defaults settings, options []sshopts.Option) {
 		return n
 	}
 
-	r.address, r.user = net.JoinHostPort(chosen.get("hostname"), chosen.get("port")), chosen.get("user")
+	r.address, r.user = net.JoinHostPort(lowerHost(chosen.get("hostname")), chosen.get("port")), chosen.get("user")
 	networks := map[string]string{"inet": "tcp4", "inet6": "tcp6"}
 	r.network = cmp.Or(networks[strings.ToLower(chosen.get("addressfamily"))], "tcp")
 	r.attempts = max(1, number("connectionattempts"))
@@ -185,4 +185,10 @@ func expandHome(path string) string {
 		}
 	}
 	return path
+}
+
+// lowerHost puts a host in lower case, as OpenSSH does. An IPv6 zone names an interface, and is left alone.
+func lowerHost(host string) string {
+	name, _, _ := strings.Cut(host, "%")
+	return strings.ToLower(name) + host[len(name):]
 }
