@@ -112,6 +112,11 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	if f.policies != nil {
 		settings.Locked, settings.Unlocked = f.policies, f.policies
 	}
+	for _, entry := range f.protected {
+		if err := config.CheckProtectedBranch(entry); err != nil {
+			return c, usagef("--protected-branch: %v", err)
+		}
+	}
 	if f.protected != nil {
 		settings.ProtectedBranches = f.protected
 	}

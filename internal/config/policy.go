@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/sandgate/sandgate/policy"
 )
@@ -80,12 +79,7 @@ func (p *Policy) normalize(at keyPath, parent Policy) {
 	if p.Mode == ModeLogOnly && at.key("mode").isSet() {
 		at.key("mode").warnf("log_only denies nothing: every command runs")
 	}
-	checkGlobs(at.key("protected_branches"), p.ProtectedBranches)
-	for i, branch := range p.ProtectedBranches {
-		if strings.ContainsFunc(branch, unicode.IsSpace) {
-			at.key("protected_branches").item(i).errorf("%q holds white space, so it would protect no branch", branch)
-		}
-	}
+	checkProtectedBranches(at.key("protected_branches"), p.ProtectedBranches)
 	checkGlobs(at.key("allow_secret_files"), p.AllowSecretFiles)
 	for i, w := range p.Wrappers {
 		w.check(at.key("wrappers").item(i))

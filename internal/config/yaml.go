@@ -62,6 +62,7 @@ func checkKeys(at keyPath, mapping *yaml.Node, t reflect.Type) {
 		at := at.key(key.Value)
 		at.loader.origins[at.path] = origin{line: key.Line, null: value.ShortTag() == "!!null"}
 		if field, ok := fields[key.Value]; ok {
+			checkEmpty(at, key.Value, value)
 			checkYAML(at, value, field)
 		} else {
 			at.errorf("unknown key; %s", suggest(key.Value, names))
