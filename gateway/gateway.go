@@ -7,7 +7,6 @@
 package gateway
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"sync/atomic"
@@ -24,7 +23,6 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
-	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
 	"github.com/sandgate/sandgate/internal/state"
@@ -97,27 +95,6 @@ func (g *Gateway) sandboxLabels() (labels []metrics.Sandbox) {
 		labels = append(labels, metrics.Sandbox{Label: s.Label(), State: status.State, Lock: status.Lock.State})
 	}
 	return labels
-}
-
-// Reload puts what load returns in force as a whole, or returns why not and
-// changes nothing. When it returns nil, every runner judges by the new rules.
-// It must not overlap Close.
-func (g *Gateway) Reload(load func() (*config.Config, error)) error {
-	var useClients func()
-	cfg, err := load()
-	if err == nil {
-		useClients, err = g.loadClients(cfg)
-	}
-	if err == nil {
-		err = g.sandboxes.Reload(cfg, useClients)
-	}
-	e := audit.Entry{Event: audit.Gateway, Op: "reload"}
-	if err != nil {
-		e.Error, e.Reason = string(fault.BadInput), err.Error()
-	}
-	g.calls.Metrics.Reloads.WithLabelValues(cmp.Or(e.Error, metrics.OK)).Inc()
-	g.calls.Recorder.Note(e)
-	return err
 }
 
 // Limits returns the bounds that the doors enforce.

@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"path"
 	"slices"
@@ -21,6 +22,8 @@ type Options struct {
 	// MCP answers an authenticated POST to /mcp or /mcp/{sandbox}, whose body
 	// has already been read. If it is nil, those routes are not found.
 	MCP func(w http.ResponseWriter, r *http.Request, caller *gateway.Caller, sandbox *gateway.Access, body []byte)
+	// Reload answers POST /v1/reload, by way of [gateway.Caller.Reload]. If it is nil, that route is not found.
+	Reload func(context.Context, *gateway.Caller) (gateway.ReloadReport, error)
 }
 
 type door struct {
@@ -46,6 +49,7 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/readyz", d.ready},
 		{http.MethodGet, "/openapi.json", serveOpenAPI()},
 		{http.MethodGet, "/v1/doctor", d.withCaller(gateway.DoorHTTP, doctor)},
+		{http.MethodPost, "/v1/reload", d.withCaller(gateway.DoorHTTP, d.reload)},
 		{http.MethodGet, "/metrics", d.serveMetrics},
 		{http.MethodGet, "/v1/templates", d.withCaller(gateway.DoorHTTP, listTemplates)},
 		{http.MethodGet, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, listSandboxes)},

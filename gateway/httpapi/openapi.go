@@ -44,7 +44,8 @@ func describeAPI() (json.RawMessage, error) {
 		Tools []gateway.Signature
 		Types map[string]reflect.Type
 	}{Types: map[string]reflect.Type{
-		"Sandbox": reflect.TypeFor[gateway.Status](), "Lock": reflect.TypeFor[gateway.LockState](), "LockChange": reflect.TypeFor[gateway.LockChange](),
+		"ReloadReport": reflect.TypeFor[gateway.ReloadReport](),
+		"Sandbox":      reflect.TypeFor[gateway.Status](), "Lock": reflect.TypeFor[gateway.LockState](), "LockChange": reflect.TypeFor[gateway.LockChange](),
 		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](),
 		"Template":  reflect.TypeFor[gateway.Template](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),

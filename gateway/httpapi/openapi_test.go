@@ -182,6 +182,8 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(403, "agent", "POST", bash, `{"command":"git push"}`)
 	try(404, "agent", "GET", "/v1/sandboxes/nowhere", "")
 	try(413, "agent", "POST", bash, strings.Repeat(" ", servetest.MaxBody+1))
+	try(403, "agent", "POST", "/v1/reload", "")
+	try(200, "operator", "POST", "/v1/reload", "")
 	try(403, "agent", "GET", "/v1/doctor", "")
 	try(400, "operator", "GET", "/v1/doctor?sandboxes=box", "")
 	try(400, "operator", "GET", "/v1/doctor?sandbox=", "")

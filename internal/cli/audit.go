@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/client"
 	"github.com/sandgate/sandgate/internal/config"
 )
 
@@ -89,7 +90,7 @@ func (o auditOptions) dir() (string, error) {
 	case o.configFile == "":
 		return config.DefaultStateDir()
 	}
-	cfg, err := config.Load(o.configFile)
+	cfg, err := client.RunningConfig(o.configFile)
 	if err != nil {
 		return "", fmt.Errorf("%w\nTo read the record without the configuration, give --state-dir", err)
 	}

@@ -54,14 +54,16 @@ func diagnose(ctx context.Context, search client.Search, sandboxes []string) (r 
 	serve := "sandgate serve"
 	if file := search.ConfigFile; file != "" {
 		const edit = "Correct the file; docs/configuration.md lists every key."
-		cfg, err := config.Load(file)
-		if err != nil {
+		if cfg, err := config.Load(file); err != nil {
 			add("configuration", gateway.CheckFailed, err.Error(), edit)
-			return r
-		}
-		add("configuration", gateway.CheckOK, file+" loads", "")
-		for _, warning := range cfg.Warnings {
-			add("configuration", gateway.CheckWarning, warning, edit)
+			if _, err := client.RunningConfig(file); err != nil {
+				return r
+			}
+		} else {
+			add("configuration", gateway.CheckOK, file+" loads", "")
+			for _, warning := range cfg.Warnings {
+				add("configuration", gateway.CheckWarning, warning, edit)
+			}
 		}
 		serve += " --config " + file
 	}
@@ -73,6 +75,7 @@ func diagnose(ctx context.Context, search client.Search, sandboxes []string) (r 
 	if err == nil {
 		add("gateway", gateway.CheckOK, "it answers", "")
 		r.Diagnosis = diagnosis
+		r.OK = r.OK && r.Checks[0].Outcome != gateway.CheckFailed
 		return r
 	}
 	remedy := "Sandboxes are checked by a running gateway, for an operator. If none runs, start `" + serve + "`."

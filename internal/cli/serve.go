@@ -27,7 +27,8 @@ func newServeCommand() *cobra.Command {
 With no configuration file it serves one sandbox on loopback, with generated
 tokens. That sandbox is local unless --docker or --ssh says otherwise.
 
-SIGHUP reloads the configuration and its policies. SIGTERM or Ctrl-C lets running
+SIGHUP or sandgate reload has it read its configuration again.
+SIGTERM or Ctrl-C lets running
 calls finish for up to limits.drain_time, and a second one ends them at once.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -95,9 +96,6 @@ func watchStopSignals(parent context.Context) (ctx context.Context, forceStop <-
 func loadConfig(flags *pflag.FlagSet, file string, noFile config.Flags) (*config.Config, error) {
 	if !flags.Changed("config") {
 		return config.FromFlags(noFile)
-	}
-	if file == "" {
-		return nil, usagef("--config needs the name of a file")
 	}
 	var conflict error
 	flags.Visit(func(flag *pflag.Flag) {

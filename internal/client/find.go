@@ -60,14 +60,14 @@ func (s Search) find() (endpoint, error) {
 }
 
 func (s Search) fromConfig() (endpoint, error) {
-	cfg, err := config.Load(s.ConfigFile)
+	cfg, err := RunningConfig(s.ConfigFile)
 	if err != nil {
 		return endpoint{}, err
 	}
 	address, addressErr := state.ReadAddress(cfg.StateDir)
 	if addressErr != nil {
 		// The state directory may be unreadable, as another user's is. It is needed only if the port is not fixed.
-		if strings.HasSuffix(cfg.Listen.HTTP, ":0") {
+		if cfg.Listen.HTTP == "" || strings.HasSuffix(cfg.Listen.HTTP, ":0") {
 			return endpoint{}, notRunning(cfg.StateDir, addressErr)
 		}
 		address.URL = LocalURL(cfg.Listen.HTTP, cfg.Listen.TLSCert != "")

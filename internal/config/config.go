@@ -15,6 +15,8 @@ type Config struct {
 	Warnings []string `mapstructure:"-"`
 	// Private lists the gateway's own files, which no local sandbox may see.
 	Private []string `mapstructure:"-"`
+	// policyFiles let a reload tell which of them were edited.
+	policyFiles []policyFile
 
 	StateDir  string     `mapstructure:"state_dir"`
 	Listen    Listen     `mapstructure:"listen"`

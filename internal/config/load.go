@@ -90,5 +90,6 @@ func (l *loader) finish(v *viper.Viper, c *Config) (*Config, error) {
 		return nil, err
 	}
 	c.Warnings = l.warnings
+	c.notePolicyFiles()
 	return c, nil
 }

@@ -12,6 +12,10 @@ func DefaultStateDir() (string, error) {
 	if dir := os.Getenv(envName("state_dir")); dir != "" {
 		return absolute(dir, "")
 	}
+	return usualStateDir()
+}
+
+func usualStateDir() (string, error) {
 	if home := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(home) {
 		return filepath.Join(home, "sandgate"), nil
 	}

@@ -50,6 +50,7 @@ func (w *worker) probe(s *sandbox, stream *wire.Stream) *wire.Probe {
 		p.homes = append(p.homes, account.HomeDir)
 	}
 	p.homes = slices.Compact(slices.DeleteFunc(p.homes, func(home string) bool { return !filepath.IsAbs(home) }))
+	p.found.DefaultBranch = defaultBranch(s.setup.WorkingDir)
 	p.checkVariables()
 	p.checkFiles()
 	p.checkSockets()

@@ -62,6 +62,7 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Sessio
 		s.removeDir()
 		return nil, err
 	}
+	s.info.DefaultBranch = defaultBranch(s.setup.WorkingDir)
 	s.makeEnvironment(children, session)
 	if err := s.findShell(); err != nil {
 		s.removeDir()

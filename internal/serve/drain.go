@@ -14,6 +14,9 @@ const lastReplyTimeout = 3 * time.Second
 // drain waits for the running calls, and then closes the doors. They stay open during
 // the wait, so that a new caller learns why it is refused and an operator can still lock.
 func (s *server) drain() {
+	s.reloading.Lock()
+	s.stopping = true
+	s.reloading.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), s.config.Limits.DrainTime)
 	defer cancel()
 	go func() {

@@ -34,7 +34,7 @@ func (s *server) openHTTP() (door, error) {
 	s.address.URL = client.LocalURL(listener.Addr().String(), tlsConfig != nil)
 
 	calls, cancelCalls := context.WithCancelCause(context.Background())
-	server := web.NewServer(httpapi.New(s.gateway, httpapi.Options{AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve}), s.Log)
+	server := web.NewServer(httpapi.New(s.gateway, httpapi.Options{Reload: s.reloadFor, AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve}), s.Log)
 	server.TLSConfig = tlsConfig
 	server.BaseContext = func(net.Listener) context.Context { return calls }
 	serve := func() error {

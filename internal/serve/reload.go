@@ -1,10 +1,13 @@
 package serve
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 
+	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/fault"
 )
 
 // A pendingReload is a new configuration, with the certificate and sockets that were opened for it.
@@ -15,19 +18,46 @@ type pendingReload struct {
 	sockets     []socket
 }
 
-// reload reads the configuration again and applies it. If any part fails, nothing changes.
-func (s *server) reload() {
+type loadFunc = func() (*config.Config, error)
+
+func (s *server) reloadOnSignal() {
+	if _, err := s.reload(s.gateway.Reload); err != nil {
+		s.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+	}
+}
+
+// reloadFor reloads at the request of caller, who is told of a failure.
+func (s *server) reloadFor(ctx context.Context, caller *gateway.Caller) (report gateway.ReloadReport, err error) {
+	needRestart, err := s.reload(func(load loadFunc) (err error) {
+		report, err = caller.Reload(ctx, load)
+		return err
+	})
+	if err != nil && fault.From(err).Code == fault.BadInput {
+		s.Log.Error("a reload was refused", "client", caller.Name(), "error", err)
+	}
+	report.NeedRestart = needRestart
+	return report, err
+}
+
+// reload has apply put the configuration in force in the gateway, and then updates the
+// doors. If any part fails, nothing changes.
+func (s *server) reload(apply func(loadFunc) error) (needRestart []string, err error) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if s.stopping {
+		return nil, fault.New(fault.Unavailable, "the gateway is stopping, and reads its configuration when it next starts")
+	}
 	var next pendingReload
-	err := s.gateway.Reload(func() (*config.Config, error) {
+	err = apply(func() (*config.Config, error) {
 		err := s.prepare(&next)
 		return next.config, err
 	})
 	if err != nil {
 		closeSockets(next.sockets)
-		s.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
-		return
+		return nil, err
 	}
 	s.config = next.config
+	s.saveContact()
 	s.certificate.Store(next.certificate)
 	s.updateSockets(next.sockets)
 	if s.Level != nil {
@@ -38,6 +68,7 @@ func (s *server) reload() {
 		s.Log.Warn("a changed setting takes a restart, and keeps its old value until then", "key", key)
 	}
 	s.Log.Info("configuration reloaded")
+	return next.needRestart, nil
 }
 
 // prepare loads the configuration and opens what it names. It holds every step that can fail, other than the gateway's own.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
@@ -55,6 +56,9 @@ type server struct {
 	sockets     map[socketKey]door
 	certificate atomic.Pointer[tls.Certificate]
 	failed      chan error
+	// reloading guards config, sockets and stopping, since a reload may come from the HTTP door.
+	reloading sync.Mutex
+	stopping  bool
 }
 
 // Run serves until ctx ends, which is no error, or until a door fails. Then it drains.
@@ -72,24 +76,32 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.gateway.Close()) }()
+	defer s.linkStateDir()()
 	defer s.drain()
 
-	if err := s.openDoors(); err != nil {
-		return err
-	}
-	if err := s.announceReady(); err != nil {
+	if err := s.start(); err != nil {
 		return err
 	}
 	for {
 		select {
 		case <-s.Reload:
-			s.reload()
+			s.reloadOnSignal()
 		case <-ctx.Done():
 			return nil
 		case err := <-s.failed:
 			return err
 		}
 	}
+}
+
+func (s *server) start() error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if err := s.openDoors(); err != nil {
+		return err
+	}
+	s.saveContact()
+	return s.announceReady()
 }
 
 func (s *server) logWarnings() {

@@ -93,7 +93,7 @@ func (d *Dir) Close() error {
 	}
 	// A child between fork and exec shares the descriptor, so closing alone
 	// might not release the lock at once.
-	return errors.Join(d.remove(addressFile), unix.Flock(int(d.owner.Fd()), unix.LOCK_UN), d.owner.Close())
+	return errors.Join(d.remove(addressFile), d.remove(contactFile), unix.Flock(int(d.owner.Fd()), unix.LOCK_UN), d.owner.Close())
 }
 
 // Path returns the absolute path of name inside the directory.

@@ -82,6 +82,8 @@ type Info struct {
 	User, Group string
 	// Secrets are the variables that Setup.SecretEnv names, as NAME=VALUE.
 	Secrets []string
+	// DefaultBranch is that of the repository at WorkingDir, if there is one.
+	DefaultBranch string
 	// Withheld names the credentials that commands would otherwise inherit.
 	Withheld []string
 	Warnings []string

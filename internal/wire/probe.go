@@ -10,6 +10,8 @@ type Probe struct {
 	GitMissing []string
 	// RepositoryError is set if the workspace has a .git that git cannot use.
 	RepositoryError string
+	// DefaultBranch is that of the repository in the working directory, if there is one.
+	DefaultBranch string
 }
 
 // MaxExposures is the most of one kind that a Probe lists.

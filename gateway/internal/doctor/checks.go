@@ -121,6 +121,14 @@ func checkGitNeeds(probe wire.Probe) []Check {
 		"Install it in the sandbox. For a local one, put a program on the gateway's PATH, or list its path under local.readable."}}
 }
 
+func checkDefaultBranch(s *sandbox.Sandbox, probe wire.Probe) []Check {
+	if probe.DefaultBranch == "" || s.Spec().Policy.Protects(probe.DefaultBranch) {
+		return nil
+	}
+	return []Check{{"default_branch", CheckWarning, fmt.Sprintf("protected_branches leaves the default branch, %q, open", probe.DefaultBranch),
+		"Add it to policy.protected_branches, and run `sandgate reload`."}}
+}
+
 func checkForge(ctx context.Context, f config.Forge) Check {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

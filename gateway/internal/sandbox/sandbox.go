@@ -118,7 +118,11 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 	}})
 	s.Link = link.New(link.Config{
 		Sandbox: name, Runners: services.Runners, Log: s.Log, Target: s.target,
-		Connected: s.learnEnvironment, Denied: s.recordSpawnDenial, Lock: s.Lock.ForRunner,
+		Connected: func(info wire.Info) {
+			s.learnEnvironment(info)
+			s.WarnOfOpenDefaultBranch(info)
+		},
+		Denied: s.recordSpawnDenial, Lock: s.Lock.ForRunner,
 		Rules:  func() *wire.SpawnCheck { return s.Spec().spawnCheck },
 		Tunnel: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.Spec().egress.ServeHTTP(w, r) }),
 	})

@@ -98,6 +98,9 @@ func (spec *Spec) sameRunner(next *Spec) bool {
 		!slices.ContainsFunc(next.Credentials, spec.MayRead)
 }
 
+// SharesRunner reports whether a reload from old to spec kept the sandbox's runner.
+func (spec *Spec) SharesRunner(old *Spec) bool { return spec.backend == old.backend }
+
 // Apply holds the sandbox's next decision to a prepared spec, without waiting for
 // the runner. The function that it returns waits until the runner has the new
 // rules or, if it cannot be kept, is gone.

@@ -91,7 +91,8 @@ func (g *Gateway) Restart() {
 	g.t.Cleanup(cancel)
 	settings, done := make(settingsWriter, 1), make(chan error, 1)
 	go func() {
-		done <- serve.Run(ctx, cfg, serve.Options{Version: "test", Log: slog.New(slog.DiscardHandler), Settings: settings, Clock: g.Clock})
+		load := func() (*config.Config, error) { return config.Load(g.ConfigFile) }
+		done <- serve.Run(ctx, cfg, serve.Options{Version: "test", Log: slog.New(slog.DiscardHandler), Settings: settings, Clock: g.Clock, Load: load})
 	}()
 	select {
 	case err := <-done:
