@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
@@ -32,13 +33,18 @@ func IsShell(name string) bool { return program.InList(program.Shells, name) }
 // denied. It reports the first command that a rule forbids or, failing that,
 // the first that no rule permits.
 func (s *Set) Script(sc Scope, script Script) Verdict {
+	return s.ScriptContext(context.Background(), sc, script)
+}
+
+// ScriptContext is like [Set.Script], but stops when ctx ends. It then denies the script with the rule "canceled".
+func (s *Set) ScriptContext(ctx context.Context, sc Scope, script Script) Verdict {
 	scope, sandbox := sc.facts(), s.sandbox(sc)
 	if d := s.rules.Decide(scope, fact.ToolCall{}); !d.Allowed {
 		return verdict(d, script.Text)
 	}
 	result := Verdict{Allowed: true}
 	forbidden := false
-	needsStdin, err := shell.Read(sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
+	needsStdin, err := shell.Read(ctx, sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
 		if script.Opaque {
 			markOpaque(facts)
 		}
@@ -51,6 +57,8 @@ func (s *Set) Script(sc Scope, script Script) Verdict {
 	})
 	switch {
 	case forbidden:
+	case err != nil && ctx.Err() != nil:
+		return verdict(rules.Decision{Rule: "canceled", Reason: "The call ended before the script was judged."}, script.Text)
 	case errors.Is(err, shell.ErrLimit):
 		return verdict(rules.Decision{Rule: "limit_exceeded", Reason: "The script is " + err.Error() + ". Split it into smaller calls."}, script.Text)
 	case err != nil:
@@ -98,7 +106,7 @@ func (s *Set) Explain(sc Scope, script Script) []Verdict {
 	var found []Verdict
 	seen := map[Verdict]bool{}
 	// The error is ignored here because Set.Script reports it.
-	_, _ = shell.Read(sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
+	_, _ = shell.Read(context.Background(), sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
 		if v := verdict(s.rules.Decide(scope, facts...), command); v.Rule != "" && !seen[v] {
 			seen[v] = true
 			found = append(found, v)

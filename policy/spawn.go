@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -155,7 +156,7 @@ func (sp *spawnChecker) judgeHidden(c *program.Call, run program.Run, needsPermi
 	d.Allowed = true
 	switch {
 	case run.Remote || run.OnlyRemovals:
-		_, _ = shell.Read(sp.sandbox, sp.set.programs, run, func(text string, facts []fact.Fact) bool {
+		_, _ = shell.Read(context.Background(), sp.sandbox, sp.set.programs, run, func(text string, facts []fact.Fact) bool {
 			if found := sp.set.rules.Decide(sp.scope, facts...); !found.Allowed && found.Rule != rules.DefaultDeny {
 				d, command = found, text
 			}

@@ -21,9 +21,18 @@ const (
 
 // File judges an operation on path. A relative path starts at the workspace.
 // The caller must resolve symbolic links.
-func (s *Set) File(sc Scope, op FileOp, path string) Verdict {
+func (s *Set) File(sc Scope, op FileOp, path string) Verdict { return s.file(sc, op, path, false) }
+
+// WritePublicPEM judges a write like [Set.File], but does not count a .pem file as secret. The caller
+// must know that [IsPublicPEM] holds for the new content, and for any that it replaces.
+func (s *Set) WritePublicPEM(sc Scope, path string) Verdict {
+	return s.file(sc, FileWrite, path, IsPEM(path))
+}
+
+func (s *Set) file(sc Scope, op FileOp, path string, public bool) Verdict {
 	sandbox := s.sandbox(sc)
 	file := files.Describe(sandbox, cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(path))
+	file.Secret = file.Secret && !public
 	var f fact.Fact
 	switch op {
 	case FileRead:

@@ -8,7 +8,7 @@ when { context.recursive && context.vital };
 
 @id("forbid_secret_write")
 @summary("writing .env, *.pem or private keys")
-@description("This writes a file that holds secrets. Only a key tool or a copy of a template may make one, and only where none exists. Write a template such as .env.example instead, put a throwaway file in $TMPDIR, or ask the operator to list the file in allow_secret_files.")
+@description("This writes a file that holds secrets. Only a key tool or a copy of a template may make one, and only where none exists. A public certificate may be uploaded, or made with the editor. Write a template such as .env.example instead, put a throwaway file in $TMPDIR, or ask the operator to list the file in allow_secret_files.")
 forbid (principal, action == Action::"file:write", resource)
 when { context.secret }
 unless { context.scratch || context.new_secret };

@@ -26,6 +26,9 @@ func (s *Sandbox) normalizeLocal(at keyPath) {
 	for i := range s.Path {
 		at.key("path").item(i).resolve(&s.Path[i])
 	}
+	for i := range s.EditorWritable {
+		at.key("editor_writable").item(i).resolve(&s.EditorWritable[i])
+	}
 	s.Local.normalize(at.key("local"))
 }
 

@@ -31,3 +31,17 @@ func TestLocalKeys(t *testing.T) {
 		t.Errorf("--unconfined with --docker gave %v", err)
 	}
 }
+
+func TestEditorWritableIsRefusedWhereItCannotWork(t *testing.T) {
+	dir := t.TempDir()
+	for keys, want := range map[string]string{
+		"editor_writable: [notes], local: {}":                               "under writable",
+		"editor_writable: [/notes], writable: [/a], docker: {container: c}": "under writable",
+		"editor_writable: [.], local: {unconfined: true}":                   "could then read or change",
+	} {
+		_, err := Load(write(t, dir, "c.yaml", "state_dir: state\nsandboxes: [{name: box, working_dir: /work, "+keys+"}]"))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", keys, err, want)
+		}
+	}
+}

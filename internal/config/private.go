@@ -44,6 +44,9 @@ func (c *Config) checkPrivateFiles(top keyPath) {
 		for i, s := range c.Sandboxes {
 			if at := top.key("sandboxes").item(i); s.Local != nil {
 				checkWorkspace(at.key("working_dir"), s.WorkingDir)
+				for j, dir := range s.EditorWritable {
+					checkWorkspace(at.key("editor_writable").item(j), dir)
+				}
 				for j, dir := range s.Writable {
 					checkWorkspace(at.key("writable").item(j), dir)
 				}

@@ -33,6 +33,8 @@ type Common struct {
 	SecretEnv  []string `mapstructure:"secret_env"`
 	Writable   []string `mapstructure:"writable"`
 	SpawnCheck string   `mapstructure:"spawn_check"`
+	// EditorWritable adds to where the editor and the file routes write. Unlike Writable, it confines no command.
+	EditorWritable []string `mapstructure:"editor_writable"`
 	// AllowHosts is what the gateway's proxy reaches for this sandbox. [ParseHosts] reads it.
 	AllowHosts []string `mapstructure:"allow_hosts"`
 	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
@@ -100,6 +102,12 @@ func (s *Sandbox) normalizeCommon(at keyPath, parent Policy) {
 	cleanSandboxPath(at.key("runner_path"), &s.RunnerPath)
 	for i := range s.Writable {
 		cleanSandboxPath(at.key("writable").item(i), &s.Writable[i])
+	}
+	for i := range s.EditorWritable {
+		cleanSandboxPath(at.key("editor_writable").item(i), &s.EditorWritable[i])
+	}
+	if len(s.EditorWritable) > 0 && (len(s.Writable) > 0 || s.Local != nil && !s.Local.Unconfined) {
+		at.key("editor_writable").errorf("cannot work where writable is set or a local sandbox is isolated, since the kernel then confines the editor along with the commands: list these directories under writable")
 	}
 	at.key("lock").oneOf(&s.Lock, Locked, Locked, Unlocked)
 	at.key("spawn_check").oneOf(&s.SpawnCheck, SpawnCheckAuto, SpawnCheckAuto, SpawnCheckRequire, SpawnCheckOff)

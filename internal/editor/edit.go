@@ -2,6 +2,7 @@ package editor
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -61,6 +62,7 @@ func (e *Editor) edit(r Request, plan planner) (string, error) {
 		return "", err
 	}
 	defer e.lockPath(target)()
+	defer e.reserveMemory(target)()
 	deadline := time.Now().Add(contentionTimeout)
 	// The count lets a slow edit try again even when one attempt outlasts the deadline.
 	for attempt := 0; attempt < 5 || time.Now().Before(deadline); attempt++ {
@@ -69,6 +71,17 @@ func (e *Editor) edit(r Request, plan planner) (string, error) {
 		}
 	}
 	return "", fault.New(fault.Conflict, "cannot edit %s: another program keeps changing it. Nothing was written; try again once it stops", r.Path)
+}
+
+// reserveMemory waits until the file at target fits in memory beside the others that are being edited.
+func (e *Editor) reserveMemory(target string) (release func()) {
+	const small = 256 << 10 // The path locks already bound how many of these are in memory.
+	info, err := os.Stat(target)
+	if err != nil || info.Size() <= small || info.Size() > maxEditBytes {
+		return func() {} // If the file cannot be edited, tryEdit says why.
+	}
+	_ = e.inMemory.Acquire(context.Background(), info.Size()) // It fails only when its context ends.
+	return func() { e.inMemory.Release(info.Size()) }
 }
 
 func (e *Editor) tryEdit(r Request, target string, plan planner) (string, error) {

@@ -28,7 +28,7 @@ func TestReplaceKeepsOtherBytes(t *testing.T) {
 		{"lone CR", "a\rb\r\r\nc", "c", "d", "a\rb\r\r\nd"},
 		{"Latin-1 untouched", "caf\xe9\nold\n", "old", "new", "caf\xe9\nnew\n"},
 		{"Latin-1 as viewed", "caf\xe9\n", "café", "thé", "th\xe9\n"},
-		{"stray byte in UTF-8", "é\xff\nold\n", "old", "€", "é\xff\n€\n"},
+		{"stray byte in UTF-8", "é\xff\nold\n", "old", "new", "é\xff\nnew\n"},
 		{"no patterns", "a.*\n", ".*", "$& $1 %s", "a$& $1 %s\n"},
 		{"everything", "a", "a", "", ""},
 	} {
@@ -106,6 +106,19 @@ func TestRefusedEditChangesNothing(t *testing.T) {
 	refused(t, e, replacing(path+"2", "a", "b"), fault.NotFound, "does not exist")
 	wantFile(t, path, file)
 	wantNames(t, filepath.Dir(path), "file")
+}
+
+func TestDoubtfulEncodingTakesOnlyASCII(t *testing.T) {
+	// In cp1252, the last two characters of „Spaß“ also form one of UTF-8.
+	for _, quote := range []string{"\x84Spa\xdf\x93", "é\xff"} {
+		e, path := setup(t, quote+"\ngut\n")
+		for _, r := range []Request{replacing(path, "gut", "schön"), replacing(path, "Spaß", "x"), inserting(path, 1, "schön")} {
+			refused(t, e, r, fault.BadInput, "encoding is in doubt")
+		}
+		do(t, e, replacing(path, "gut", "fein"))
+		do(t, e, inserting(path, 2, "so"))
+		wantFile(t, path, quote+"\nfein\nso\n")
+	}
 }
 
 func numbered(first, last int) string {

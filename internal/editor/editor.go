@@ -6,6 +6,8 @@ package editor
 import (
 	"hash/maphash"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // An Editor reads anywhere, and writes only under its roots. It is safe for concurrent use.
@@ -15,13 +17,15 @@ type Editor struct {
 
 	seed      maphash.Seed
 	pathLocks [64]sync.Mutex // indexed by a hash of the path
+	// inMemory counts the bytes of the large files that are being edited.
+	inMemory *semaphore.Weighted
 }
 
 // New returns an Editor that writes under roots. Their symlinks are resolved
 // now, so a root that later becomes a link opens nothing new. A root that
 // cannot be resolved allows nothing.
 func New(roots []string) *Editor {
-	e := &Editor{seed: maphash.MakeSeed()}
+	e := &Editor{seed: maphash.MakeSeed(), inMemory: semaphore.NewWeighted(maxEditBytes)}
 	for _, root := range roots {
 		if resolved, err := Resolve(root); err == nil {
 			e.roots = append(e.roots, resolved)

@@ -7,7 +7,7 @@ import (
 
 // insert plans the insertion of whole lines, with the same line ending as the line before them.
 func insert(r Request, data []byte) (splice, error) {
-	text, err := encode("new_str", *r.NewStr, isLatin1(data))
+	text, err := encode("new_str", *r.NewStr, data)
 	if err != nil {
 		return splice{}, err
 	}

@@ -3,15 +3,11 @@ package editor
 import (
 	"bytes"
 	"fmt"
-	"unicode/utf8"
 )
 
 // noMatchError explains that old is not in data, and shows what is most like it.
 func noMatchError(r Request, data, old []byte) error {
 	head := "old_str was not found in " + r.Path + ", and nothing was changed."
-	if !utf8.Valid(data) && !isLatin1(data) {
-		head += " The file mixes UTF-8 with other bytes, which old_str cannot match: choose text on either side of them."
-	}
 	old = bytes.Trim(old, "\r\n")
 	lines := 1 + bytes.Count(old, lf)
 	start, end := nearest(data, old, lines)
@@ -20,7 +16,7 @@ func noMatchError(r Request, data, old []byte) error {
 	}
 	first := lineAt(data, start)
 	head += fmt.Sprintf(" The nearest match is at line %d", first)
-	if bytes.Equal(bytes.Join(bytes.Fields(data[start:end]), nil), bytes.Join(bytes.Fields(old), nil)) {
+	if bytes.Equal(withoutSpace(data[start:end]), withoutSpace(old)) {
 		head += ", and differs only in white space"
 	}
 	p := newPage(r.MaxChars, head+":\n")
@@ -28,6 +24,14 @@ func noMatchError(r Request, data, old []byte) error {
 		return err
 	}
 	return badInput("%s", clip(p.String(), r.MaxChars))
+}
+
+func withoutSpace(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for field := range bytes.FieldsSeq(text) {
+		out = append(out, field...)
+	}
+	return out
 }
 
 // nearest returns the run of lines that shares the largest part of its byte

@@ -90,5 +90,6 @@ func (e *Editor) CheckRoots(path, target string) error {
 		path += " (which leads to " + target + ")"
 	}
 	return fault.New(fault.Forbidden, "cannot write %s: it is outside the writable directories (%s). "+
-		"Write there, or ask the operator to add its directory to the sandbox's `writable` setting", path, strings.Join(e.roots, ", "))
+		"Write there, or ask the operator to add its directory to the sandbox's `editor_writable` setting. "+
+		"Where commands are confined too, as in an isolated local sandbox, the setting is `writable`", path, strings.Join(e.roots, ", "))
 }

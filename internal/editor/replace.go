@@ -13,14 +13,13 @@ const maxMatches = 20
 // stands means exact bytes, which is how a caller changes a line's ending.
 // Otherwise LF and CRLF match each other, and new lines follow the file.
 func replace(r Request, data []byte) (splice, error) {
-	latin1 := isLatin1(data)
-	old, err := encode("old_str", *r.OldStr, latin1)
+	old, err := encode("old_str", *r.OldStr, data)
 	if err != nil {
-		return splice{}, noMatchError(r, data, []byte(*r.OldStr))
+		return splice{}, err
 	}
 	var text []byte
 	if r.NewStr != nil {
-		if text, err = encode("new_str", *r.NewStr, latin1); err != nil {
+		if text, err = encode("new_str", *r.NewStr, data); err != nil {
 			return splice{}, err
 		}
 	}

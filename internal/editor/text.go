@@ -39,10 +39,16 @@ func isLatin1(data []byte) bool {
 	return true
 }
 
-// encode returns a request's text as the file would hold it.
-func encode(field, text string, latin1 bool) ([]byte, error) {
-	if !latin1 || !utf8.ValidString(text) {
+// encode returns a request's text as the file that holds data would store it.
+func encode(field, text string, data []byte) ([]byte, error) {
+	first := strings.IndexFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+	if first < 0 || !utf8.ValidString(text) || utf8.Valid(data) {
 		return []byte(text), nil
+	}
+	if !isLatin1(data) {
+		r, _ := utf8.DecodeRuneInString(text[first:])
+		return nil, badInput("%s holds %q, but the file is not UTF-8 and its encoding is in doubt, so nothing was changed: "+
+			"use only ASCII, or first convert the file, as with iconv -f CP1252 -t UTF-8", field, r)
 	}
 	out := make([]byte, 0, len(text))
 	for _, r := range text {

@@ -68,7 +68,7 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Sessio
 		s.removeDir()
 		return nil, err
 	}
-	s.editor = editor.New(s.writableDirs())
+	s.editor = editor.New(append(s.writableDirs(), s.setup.EditorWritable...))
 	s.editor.Recover(s.dir)
 	return s, nil
 }

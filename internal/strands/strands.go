@@ -5,6 +5,7 @@ package strands
 
 import (
 	"encoding/base64"
+	"io"
 	"strings"
 )
 
@@ -70,6 +71,12 @@ func Source(script string) string {
 	lines := strings.Split(strings.TrimSuffix(script, "\n"), "\n")
 	code, _ := base64.StdEncoding.DecodeString(lines[max(0, len(lines)-2)]) // base64 -d also gives what it can.
 	return string(code)
+}
+
+// Content returns what a script whose kind is Write puts in its file.
+func Content(script string) io.Reader {
+	body := script[:max(0, strings.LastIndex(script, "\nSTRANDS_EOF_"))]
+	return base64.NewDecoder(base64.StdEncoding, strings.NewReader(body[strings.LastIndexByte(body, '\n')+1:]))
 }
 
 // isOperand reports whether a program takes word for a path, and not an option.

@@ -52,6 +52,8 @@ type Setup struct {
 	ID         string
 	WorkingDir string
 	Writable   []string
+	// EditorWritable adds to where the editor may write, and confines nothing.
+	EditorWritable []string
 	// Shell replaces bash, if it is set.
 	Shell []string
 	// Login asks for the environment that the user's login profile sets up.

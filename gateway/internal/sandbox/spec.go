@@ -159,7 +159,7 @@ func (spec *Spec) runnerSetup(ctx context.Context, id string) (wire.Setup, error
 	}
 	container, err := spec.backend.inspect(ctx)
 	return wire.Setup{
-		Sandbox: spec.Name, ID: id, WorkingDir: cmp.Or(spec.WorkingDir, container.WorkingDir), Writable: spec.Writable,
+		Sandbox: spec.Name, ID: id, WorkingDir: cmp.Or(spec.WorkingDir, container.WorkingDir), Writable: spec.Writable, EditorWritable: spec.EditorWritable,
 		Shell: shell, Login: spec.Local == nil, Path: spec.Path, Env: spec.Env, PassEnv: spec.PassEnv, SecretEnv: spec.SecretEnv,
 		GitName: spec.Git.Name, GitEmail: spec.Git.Email, Tunnel: spec.tunnel, SpawnCheck: spec.spawnCheck,
 	}, err

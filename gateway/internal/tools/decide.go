@@ -37,12 +37,15 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 		}
 		c.Entry.Tool = toolBash
 	}
-	verdict := cmd.judge(c, &runnerFiles{ctx: ctx, runner: c.Runner})
+	verdict, err := cmd.judge(ctx, c)
 	if verdict.NeedsStdin {
 		if err := cmd.readStdin(ctx); err != nil {
 			return err
 		}
-		verdict = cmd.judge(c, &runnerFiles{ctx: ctx, runner: c.Runner})
+		verdict, err = cmd.judge(ctx, c)
+	}
+	if err != nil {
+		return err
 	}
 	return c.Enforce(verdict)
 }
@@ -77,7 +80,18 @@ func (cmd *command) readStdin(ctx context.Context) error {
 	return nil
 }
 
-func (cmd *command) judge(c *call.Call, files policy.Files) policy.Verdict {
+// judge waits its turn and returns the policy's verdict, or an error if ctx ends first.
+func (cmd *command) judge(ctx context.Context, c *call.Call) (policy.Verdict, error) {
+	done, err := awaitTurn(ctx, len(cmd.text())+len(cmd.stdin))
+	if err != nil {
+		return policy.Verdict{}, err
+	}
+	defer done()
+	verdict := cmd.verdict(ctx, c, &runnerFiles{ctx: ctx, runner: c.Runner})
+	return verdict, context.Cause(ctx)
+}
+
+func (cmd *command) verdict(ctx context.Context, c *call.Call, files policy.Files) policy.Verdict {
 	env := envMap(c.Sandbox.Spec().Env)
 	for _, name := range cmd.unset {
 		delete(env, name)
@@ -86,7 +100,7 @@ func (cmd *command) judge(c *call.Call, files policy.Files) policy.Verdict {
 	set, scope := c.Policy()
 	scope.Files = files
 	scope.GHGate = c.Runner.Info.GHGate && !slices.Contains(cmd.unset, "GH_CONFIG_DIR")
-	return set.Script(scope, policy.Script{
+	return set.ScriptContext(ctx, scope, policy.Script{
 		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
 		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,
 	})

@@ -51,7 +51,7 @@ Of stdout and stderr, you get up to %d characters each, from the head and the ta
 
 func describeEditor(a Access) string {
 	s := a.Sandbox
-	writable := append([]string{workingDir(s), "the temp directory"}, s.Spec().Writable...)
+	writable := append(append([]string{workingDir(s), "the temp directory"}, s.Spec().Writable...), s.Spec().EditorWritable...)
 	return fmt.Sprintf(`Views, creates and edits text files in %s. Paths are absolute.
 view shows a file with numbered lines, or two levels of a directory. create makes a new file and its parents, and never overwrites.
 str_replace replaces the one match of old_str. insert adds new_str after a line.

@@ -57,7 +57,11 @@ func callEditor(ctx context.Context, a Access, input json.RawMessage) (Result, e
 	if in.Command == "view" {
 		kind = policy.FileRead
 	}
-	op := fileOp(kind, in.Path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
+	var content *newContent
+	if in.Command == "create" {
+		content = &newContent{Reader: strings.NewReader(*in.FileText)}
+	}
+	op := fileOp(kind, in.Path, content, func(ctx context.Context, c *call.Call, approve link.Approver) error {
 		text, err := c.Runner.Edit(ctx, request, approve)
 		if err == nil {
 			_, err = io.WriteString(c.Stdout, text)

@@ -111,12 +111,16 @@ func (cmd *command) decideFileString(ctx context.Context, c *call.Call, op polic
 		// Not path.Join: after a symlink, .. is not the directory before it.
 		file = path.Clean(dir) + "/" + file
 	}
-	if err := decidePath(c, op, file); err != nil {
+	var content *newContent
+	if op == policy.FileWrite {
+		content = &newContent{Reader: strands.Content(cmd.text())}
+	}
+	if err := decidePath(ctx, c, op, file, content); err != nil {
 		return err
 	}
 	found, err := c.Runner.Locate(ctx, wire.Locate{Path: file, KeepLink: op == policy.FileDelete})
 	if err == nil && found.Path != file {
-		err = decidePath(c, op, found.Path)
+		err = decidePath(ctx, c, op, found.Path, content)
 	}
 	if err == nil && op != policy.FileRead && found.Unwritable != "" {
 		err = sandbox.Denial("outside_writable", found.Unwritable, string(op)+" "+file)

@@ -28,7 +28,8 @@ type File struct {
 
 // fileOp returns an operation on one path. The policy judges the path as it is
 // written, and run passes approve to the runner so that it also judges where symlinks lead.
-func fileOp(kind policy.FileOp, path string, run func(ctx context.Context, c *call.Call, approve link.Approver) error) call.Op {
+// content is nil unless the operation writes a whole file.
+func fileOp(kind policy.FileOp, path string, content *newContent, run func(ctx context.Context, c *call.Call, approve link.Approver) error) call.Op {
 	return call.Op{
 		Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: string(kind), Path: path}, Who: call.Anyone,
 		Decide: func(ctx context.Context, c *call.Call) error {
@@ -38,38 +39,46 @@ func fileOp(kind policy.FileOp, path string, run func(ctx context.Context, c *ca
 			if err := c.Connect(ctx); err != nil {
 				return err
 			}
-			return decidePath(c, kind, path)
+			return decidePath(ctx, c, kind, path, content)
 		},
 		Run: func(ctx context.Context, c *call.Call) error {
 			return run(ctx, c, func(resolved string) error {
 				if resolved == path {
 					return nil
 				}
-				return decidePath(c, kind, resolved)
+				return decidePath(ctx, c, kind, resolved, content)
 			})
 		},
 	}
 }
 
-func decidePath(c *call.Call, kind policy.FileOp, path string) error {
+func decidePath(ctx context.Context, c *call.Call, kind policy.FileOp, path string, content *newContent) error {
 	if path != c.Entry.Path {
 		c.Entry.Resolved = path
 	}
 	set, scope := c.Policy()
-	return c.Enforce(set.File(scope, kind, path))
+	verdict := set.File(scope, kind, path)
+	if !verdict.Allowed && content != nil && policy.IsPEM(path) {
+		if public := set.WritePublicPEM(scope, path); public.Allowed && content.isPublic() && holdsNoKey(ctx, c, path) {
+			verdict = public
+		}
+	}
+	return c.Enforce(verdict)
 }
 
 // WriteFile makes or replaces a file with all of content, or changes nothing.
 func (a Access) WriteFile(ctx context.Context, path string, content io.Reader) error {
-	return a.Do(ctx, a.Sandbox, fileOp(policy.FileWrite, path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
-		return c.Runner.Write(ctx, path, nil, content, approve)
+	upload := &newContent{Reader: content}
+	return a.Do(ctx, a.Sandbox, fileOp(policy.FileWrite, path, upload, func(ctx context.Context, c *call.Call, approve link.Approver) error {
+		return c.Runner.Write(ctx, path, nil, upload, approve)
 	}))
 }
 
 // WriteFileMode is WriteFile for a file that is to have mode, which the policy judges as a chmod.
 func (a Access) WriteFileMode(ctx context.Context, path string, content io.Reader, mode uint32) error {
-	op := fileOp(policy.FileWrite, path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
-		return c.Runner.Write(ctx, path, &mode, content, func(resolved string) error {
+	upload := &newContent{Reader: content}
+	op := fileOp(policy.FileWrite, path, upload, func(ctx context.Context, c *call.Call, approve link.Approver) error {
+		return c.Runner.Write(ctx, path, &mode, upload, func(resolved string) error {
 			if err := approve(resolved); err != nil || resolved == path {
 				return err
 			}
@@ -98,7 +107,7 @@ func decideMode(c *call.Call, path string) error {
 
 // RemoveFile deletes a file, an empty directory or a symlink.
 func (a Access) RemoveFile(ctx context.Context, path string) error {
-	return a.Do(ctx, a.Sandbox, fileOp(policy.FileDelete, path, func(ctx context.Context, c *call.Call, approve link.Approver) error {
+	return a.Do(ctx, a.Sandbox, fileOp(policy.FileDelete, path, nil, func(ctx context.Context, c *call.Call, approve link.Approver) error {
 		return c.Runner.Remove(ctx, path, approve)
 	}))
 }
@@ -109,7 +118,7 @@ func (a Access) ReadFile(ctx context.Context, path string) (*File, error) {
 	var entries []editor.Entry
 	opened, ended := make(chan *download), make(chan error, 1)
 	go func() {
-		ended <- a.Do(ctx, a.Sandbox, fileOp(policy.FileRead, path, func(ctx context.Context, c *call.Call, approve link.Approver) (err error) {
+		ended <- a.Do(ctx, a.Sandbox, fileOp(policy.FileRead, path, nil, func(ctx context.Context, c *call.Call, approve link.Approver) (err error) {
 			d := &download{outcome: make(chan error, 1), ended: ended}
 			if d.body, entries, err = c.Runner.Read(ctx, path, approve); d.body == nil {
 				return err

@@ -81,5 +81,6 @@ func (cmd *command) saveSession(c *call.Call, state *wire.ShellState, stderr *li
 func (cmd *command) deniedForVariables(c *call.Call) bool {
 	without := *cmd
 	without.env = nil
-	return !c.Sandbox.Spec().LogOnly() && !cmd.judge(c, nil).Allowed && without.judge(c, nil).Allowed
+	ctx := context.Background() // The session is saved even if the caller has left.
+	return !c.Sandbox.Spec().LogOnly() && !cmd.verdict(ctx, c, nil).Allowed && without.verdict(ctx, c, nil).Allowed
 }

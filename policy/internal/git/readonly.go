@@ -28,7 +28,7 @@ func (g *command) hasSafeConfig() bool {
 			return false
 		}
 	}
-	for name, value := range g.call.Env {
+	for name, value := range g.call.PrefixedEnv() {
 		namesFile := strings.HasPrefix(name, "GIT_TRACE") && (value.HasPrefix("/") || !value.Known()) ||
 			program.InList("GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM", name) && value != ""
 		if namesFile && value != "/dev/null" {

@@ -38,8 +38,10 @@ type Call struct {
 	Args []Word
 	Dir  Word
 	// Env holds the variables that the caller or the script exported.
-	Env   map[string]Word
-	Stdin Word
+	Env map[string]Word
+	// PrefixedNames, if it is not nil, includes every name that [Call.PrefixedEnv] must yield.
+	PrefixedNames map[string]bool
+	Stdin         Word
 	// Pipes maps the path of each process substitution to its content.
 	Pipes map[Word]Word
 	// Written returns what the script wrote to the file at a clean path. It may be nil.

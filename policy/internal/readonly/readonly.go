@@ -128,16 +128,17 @@ func readTar(c *program.Call, r *program.Report) {
 // checkEnv clears ReadOnly if the script sets a variable that could make the command run other
 // code. It skips processes, whose environment also holds all of the sandbox's own variables.
 func checkEnv(c *program.Call, r *program.Report) {
-	if !r.ReadOnly || c.FromKernel() {
+	if !r.ReadOnly || c.FromKernel() || len(c.Env) == 0 {
 		return
 	}
-	for name, value := range c.Env {
-		switch {
-		case program.InList("PAGER GH_PAGER GIT_PAGER GLAB_PAGER", name):
-			r.ReadOnly = r.ReadOnly && (value == "" || value == "cat")
-		case program.InList("GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS", name):
-		case strings.HasPrefix(name, "GIT_"), strings.HasPrefix(name, "LD_"), strings.HasPrefix(name, "DYLD_"),
-			strings.HasPrefix(name, "BASH_FUNC_"), program.InList(unsafeVariables, name):
+	for name := range c.PrefixedEnv() {
+		r.ReadOnly = r.ReadOnly && program.InList("GIT_PAGER GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS", name)
+	}
+	for _, name := range []string{"PAGER", "GH_PAGER", "GIT_PAGER", "GLAB_PAGER"} {
+		r.ReadOnly = r.ReadOnly && (c.Env[name] == "" || c.Env[name] == "cat")
+	}
+	for name := range strings.FieldsSeq(unsafeVariables) {
+		if _, set := c.Env[name]; set {
 			r.ReadOnly = false
 		}
 	}

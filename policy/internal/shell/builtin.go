@@ -34,7 +34,7 @@ func (r *reader) builtin(args []word) {
 	case "shift":
 		r.shift(args)
 	case "break", "continue", "return":
-		r.jumps = append(r.jumps, r.fork())
+		r.jumps = append(r.jumps, r.keep())
 	case "read":
 		r.read(args)
 	case "mapfile", "readarray":
@@ -91,7 +91,7 @@ func (r *reader) printfToVariable(args []word) {
 	r.markUnknown([]word{target.Value})
 	call := r.newCall(append([]word{"printf", "--"}, p.Operands...))
 	call.WantOutput = true
-	if text := r.programs.Read(call).Output; r.charge(len(text)) {
+	if text := r.programs.Read(call).Output; r.charge(len(text)) && r.hold(len(text)) {
 		r.set(string(target.Value), program.OneWord(text))
 	}
 }
@@ -128,6 +128,7 @@ func (r *reader) changeDir(args []word) {
 	r.set("OLDPWD", r.state.dir)
 	r.state.dir = program.Resolve(r.state.dir, target)
 	r.charge(len(r.state.dir))
+	r.hold(len(r.state.dir))
 }
 
 func (r *reader) source(args []word) {

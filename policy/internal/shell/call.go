@@ -69,6 +69,10 @@ func (r *reader) external(args []word) {
 		return
 	}
 	defer r.leave()
+	// Each argument may become a path under the directory.
+	if !r.hasRoom(len(args)*len(r.state.dir)) || !r.charge(entryWork*len(r.prefixedNames)) {
+		return
+	}
 	call := r.newCall(args)
 	found := r.programs.Read(call)
 	r.report(program.Join(args, " ").String(), found.Facts...)
@@ -99,7 +103,7 @@ func (r *reader) newCall(args []word) *program.Call {
 		made = r.wasMade
 	}
 	return &program.Call{
-		Made: made, Rearranged: r.rearranged, GHConfigUnset: r.ghConfigUnset,
+		PrefixedNames: r.prefixedNames, Made: made, Rearranged: r.rearranged, GHConfigUnset: r.ghConfigUnset,
 		Written: written, WorktreeAdded: r.worktreeAdded, Dash: r.frame.dash,
 		Sandbox: r.sandbox, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
@@ -147,6 +151,7 @@ func (r *reader) assign(a *syntax.Assign) {
 		if a.Append {
 			value = r.scalar(name) + value
 			r.charge(len(value))
+			r.hasRoom(2 * len(value))
 		}
 		if rest := r.lookup(name); len(rest) > 1 {
 			r.charge(entryWork * len(rest))

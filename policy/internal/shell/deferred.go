@@ -27,8 +27,9 @@ func (r *reader) expandText(text word) word {
 	if !strings.ContainsAny(string(text), "$`") || !r.charge(commandWork+len(text)) {
 		return text
 	}
-	b := fieldBuilder{r: r, joined: true}
-	if w, err := syntax.NewParser().Document(strings.NewReader(string(text))); err == nil && w != nil {
+	defer r.releaseTrees(r.trees, len(r.functions))
+	b, parser := fieldBuilder{r: r, joined: true}, syntax.NewParser()
+	if w, err := parser.Document(r.meter(string(text), parser)); err == nil && w != nil {
 		r.unlessInProgress(text, func() { b.quoted(w.Parts, "$`\\") })
 	}
 	return b.text()
@@ -59,11 +60,16 @@ func (r *reader) runPromptVariable(name string, value word) {
 // loadEnv finds the code that a new shell runs from its environment: prompts, functions and BASH_ENV.
 func (r *reader) loadEnv() {
 	env := r.state.env
-	if len(env) == 0 || !r.charge(entryWork*len(env)) {
+	if len(env) == 0 || !r.charge(entryWork*len(r.prefixedNames)) {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		value := env[name]
+	names := slices.AppendSeq([]string{"BASH_ENV", "ENV", "PROMPT_COMMAND", "PS0", "PS1", "PS2", "PS4"}, maps.Keys(r.prefixedNames))
+	slices.Sort(names)
+	for _, name := range names {
+		value, set := env[name]
+		if !set {
+			continue
+		}
 		r.runPromptVariable(name, value)
 		if function, ok := strings.CutPrefix(name, "BASH_FUNC_"); ok && value.HasPrefix("() {") {
 			r.unlessInProgress(value, func() { r.script(word(strings.TrimRight(function, "%()")) + value) })

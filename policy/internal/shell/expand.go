@@ -11,8 +11,11 @@ import (
 
 // fields expands words into arguments, and follows the commands in them.
 func (r *reader) fields(words []*syntax.Word) []word {
-	b := fieldBuilder{r: r, done: make([]word, 0, len(words))}
+	b := fieldBuilder{r: r, done: make([]word, 0, min(len(words), maxWords))}
 	for _, w := range words {
+		if r.err != nil {
+			break
+		}
 		if n := countBraces(w); n > maxBraces {
 			r.value(w)
 			b.done = append(b.done, unknownArgs)
@@ -111,11 +114,12 @@ func (r *reader) markOperandUnknown(x syntax.ArithmExpr) {
 
 // output follows a substitution, and returns what it prints.
 func (r *reader) output(stmts []*syntax.Stmt) *capture {
-	out := new(capture)
+	out, before := new(capture), r.state
 	r.subshell(out, func() {
 		r.frame.conditional = false
 		r.stmts(stmts)
 	})
+	r.reclaim(before)
 	return out
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"fmt"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -20,14 +21,17 @@ type fieldBuilder struct {
 }
 
 func (b *fieldBuilder) add(text word) {
-	if b.r.checkSize(b.current.Len()+len(text)) && b.r.charge(len(text)) {
+	if b.r.checkSize(b.current.Len()+len(text)) && b.r.charge(len(text)) && b.r.hold(len(text)) {
 		b.current.WriteString(string(text))
 		b.open = true
 	}
 }
 
 func (b *fieldBuilder) end() {
-	if b.open && b.r.charge(entryWork) {
+	if b.open && len(b.done) >= maxWords {
+		b.r.fail(fmt.Errorf("%w: it has a command of more than %d words", ErrLimit, maxWords))
+	}
+	if b.open && b.r.charge(entryWork) && b.r.hold(wordMemory) {
 		b.done = append(b.done, word(b.current.String()))
 	}
 	b.current.Reset()

@@ -51,7 +51,7 @@ func (r *reader) enter() bool {
 	if r.depth >= maxDepth {
 		r.tooDeep()
 	}
-	if !r.charge(entryWork) {
+	if !r.charge(entryWork) || !r.checkCaller() {
 		return false
 	}
 	r.depth++

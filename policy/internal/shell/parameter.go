@@ -136,7 +136,9 @@ func (r *reader) slice(p *syntax.ParamExp, values []word, isList bool) ([]word, 
 		return values[from:to], true
 	}
 	value := element(values, 0)
-	r.charge(len(value))
+	if !r.charge(len(value)) || !r.hasRoom(4*len(value)) {
+		return nil, false
+	}
 	letters := []rune(string(value))
 	from, to := within(len(letters))
 	return []word{word(letters[from:to])}, value.Known()

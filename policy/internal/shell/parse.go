@@ -17,6 +17,7 @@ func (r *reader) script(text word) {
 	if !r.checkSize(len(text)) || !r.charge(len(text)) {
 		return
 	}
+	defer r.releaseTrees(r.trees, len(r.functions))
 	r.needsStdin = r.needsStdin || text.Has(program.PendingStdin)
 	// A shell drops each NUL that it reads, even after a backslash or a $.
 	source := strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", ""), "\ufffd")
@@ -71,7 +72,7 @@ func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.
 		return nil, r.err
 	}
 	syntax.Variant(lang)(r.parser)
-	for stmt, stmtErr := range r.parser.StmtsSeq(strings.NewReader(source)) {
+	for stmt, stmtErr := range r.parser.StmtsSeq(r.meter(source, r.parser)) {
 		if err == nil {
 			err = stmtErr
 		}
@@ -83,6 +84,9 @@ func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.
 			return nil, r.err
 		}
 	}
+	if !r.hasRoom(0) {
+		return nil, r.err
+	}
 	if err != nil && strings.Contains(err.Error(), "nesting is deeper than") {
 		r.tooDeep()
 	}
@@ -90,15 +94,17 @@ func (r *reader) parse(source string, lang syntax.LangVariant) (stmts []*syntax.
 }
 
 func (r *reader) parseAs(shell, source string) ([]*syntax.Stmt, error) {
+	trees := r.trees
 	stmts, err := r.parse(source, syntax.LangBash)
 	switch {
-	case err == nil:
-		return stmts, nil
+	case err == nil || r.err != nil:
+		return stmts, err
 	case shell == "zsh" || shell == "fish":
 		return r.parse(approximate(source), syntax.LangBash)
 	}
 	for last, tries := err, 0; tries < maxRepairs && r.err == nil; tries++ {
 		var ok bool
+		r.trees = trees // the last attempt is garbage
 		if source, ok = r.repair(source, errorOffset(last)); !ok {
 			break
 		}
@@ -134,7 +140,9 @@ func (r *reader) repair(source string, at int) (string, bool) {
 		i, j := from+found[n][0], from+found[n][1]
 		for _, e := range rewrites(source, from, i, j, at) {
 			repaired := source[:i] + e.with + source[e.end:]
-			if _, err := r.parse(repaired, syntax.LangBash); err == nil || errorOffset(err) > at+len(e.with)-(e.end-i) {
+			trees := r.trees
+			_, err := r.parse(repaired, syntax.LangBash)
+			if r.trees = trees; err == nil || errorOffset(err) > at+len(e.with)-(e.end-i) {
 				return repaired, true
 			}
 		}

@@ -5,6 +5,7 @@
 package shell
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -29,6 +30,7 @@ var errStopped = errors.New("stopped by the visitor")
 type Visitor func(command string, facts []fact.Fact) bool
 
 type reader struct {
+	ctx      context.Context
 	sandbox  *program.Sandbox
 	programs *program.Table
 	visit    Visitor
@@ -47,6 +49,8 @@ type reader struct {
 	rearranged      bool // a command has reported Rearranges
 	madeDirs        int  // how many directories noteMade has recorded
 	aliases         map[word][]word
+	// prefixedNames are the variables, exported at any point so far, for which [program.IsPrefixed] holds.
+	prefixedNames map[string]bool
 	// volatile are the variables that can change without an assignment to their name.
 	volatile          map[string]bool
 	traps, inProgress []word
@@ -62,8 +66,10 @@ type reader struct {
 
 	// budget is the work that is left. Below reserve, function calls are read less precisely.
 	budget, reserve, depth int
-	needsStdin             bool
-	err                    error
+	// held and trees are the estimated bytes in use: by syntax trees, and by all else.
+	held, trees int
+	needsStdin  bool
+	err         error
 }
 
 // A frame is the context that a statement inherits. Changes to it end with the statement.
@@ -97,12 +103,12 @@ type capture struct {
 }
 
 // Read calls visit for every command that run could start. needsStdin reports
-// whether [program.PendingStdin] would be run as shell code.
-func Read(sandbox *program.Sandbox, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
+// whether [program.PendingStdin] would be run as shell code. If ctx ends first, the error is its cause.
+func Read(ctx context.Context, sandbox *program.Sandbox, programs *program.Table, run program.Run, visit Visitor) (needsStdin bool, err error) {
 	r := &reader{
-		sandbox: sandbox, programs: programs, visit: visit, parser: syntax.NewParser(),
+		ctx: ctx, sandbox: sandbox, programs: programs, visit: visit, parser: syntax.NewParser(),
 		functionsByName: map[string][]*function{}, aliases: map[word][]word{}, volatile: map[string]bool{},
-		pipes: map[word]word{}, files: map[word]*capture{},
+		pipes: map[word]word{}, files: map[word]*capture{}, prefixedNames: map[string]bool{},
 		frame:  frame{passes: 1},
 		budget: min(baseWork+workPerByte*(len(run.Script)+len(run.Stdin)), maxWork),
 	}
@@ -118,6 +124,11 @@ func Read(sandbox *program.Sandbox, programs *program.Table, run program.Run, vi
 // start follows a new process.
 func (r *reader) start(run program.Run) {
 	outerState, outerFrame := r.fork(), r.frame
+	if !sameMap(run.Env, r.state.env) && r.charge(entryWork*len(run.Env)) {
+		for name := range run.Env {
+			r.noteExported(name)
+		}
+	}
 	r.state = state{env: run.Env, dir: run.Dir, name: word(run.Shell)}
 	r.frame.stdin, r.frame.remote = run.Stdin, run.Remote
 	if run.OnlyRemovals {
@@ -150,7 +161,7 @@ func (r *reader) subshell(out *capture, f func()) {
 }
 
 func (r *reader) print(text word) {
-	if out := r.frame.out; out != nil && r.charge(len(text)) {
+	if out := r.frame.out; out != nil && r.charge(len(text)) && r.hold(len(text)) {
 		out.text.WriteString(string(text))
 		out.inexact = out.inexact || r.frame.conditional
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandgate/sandgate/policy/internal/program"
 )
 
 // A state is what is certain about a shell at one point. Its maps are copied on
@@ -42,6 +44,14 @@ func (r *reader) separators() string {
 func (r *reader) fork() state {
 	r.state.ownsEnv, r.state.ownsVars = false, false
 	return r.state
+}
+
+// reclaim spares the next write a copy of each map that was owned in before and is still
+// current. No fork that was made since then may be in use.
+func (r *reader) reclaim(before state) {
+	s := &r.state
+	s.ownsEnv = s.ownsEnv || before.ownsEnv && sameMap(before.env, s.env)
+	s.ownsVars = s.ownsVars || before.ownsVars && sameMap(before.vars, s.vars)
 }
 
 // lookup returns the elements of a variable.
@@ -121,7 +131,14 @@ func (r *reader) export(name string, value word) {
 	if _, ok := r.state.vars[name]; ok {
 		delete(r.ownVars(), name)
 	}
+	r.noteExported(name)
 	r.ownEnv()[name] = value
+}
+
+func (r *reader) noteExported(name string) {
+	if program.IsPrefixed(name) {
+		r.prefixedNames[name] = true
+	}
 }
 
 // restore gives a variable the value that it has in from.

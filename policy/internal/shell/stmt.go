@@ -21,6 +21,7 @@ func (r *reader) stmt(s *syntax.Stmt) {
 		return
 	}
 	defer r.leave()
+	before, jumps := r.state, len(r.jumps)
 	follow := func() {
 		outer, mark := r.frame, len(r.sinks)
 		r.frame.concurrent = outer.concurrent || s.Background
@@ -41,6 +42,9 @@ func (r *reader) stmt(s *syntax.Stmt) {
 		r.subshell(r.frame.out, follow)
 	} else {
 		follow()
+	}
+	if len(r.jumps) == jumps { // only a jump's fork outlives its statement
+		r.reclaim(before)
 	}
 }
 
@@ -150,7 +154,7 @@ func (r *reader) ifClause(clause *syntax.IfClause) {
 		before := r.fork()
 		r.stmts(clause.Then)
 		if len(clause.Cond) > 0 { // not the else branch
-			ends, r.state = append(ends, r.fork()), before
+			ends, r.state = append(ends, r.keep()), before
 		}
 	}
 	for _, end := range ends {
@@ -169,7 +173,7 @@ func (r *reader) caseClause(clause *syntax.CaseClause) {
 		before := r.fork()
 		r.stmts(item.Stmts)
 		if item.Op == syntax.Break {
-			ends, r.state = append(ends, r.fork()), before
+			ends, r.state = append(ends, r.keep()), before
 		} else {
 			r.join(before)
 		}

@@ -48,7 +48,7 @@ func (r *reader) trackCopy(c *program.Call) {
 		text, targets = c.Open(targets[0]), targets[1:]
 	}
 	for _, target := range targets {
-		if file := r.create(target, name == "tee" && p.Has("-a --append")); file != nil && r.charge(len(text)) {
+		if file := r.create(target, name == "tee" && p.Has("-a --append")); file != nil && r.charge(len(text)) && r.hold(len(text)) {
 			file.text.WriteString(string(text))
 		}
 	}
