@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestPublicCertificateIsNoSecret(t *testing.T) {
 	equal(t, "the file behind a link", s.get(t, "linked.pem"), certificate)
 	s.edit(t, "create", "made.PEM", input{"file_text": certificate}).ok(t)
 	equal(t, "Strands' write", finish(t, door.python(t, pythonWrite("sent.pem", certificate))), outcome{})
-	equal(t, "the files", s.sh(t, "cat ca.pem made.PEM sent.pem"), strings.Repeat(certificate, 4))
+	equal(t, "the files", s.get(t, "ca.pem")+s.get(t, "made.PEM")+s.get(t, "sent.pem"), strings.Repeat(certificate, 4))
 
 	for _, content := range []string{key, certificate + key, strings.Repeat(certificate, 20_000) + key} {
 		s.file(t, "PUT", "new.pem", strings.NewReader(content)).denied(t, rule)
@@ -46,9 +47,10 @@ func TestPublicCertificateIsNoSecret(t *testing.T) {
 	s.edit(t, "insert", "ca.pem", input{"insert_line": 0, "new_str": key}).denied(t, rule)
 
 	writeFile(t, s.path("both.pem"), certificate+key)
-	s.sh(t, "ln -s .env link.pem")
+	noError(t, os.Symlink(".env", s.path("link.pem")))
 	for _, name := range []string{"both.pem", ".env", "link.pem"} {
 		s.file(t, "PUT", name, strings.NewReader(certificate)).denied(t, rule)
 	}
-	equal(t, "the key", s.sh(t, "test ! -e new.pem && cat both.pem"), certificate+key)
+	equal(t, "the key", s.get(t, "both.pem"), certificate+key)
+	s.sh(t, "test ! -e new.pem")
 }
