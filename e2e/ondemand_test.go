@@ -110,11 +110,20 @@ func TestOnDemandAtEveryDoor(t *testing.T) {
 	meet := func(name string) string {
 		return "touch /workspace/" + name + "; until [ $(ls /workspace | wc -l) = 4 ]; do sleep 0.02; done; echo met"
 	}
+	// Whichever is first is told of the stop.
+	notice := regexp.MustCompile("^sandgate: the sandbox was stopped.*\n")
+	untold := func(o outcome) outcome {
+		o.stderr = notice.ReplaceAllString(o.stderr, "")
+		return o
+	}
 	var calls sync.WaitGroup
 	calls.Go(func() { equal(t, "http", s.bash(t, meet("http")).Output, "met\n") })
-	calls.Go(func() { equal(t, "docker", finish(t, docker.python(t, meet("docker"))), outcome{stdout: "met\n"}) })
-	calls.Go(func() { equal(t, "ssh", finish(t, ssh.python(t, meet("ssh"))), outcome{stdout: "met\n"}) })
-	equal(t, "mcp", overMCP.call(t, "sandbox_bash", input{"command": meet("mcp")}, false), "met\n")
+	calls.Go(func() {
+		equal(t, "docker", untold(finish(t, docker.python(t, meet("docker")))), outcome{stdout: "met\n"})
+	})
+	calls.Go(func() { equal(t, "ssh", untold(finish(t, ssh.python(t, meet("ssh")))), outcome{stdout: "met\n"}) })
+	stdout, _, _ := strings.Cut(overMCP.call(t, "sandbox_bash", input{"command": meet("mcp")}, false), "[stderr]\nsandgate: the sandbox was stopped")
+	equal(t, "mcp", stdout, "met\n")
 	calls.Wait()
 
 	equal(t, "rm", g.manage(t, "rm", "task"), outcome{stdout: "task is removed\n"})

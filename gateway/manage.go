@@ -81,7 +81,10 @@ func (c *Caller) add(ctx context.Context, who call.Role, e audit.Entry, add func
 func (a *Access) Start(ctx context.Context) error {
 	return a.do(ctx, call.Op{
 		Entry: audit.Entry{Event: audit.Sandbox, Op: "start"}, Who: call.Anyone, Record: call.OnlyFailure,
-		Run: func(ctx context.Context, c *call.Call) error { return c.Connect(ctx) },
+		Run: func(ctx context.Context, c *call.Call) error {
+			defer c.Sandbox.TakeWoken() // Whoever starts a sandbox knows that it was stopped.
+			return c.Connect(ctx)
+		},
 	})
 }
 

@@ -71,7 +71,7 @@ func (r *Runner) Remove(ctx context.Context, path string, approve Approver) erro
 // Write replaces a file with all of content, or leaves it as it was. It does
 // not read content after it returns.
 func (r *Runner) Write(ctx context.Context, path string, mode *uint32, content io.Reader, approve Approver) error {
-	e, err := r.open(ctx, wire.Request{Write: path, Mode: mode}, maxOutputEvent)
+	e, err := r.open(ctx, wire.Request{Write: path, Mode: mode}, maxOutputEvent, fileDeadline)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (r *Runner) Write(ctx context.Context, path string, mode *uint32, content i
 // Read returns the content of a file, which the caller must close, or else the
 // entries of a directory.
 func (r *Runner) Read(ctx context.Context, path string, approve Approver) (io.ReadCloser, []editor.Entry, error) {
-	e, err := r.open(ctx, wire.Request{Read: path}, maxEvent)
+	e, err := r.open(ctx, wire.Request{Read: path}, maxEvent, fileDeadline)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,10 +5,12 @@ package link
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandgate/sandgate/backends"
@@ -68,6 +70,10 @@ type Link struct {
 	// ctx ends with Close.
 	ctx   context.Context
 	close context.CancelFunc
+	// series and connections make up the id of each connection.
+	series      string
+	connections atomic.Uint64
+	dropHome    atomic.Bool
 
 	mu     sync.Mutex
 	latest *attempt // guarded by mu
@@ -91,7 +97,7 @@ type attempt struct {
 
 // New returns a link that is stopped.
 func New(config Config) *Link {
-	l := &Link{config: config, latest: noAttempt()}
+	l := &Link{config: config, latest: noAttempt(), series: rand.Text()}
 	l.stopped = l.latest.done
 	l.ctx, l.close = context.WithCancel(context.Background())
 	return l
@@ -137,12 +143,18 @@ func (l *Link) State() (State, *Runner, error) {
 	if state != Ready {
 		return state, nil, err
 	}
+	if l.latest.runner.silent() {
+		return Down, nil, errors.New("it does not answer, and may be paused or cut off; the next call tries again")
+	}
 	return state, l.latest.runner, nil
 }
 
 // Runner returns the running runner, and starts one if there is none. Callers
 // that come while one starts share the outcome.
 func (l *Link) Runner(ctx context.Context) (*Runner, error) {
+	if r := l.connected(); r != nil {
+		r.dropIfSilent()
+	}
 	l.mu.Lock()
 	if state, _ := l.latest.state(); (state == Down || state == Stopped) && l.ctx.Err() == nil {
 		l.latest = l.begin()
@@ -158,6 +170,16 @@ func (l *Link) Runner(ctx context.Context) (*Runner, error) {
 		return nil, fault.New(fault.Unreachable, "sandbox %s is unreachable: %v", l.config.Sandbox, a.err)
 	}
 	return a.runner, nil
+}
+
+// connected returns the runner whose connection is open, or nil.
+func (l *Link) connected() *Runner {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if state, _ := l.latest.state(); state != Ready {
+		return nil
+	}
+	return l.latest.runner
 }
 
 // Await returns once a connection that is under way has an outcome. It starts none.
@@ -221,13 +243,13 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 		return nil, err
 	}
 	setup := target.Setup
-	setup.Version = wire.Version
+	setup.Version, setup.Link = wire.Version, wire.LinkID{Series: l.series, Number: l.connections.Add(1)}
 	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck}
 	stream, err := boot.Start(ctx, target.Backend, l.config.Runners, boot.Options{RunnerPath: target.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
 	if err != nil {
 		return nil, err
 	}
-	if r.session, err = wire.GatewaySide(stream, setup.Tunnel != nil); err != nil {
+	if r.session, err = wire.GatewaySide(countedStream{stream, &r.reads}, setup.Tunnel != nil); err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}
 	if setup.Tunnel != nil {
@@ -270,7 +292,7 @@ func (l *Link) Stop(cleanUp func()) <-chan struct{} {
 			ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 			defer cancel()
 			// A runner that misses this leaves its directory for the next one to delete.
-			_, _ = a.runner.ask(ctx, wire.Request{Leave: true}, nil)
+			_, _ = a.runner.ask(ctx, wire.Request{Leave: &wire.Leave{KeepHome: !l.dropHome.Load()}}, nil)
 			_ = a.runner.session.Close()
 		}
 		if cleanUp != nil {
@@ -279,6 +301,9 @@ func (l *Link) Stop(cleanUp func()) <-chan struct{} {
 	}()
 	return stopped
 }
+
+// DropHome has the runner remove the sandbox's fallback home when it is stopped or closed.
+func (l *Link) DropHome() { l.dropHome.Store(true) }
 
 // Close ends the runner, with all that it started. No other is started.
 func (l *Link) Close() {

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -36,7 +37,7 @@ type Exit struct {
 func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, error) {
 	run.MoreStdin = streams.Stdin != nil
 	run.Keep = streams.Started != nil
-	e, err := r.open(ctx, wire.Request{Run: &run}, maxOutputEvent)
+	e, err := r.open(ctx, wire.Request{Run: &run}, maxOutputEvent, deadline{after: run.Timeout, silence: timeoutSilence})
 	if err != nil {
 		return Exit{}, err
 	}
@@ -123,9 +124,9 @@ type Tree struct {
 	stream uint32
 }
 
-// End returns once every process of the tree is gone.
-func (t Tree) End(ctx context.Context) error {
-	_, err := t.runner.ask(ctx, wire.Request{Release: &wire.Release{Stream: t.stream, End: true}}, nil)
+// End returns once every process of the tree is gone. They get SIGTERM, and after grace SIGKILL.
+func (t Tree) End(ctx context.Context, grace time.Duration) error {
+	_, err := t.runner.ask(ctx, wire.Request{Release: &wire.Release{Stream: t.stream, End: true, Grace: grace}}, nil)
 	return err
 }
 

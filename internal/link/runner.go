@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/libp2p/go-yamux/v5"
 
@@ -24,6 +25,8 @@ type Runner struct {
 	sandbox string
 	session *yamux.Session
 	stderr  tail.Buffer
+	// reads counts the reads from the runner. silentAt is that count when it last missed a deadline.
+	reads, silentAt atomic.Int64
 	// rules and unlocked are what its spawn check was last told; guarded by Link.updating.
 	rules    *wire.SpawnCheck
 	unlocked bool
@@ -35,21 +38,27 @@ type exchange struct {
 	runner          *Runner
 	ctx             context.Context
 	stopWatchingCtx func() bool
+	stopDeadline    func()
 	event           wire.Event
 }
 
-func (r *Runner) open(ctx context.Context, request wire.Request, limit int) (*exchange, error) {
+func (r *Runner) open(ctx context.Context, request wire.Request, limit int, d deadline) (*exchange, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
+	if r.silent() {
+		return nil, fault.New(fault.Unreachable, "sandbox %s does not answer, and may be paused or cut off. Nothing ran: try again", r.sandbox)
+	}
+	ctx, stopDeadline := r.withDeadline(ctx, d)
 	raw, err := r.session.OpenStream(ctx)
 	if err != nil {
+		stopDeadline()
 		return nil, fault.New(fault.Unreachable, "sandbox %s was lost%s. Nothing ran: try again", r.sandbox, r.lastWords())
 	}
-	e := &exchange{Stream: wire.NewStream(raw, limit), runner: r, ctx: ctx}
+	e := &exchange{Stream: wire.NewStream(raw, limit), runner: r, ctx: ctx, stopDeadline: stopDeadline}
 	e.stopWatchingCtx = context.AfterFunc(ctx, e.Reset)
 	if err := e.Send(request); err != nil {
-		e.close()
+		defer e.close()
 		return nil, e.lostError()
 	}
 	return e, nil
@@ -58,6 +67,7 @@ func (r *Runner) open(ctx context.Context, request wire.Request, limit int) (*ex
 func (e *exchange) close() {
 	e.stopWatchingCtx()
 	e.Reset()
+	e.stopDeadline()
 }
 
 // next returns the runner's next event, which is valid until next is called again.
@@ -91,7 +101,11 @@ func sanitizeFault(f *fault.Error) error {
 
 // ask makes a request that has one answer.
 func (r *Runner) ask(ctx context.Context, request wire.Request, approve Approver) (*wire.Event, error) {
-	e, err := r.open(ctx, request, maxEvent)
+	d := fileDeadline
+	if request.Inspect != nil {
+		d = inspectDeadline
+	}
+	e, err := r.open(ctx, request, maxEvent, d)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func (l *Link) startSpawnCheck(ctx context.Context, r *Runner) error {
 	if !r.Info.SpawnCheck {
 		return nil
 	}
-	denials, err := r.open(l.ctx, wire.Request{Denials: true}, maxOutputEvent)
+	denials, err := r.open(l.ctx, wire.Request{Denials: true}, maxOutputEvent, deadline{})
 	if err != nil {
 		return err
 	}

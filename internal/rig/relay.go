@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,11 @@ type Relay struct {
 type link struct {
 	client, server net.Conn
 	lost           atomic.Bool
+	// frozen is locked while nothing may pass, and sent counts the bytes read from the client.
+	frozen sync.RWMutex
+	sent   atomic.Int64
+	// cut keeps the server from learning that the client has gone.
+	cut atomic.Bool
 }
 
 // NewRelay starts a relay to target that lasts as long as the test.
@@ -97,20 +103,59 @@ func (r *Relay) carry(client net.Conn, target string) {
 }
 
 func (l *link) pump(to, from net.Conn) {
-	buf := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buf)
-		if n > 0 && !l.lost.Load() {
-			_, err = to.Write(buf[:n])
-		}
-		if err != nil {
-			if !l.lost.Load() {
-				l.close()
+	// Reading goes on while the link is frozen, as it would into a network's buffers.
+	chunks := make(chan []byte, 256)
+	go func() {
+		defer close(chunks)
+		for buf := make([]byte, 32<<10); ; {
+			n, err := from.Read(buf)
+			if from == l.client {
+				l.sent.Add(int64(n))
 			}
-			return
+			if chunks <- bytes.Clone(buf[:n]); err != nil {
+				return
+			}
 		}
+	}()
+	for chunk := range chunks {
+		l.frozen.RLock()
+		if !l.lost.Load() {
+			_, _ = to.Write(chunk) // The other direction's read fails too, and ends the link.
+		}
+		l.frozen.RUnlock()
+	}
+	if !l.lost.Load() && !l.cut.Load() {
+		l.close()
 	}
 }
+
+// A Frozen is a connection whose bytes are held back.
+type Frozen struct{ link *link }
+
+// Freeze holds back all that is sent on the latest connection, until Thaw. New connections work.
+func (r *Relay) Freeze() Frozen {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.links[len(r.links)-1]
+	l.frozen.Lock()
+	return Frozen{l}
+}
+
+// Sent counts the bytes that the client has sent on the latest connection, held back or not.
+func (r *Relay) Sent() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.links[len(r.links)-1].sent.Load()
+}
+
+// Cut closes the client's end, and never tells the server.
+func (f Frozen) Cut() {
+	f.link.cut.Store(true)
+	_ = f.link.client.Close()
+}
+
+// Thaw delivers what was held back.
+func (f Frozen) Thaw() { f.link.frozen.Unlock() }
 
 func (l *link) close() {
 	_ = l.client.Close()

@@ -25,8 +25,19 @@ type command struct {
 	stdin          *os.File
 	stdout, stderr *output
 
-	cancelled chan struct{}
-	cancel    func()
+	// grace, the time from SIGTERM to SIGKILL, is set before cancelled is closed.
+	cancelled  chan struct{}
+	cancelOnce sync.Once
+	grace      time.Duration
+}
+
+func (c *command) cancel() { c.cancelWithin(proc.TermGrace) }
+
+func (c *command) cancelWithin(grace time.Duration) {
+	c.cancelOnce.Do(func() {
+		c.grace = grace
+		close(c.cancelled)
+	})
 }
 
 func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event, error) {
@@ -40,13 +51,13 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	}
 	defer w.spawnCheck.End(tag)
 	c := &command{marker: s.markerOf(tag), cancelled: make(chan struct{})}
-	c.cancel = sync.OnceFunc(func() { close(c.cancelled) })
 	p, err := s.buildProgram(run, c.marker)
 	defer p.remove()
 	if err != nil {
 		return wire.Event{}, err
 	}
-	if err := w.start(c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin); err != nil {
+	oomKills := s.oom.kills()
+	if err := w.start(s, c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin); err != nil {
 		return wire.Event{}, err
 	}
 	defer w.forget(stream.ID())
@@ -69,15 +80,18 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	case result.ExitCode = <-c.exit:
 	case <-timeout:
 		result.TimedOut = true
-		c.terminate()
+		c.terminate(proc.TermGrace)
 	case <-c.cancelled:
 		result.ExitCode = 128 + int(syscall.SIGKILL)
-		c.terminate()
+		c.terminate(c.grace)
 	}
 	if c.stdin != nil {
 		_ = c.stdin.Close()
 	}
 	finishOutputs(c.stdout, c.stderr)
+	if result.ExitCode != 0 && s.oom.kills() > oomKills {
+		_ = stream.Send(wire.Event{Notice: outOfMemoryNotice})
+	}
 	if run.Save && !result.TimedOut {
 		result.Shell = s.reportState(stream, p.state)
 	}
@@ -85,9 +99,14 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 }
 
 // start runs the command in a new session, so that it has no terminal to prompt on.
-func (w *worker) start(c *command, p program, stream uint32, hasStdin bool) (err error) {
+func (w *worker) start(s *sandbox, c *command, p program, stream uint32, hasStdin bool) (err error) {
 	w.busy.RLock()
 	defer w.busy.RUnlock()
+	leave, err := s.fence.enter()
+	if err != nil {
+		return err
+	}
+	defer leave()
 	var ours [3]*os.File
 	var theirs []uintptr
 	defer func() {
@@ -186,10 +205,10 @@ func (w *worker) signal(s wire.Signal) error {
 
 // terminate ends the command and all that it started. A process that has left the session is still
 // found, by its marker variable or by the output pipe that it holds.
-func (c *command) terminate() {
+func (c *command) terminate(grace time.Duration) {
 	_ = syscall.Kill(-c.pid, syscall.SIGCONT)
 	stdout, stderr := c.stdout.inode(), c.stderr.inode()
-	proc.End(func(p proc.Process) bool {
+	proc.EndWithin(grace, func(p proc.Process) bool {
 		return p.Group == c.pid || p.Session == c.pid || p.Getenv(markerVariable) == c.marker || p.WritesTo(stdout) || p.WritesTo(stderr)
 	})
 	// Where /proc is hidden, the process group is all that can be reached.

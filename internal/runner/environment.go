@@ -86,7 +86,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 	}
 }
 
-func (s *sandbox) fallbackHome() string { return filepath.Join(s.dir, "home") }
+func (s *sandbox) fallbackHome() string { return filepath.Join(s.dir, "home-"+s.setup.HomeID) }
 
 // ensureHome points HOME at a fallback directory if it is not writable or is /, which Docker gives
 // to a user who has no account.

@@ -25,13 +25,26 @@ func (w *worker) serveFile(s *sandbox, stream *wire.Stream, r wire.Request) (wir
 	}
 	w.busy.RLock()
 	defer w.busy.RUnlock()
+	if r.Write != "" {
+		if err := s.fence.check(); err != nil {
+			return wire.Event{}, err
+		}
+	} else {
+		leave, err := s.fence.enter()
+		if err != nil {
+			return wire.Event{}, err
+		}
+		defer leave()
+	}
 	switch {
 	case r.Edit != nil:
 		text, err := s.editor.Do(*r.Edit)
 		return wire.Event{Text: text}, err
 	case r.Write != "":
 		defer context.AfterFunc(w.closing, stream.StopReceiving)()
-		return wire.Event{}, s.editor.PutMode(r.Write, stream.Input(), r.Mode)
+		upload := &fencedUpload{content: stream.Input(), fence: &s.fence}
+		defer upload.close()
+		return wire.Event{}, s.editor.PutMode(r.Write, upload, r.Mode)
 	default:
 		return wire.Event{}, s.editor.Remove(r.Remove)
 	}

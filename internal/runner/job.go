@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
@@ -37,9 +38,10 @@ func (w *worker) releaseJob(r wire.Release) {
 	j, known := w.jobs[r.Stream]
 	w.mu.Unlock()
 	if known && r.End {
-		j.cancel()
+		killAt := time.Now().Add(r.Grace)
+		j.cancelWithin(r.Grace)
 		<-j.done
-		j.terminateLeftovers()
+		j.terminateLeftovers(max(time.Until(killAt), 0))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -47,10 +49,10 @@ func (w *worker) releaseJob(r wire.Release) {
 }
 
 // terminateLeftovers ends what an exited command left running. It allows for a reused process id.
-func (c *command) terminateLeftovers() {
+func (c *command) terminateLeftovers(grace time.Duration) {
 	stdout, stderr := c.stdout.inode(), c.stderr.inode()
 	reused := !errors.Is(syscall.Kill(c.pid, 0), syscall.ESRCH)
-	proc.End(func(p proc.Process) bool {
+	proc.EndWithin(grace, func(p proc.Process) bool {
 		marker := p.Getenv(markerVariable)
 		related := !reused && marker == "" && (p.Group == c.pid || p.Session == c.pid)
 		return related || marker == c.marker || p.WritesTo(stdout) || p.WritesTo(stderr)

@@ -37,6 +37,8 @@ type sandbox struct {
 	// markerPrefix is SANDBOX-ID.RUNNER., the start of markerVariable in this runner's commands.
 	markerPrefix string
 	editor       *editor.Editor
+	fence        fence
+	oom          oomCounter
 	// tunnel is nil, and forges is empty, unless the gateway offers a tunnel.
 	tunnel *tunnel
 	forges []forge
@@ -54,18 +56,24 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Sessio
 		info: wire.Info{WorkingDir: setup.WorkingDir, Platform: runtime.GOOS + "/" + runtime.GOARCH},
 	}
 	s.lookUpUser()
-	if reused := s.makeDir(); reused {
+	reused := s.makeDir()
+	s.fence, s.oom = newFence(s.dir, setup.Link), openOOMCounter()
+	if err := s.fence.claim(); err != nil {
+		return nil, err
+	}
+	if reused {
 		// End the commands of an earlier runner, which may not have noticed that it lost its connection.
 		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
+		s.removeEarlierHomes()
 	}
 	if err := s.confineWrites(); err != nil {
-		s.removeDir()
+		s.removeDir(true)
 		return nil, err
 	}
 	s.info.DefaultBranch = defaultBranch(s.setup.WorkingDir)
 	s.makeEnvironment(children, session)
 	if err := s.findShell(); err != nil {
-		s.removeDir()
+		s.removeDir(true)
 		return nil, err
 	}
 	s.editor = editor.New(append(s.writableDirs(), s.setup.EditorWritable...))

@@ -28,7 +28,7 @@ func (s *sandbox) startSpawnCheck(check *spawn.Check) error {
 		s.info.SpawnCheck = true
 		s.keepAptReadable()
 	case rules.Required:
-		s.removeDir()
+		s.removeDir(true)
 		return fault.New(fault.Unreachable, "spawn_check is require, and the check cannot work here: %v", err)
 	default:
 		s.info.NoSpawnCheck = err.Error()

@@ -56,16 +56,41 @@ func (s *sandbox) restoreDir() {
 	}
 }
 
-func (s *sandbox) removeDir() {
-	if s.dir == "" || os.RemoveAll(s.dir) == nil {
+// removeDir removes the runner's directory. With keepHome, a fallback home that holds anything stays.
+func (s *sandbox) removeDir(keepHome bool) {
+	if s.dir == "" {
+		return
+	}
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if path := filepath.Join(s.dir, entry.Name()); !keepHome || path != s.fallbackHome() {
+			removeAll(path)
+		}
+	}
+	_ = os.Remove(s.fallbackHome())
+	_ = os.Remove(s.dir)
+}
+
+// removeEarlierHomes removes what earlier sandboxes of the same name left.
+func (s *sandbox) removeEarlierHomes() {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if path := filepath.Join(s.dir, entry.Name()); strings.HasPrefix(entry.Name(), "home") && path != s.fallbackHome() {
+			removeAll(path)
+		}
+	}
+}
+
+func removeAll(dir string) {
+	if os.RemoveAll(dir) == nil {
 		return
 	}
 	// Some directories, such as Go's module cache, are read-only. Make them writable and retry.
-	_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = os.Chmod(path, 0o700)
 		}
 		return nil
 	})
-	_ = os.RemoveAll(s.dir)
+	_ = os.RemoveAll(dir)
 }

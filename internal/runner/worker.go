@@ -27,8 +27,9 @@ type worker struct {
 	// session is set before the first request.
 	session *yamux.Session
 	// sandbox is nil until the gateway has sent its Setup.
-	sandbox         atomic.Pointer[sandbox]
-	removeDirOnExit atomic.Bool
+	sandbox atomic.Pointer[sandbox]
+	// leave is nil unless the gateway has said that it ends the link.
+	leave atomic.Pointer[wire.Leave]
 	// busy is read-locked while a command starts or a file changes, and locked for good by close.
 	busy sync.RWMutex
 	// closing ends when close begins.
@@ -79,6 +80,10 @@ func (w *worker) serveStream(stream *wire.Stream) {
 		// call to this runner. The gateway sees the connection end instead.
 		return
 	}
+	if s := w.sandbox.Load(); err != nil && s != nil && s.fence.check() != nil {
+		_ = w.session.Close() // Nobody listens on a link that has been replaced.
+		return
+	}
 	result.Done = true
 	if err != nil {
 		result = wire.Event{Fault: fault.From(err)}
@@ -121,8 +126,8 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 		return wire.Event{}, w.reportDenials(stream)
 	case r.Probe:
 		return wire.Event{Probe: w.probe(s, stream)}, nil
-	case r.Leave:
-		w.removeDirOnExit.Store(true)
+	case r.Leave != nil:
+		w.leave.Store(r.Leave)
 		return wire.Event{}, nil
 	case r.Edit != nil || r.Read != "" || r.Write != "" || r.Remove != "":
 		return w.serveFile(s, stream, r)
@@ -150,7 +155,8 @@ func (w *worker) close() {
 	proc.End(func(p proc.Process) bool {
 		return p.Parent == self || strings.HasPrefix(p.Getenv(markerVariable), s.markerPrefix)
 	})
-	if w.removeDirOnExit.Load() {
-		s.removeDir()
+	// The directory may be a newer runner's by now.
+	if leave := w.leave.Load(); leave != nil && s.fence.check() == nil {
+		s.removeDir(leave.KeepHome)
 	}
 }

@@ -90,13 +90,13 @@ func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
 	return nil
 }
 
-// RemoveSandbox forgets the sandbox called name, and its lock.
+// RemoveSandbox forgets the sandbox called name, its lock and its home.
 func (d *Dir) RemoveSandbox(name string) error {
 	file, err := sandboxFile(name)
 	if err != nil {
 		return err
 	}
-	if err := d.RemoveLock(name); err != nil {
+	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name)); err != nil {
 		return err
 	}
 	if err := d.remove(file); err != nil {

@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 5
+const Version = 6
 
 // A Request has exactly one field set.
 type Request struct {
@@ -39,15 +39,29 @@ type Request struct {
 	// Denials is answered with an Event for each Denial, for as long as the runner lives.
 	Denials bool `cbor:",omitempty"`
 	// Probe asks for the credentials and sockets that would let commands bypass the gateway.
-	Probe bool `cbor:",omitempty"`
-	// Leave says that no runner will follow this one, so it may remove its directory.
-	Leave bool `cbor:",omitempty"`
+	Probe bool   `cbor:",omitempty"`
+	Leave *Leave `cbor:",omitempty"`
+}
+
+// Leave says that the gateway ends the link on purpose, so the runner may remove its directory.
+type Leave struct {
+	// KeepHome spares the fallback home, for a sandbox that will be used again.
+	KeepHome bool
+}
+
+// A LinkID names one connection to a sandbox. Within a Series, a later one has a higher Number.
+type LinkID struct {
+	Series string
+	Number uint64
 }
 
 // Setup tells a runner about its sandbox. It holds nothing that the sandbox may not know.
 type Setup struct {
 	Version int
 	Sandbox string
+	Link    LinkID
+	// HomeID names the fallback home. It differs between sandboxes that have had the same name.
+	HomeID string
 	// ID is the same for every runner that one gateway starts for one sandbox.
 	ID         string
 	WorkingDir string
@@ -137,6 +151,8 @@ type Release struct {
 	Stream uint32
 	// End first ends the command and all that it started, even if it has exited.
 	End bool `cbor:",omitempty"`
+	// Grace is the time from SIGTERM to SIGKILL.
+	Grace time.Duration `cbor:",omitempty"`
 }
 
 // Locate asks where a path leads, and changes nothing.

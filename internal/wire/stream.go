@@ -53,7 +53,10 @@ func (s *Stream) Receive(message any) error {
 }
 
 // Reset ends the stream at once, and interrupts both ends.
-func (s *Stream) Reset() { _ = s.raw.Reset() }
+func (s *Stream) Reset() {
+	_ = s.raw.SetWriteDeadline(time.Now()) // A Send that waits for a stalled connection heeds only this.
+	_ = s.raw.Reset()
+}
 
 // StopReceiving makes Receive fail from now on, and tells the peer nothing.
 func (s *Stream) StopReceiving() { _ = s.raw.SetReadDeadline(time.Now()) }

@@ -19,14 +19,14 @@ import (
 const (
 	// linger is how long a read that has output waits for more, or for the job's end.
 	linger = time.Second
-	// stopTimeout bounds the wait for a runner, which needs 5 s at worst, to end a job.
+	// stopTimeout bounds the wait for a runner, which needs 5 s at worst beyond the grace, to end a job.
 	stopTimeout = 20 * time.Second
 )
 
 // Processes are those that a job started in its sandbox, as a [link.Tree] holds them.
 type Processes interface {
-	// End returns once all of them are gone.
-	End(context.Context) error
+	// End returns once all of them are gone. They get SIGTERM, and after grace SIGKILL.
+	End(ctx context.Context, grace time.Duration) error
 	// Forget leaves them running, and lets the runner stop tracking them.
 	Forget()
 }
@@ -125,10 +125,10 @@ func (j *Job) Wait(ctx context.Context, timeout time.Duration, enough int) {
 }
 
 // Stop returns once the job's processes are gone. It goes on if ctx ends.
-func (j *Job) Stop(ctx context.Context) {
-	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), stopTimeout, errors.New("the sandbox does not answer"))
+func (j *Job) Stop(ctx context.Context, grace time.Duration) {
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), grace+stopTimeout, errors.New("the sandbox does not answer"))
 	defer cancel()
-	err := j.processes.End(ctx)
+	err := j.processes.End(ctx, grace)
 	if err == nil {
 		select {
 		case <-j.done:
@@ -154,6 +154,8 @@ type Report struct {
 	Truncated   bool `json:"truncated,omitempty"`
 	TimedOut    bool `json:"timed_out,omitempty"`
 	Lost        bool `json:"lost,omitempty"`
+	// Reason says why a job was lost.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Read takes up to chars characters from each stream.
@@ -177,7 +179,7 @@ func (j *Job) Read(chars int) Report {
 	if !r.Running {
 		r.ExitCode, r.TimedOut = &j.exit.Code, j.exit.TimedOut
 		if r.Lost = j.failure != nil; r.Lost {
-			r.ExitCode = new(fault.ExitFailed)
+			r.ExitCode, r.Reason = new(fault.ExitFailed), fault.From(j.failure).Message
 		}
 	}
 	return r

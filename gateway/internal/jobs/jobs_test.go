@@ -15,8 +15,8 @@ import (
 
 type noProcesses struct{}
 
-func (noProcesses) End(context.Context) error { return nil }
-func (noProcesses) Forget()                   {}
+func (noProcesses) End(context.Context, time.Duration) error { return nil }
+func (noProcesses) Forget()                                  {}
 
 func TestAJobOutlivesItsCallAndIsKeptForAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -114,6 +114,7 @@ func (r *Registry) Create(ctx context.Context, owner config.Client, name string,
 		}
 		defer s.Use()()
 		_, err := s.Link.Runner(ctx) // This also saves the sandbox's file.
+		s.TakeWoken()                // A new sandbox has lost nothing.
 		if err != nil {
 			if err := s.Destroy(context.WithoutCancel(ctx)); err != nil {
 				s.Log.Warn("a sandbox that failed to start is left over, and will be listed after a restart", "error", err)

@@ -50,6 +50,7 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 	}
 	accepted()
 	r.apply(base, updates)
+	r.forgetStrayHomes()
 	for _, u := range updates {
 		r.start(u.sandbox)
 	}
@@ -71,6 +72,20 @@ func (r *Registry) forgetStrayUnlocks() {
 	}
 	if err != nil {
 		r.services.Log.Warn("cannot delete the unlock of a sandbox that is gone", "error", err)
+	}
+}
+
+// forgetStrayHomes does the same for the id of each such sandbox's fallback home.
+func (r *Registry) forgetStrayHomes() {
+	dir, all := r.services.Dir, r.All()
+	names, err := dir.HomeNames()
+	for _, name := range names {
+		if !slices.ContainsFunc(all, func(s *sandbox.Sandbox) bool { return nameKey(s.Name) == nameKey(name) }) {
+			err = errors.Join(err, dir.RemoveHomeID(name))
+		}
+	}
+	if err != nil {
+		r.services.Log.Warn("cannot forget the home of a sandbox that is gone", "error", err)
 	}
 }
 

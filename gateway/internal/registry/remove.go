@@ -52,6 +52,7 @@ func (r *Registry) unlist(s *sandbox.Sandbox) bool {
 // release closes s and deletes all that is stored under its name. Only then does it free the name.
 func (r *Registry) release(s *sandbox.Sandbox) error {
 	defer r.freeName(s)
+	s.Link.DropHome()
 	return errors.Join(s.Close(), r.services.Dir.RemoveSandbox(s.Name))
 }
 

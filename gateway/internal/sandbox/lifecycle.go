@@ -72,6 +72,9 @@ func (s *Sandbox) save(stopped bool) error {
 
 func (s *Sandbox) wake(ctx context.Context) error {
 	return s.inTurn(ctx, func() error {
+		if s.saved.Stopped {
+			s.woken.Store(true)
+		}
 		// The file comes first, so that no crash leaves a container running that nothing will stop.
 		if err := s.save(false); err != nil {
 			return err
@@ -80,9 +83,15 @@ func (s *Sandbox) wake(ctx context.Context) error {
 	})
 }
 
+// TakeWoken reports whether the sandbox has been woken from a stop since it was last asked.
+func (s *Sandbox) TakeWoken() bool { return s.woken.Swap(false) }
+
 // Stop ends all that runs in a sandbox that has a provisioner, until its next call.
 func (s *Sandbox) Stop(ctx context.Context) error {
-	return s.inTurn(ctx, func() error { return s.shutDown(context.WithoutCancel(ctx), s.Link.Stop(nil), false) })
+	return s.inTurn(ctx, func() error {
+		s.Jobs.Cancel(func(string) error { return fault.New(fault.Unreachable, "the sandbox was stopped") })
+		return s.shutDown(context.WithoutCancel(ctx), s.Link.Stop(nil), false)
+	})
 }
 
 // Destroy has the provisioner delete the sandbox and its workspace.

@@ -80,6 +80,9 @@ type Sandbox struct {
 	spec     atomic.Pointer[Spec]
 	secrets  secrets
 	closed   chan struct{}
+	// woken is set from the start of a stopped sandbox until a caller is told of it.
+	woken  atomic.Bool
+	homeID func() string
 	// users is held with weight 1 by each call, and whole by an idle sandbox that stops.
 	users *semaphore.Weighted
 
@@ -103,6 +106,13 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 	s.Jobs.Clock, s.Sessions.Clock, s.secrets.fromCallers.Max = services.Clock, services.Clock, maxCallerSecrets
 	masker := mask.Masker{&services.Tokens.Set, &s.secrets.configured, &s.secrets.environmentWords}
 	s.Log = masker.Logger(services.Log).With("sandbox", name)
+	s.homeID = sync.OnceValue(func() string {
+		id, err := services.Dir.HomeID(name)
+		if err != nil {
+			s.Log.Warn("a fallback HOME will not outlast the gateway", "error", err)
+		}
+		return id
+	})
 	s.Recorder = &events.Recorder{
 		Log: services.Events, Metrics: services.Metrics, Clock: services.Clock, Burst: quotaBurst, PerSecond: quotaPerSecond,
 		Redact: func(e audit.Entry) audit.Entry {
@@ -170,6 +180,7 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 	}
 	setup, err := spec.runnerSetup(ctx, s.runnerID())
 	setup.UserGit = s.userGit(ctx, spec)
+	setup.HomeID = s.homeID()
 	if spec.Local != nil {
 		setup.Certificates = usercerts.Read(spec.Env, func(path string) bool { return spec.Local.Unconfined || spec.MayRead(path) })
 	}

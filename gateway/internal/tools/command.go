@@ -153,6 +153,11 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	if cmd.job != nil {
 		streams.Started = func(tree link.Tree) { cmd.job.Started(tree) }
 	}
+	if tool != toolEditor && c.Sandbox.TakeWoken() {
+		if err := stderr.line("sandgate: the sandbox was stopped and has started again: its earlier processes are gone, and its workspace is kept"); err != nil {
+			return Exit{}, err
+		}
+	}
 	exit, err := c.Runner.Run(ctx, run, streams)
 	if exit.DirGone && cmd.cwdInherited {
 		return Exit{}, cmd.leaveGoneDir(c)

@@ -21,6 +21,9 @@ const (
 	// Both waits are within the 60 s after which MCP clients give up.
 	defaultJobWait = 30 * time.Second
 	maxJobWait     = 50 * time.Second
+	// The longest grace leaves a stop within those 60 s too.
+	defaultGrace = 500 * time.Millisecond
+	maxGrace     = 30 * time.Second
 )
 
 type jobOutputInput struct {
@@ -31,7 +34,8 @@ type jobOutputInput struct {
 
 type jobStopInput struct {
 	withMeta
-	Job string `json:"job" jsonschema:"The job's id."`
+	Job   string   `json:"job" jsonschema:"The job's id."`
+	Grace *float64 `json:"grace,omitempty" jsonschema:"The seconds from SIGTERM to SIGKILL, in which a server can save its work: 0.5 by default, 30 at most."`
 }
 
 func jobOutputTool() definition {
@@ -94,11 +98,16 @@ func callJobOutput(ctx context.Context, a Access, input json.RawMessage) (Result
 
 func callJobStop(ctx context.Context, a Access, input json.RawMessage) (Result, error) {
 	in, err := decodeInput[jobStopInput](input)
+	seconds := *cmp.Or(in.Grace, new(defaultGrace.Seconds()))
+	if err == nil && (seconds < 0 || seconds > maxGrace.Seconds()) {
+		err = fault.New(fault.BadInput, "grace must be a number of seconds from 0 to %v, not %v", maxGrace.Seconds(), seconds)
+	}
+	grace := time.Duration(seconds * float64(time.Second))
 	if err != nil {
 		return nil, a.Fail(ctx, a.Sandbox, toolJobStop, err)
 	}
 	// A job can be stopped with the disk full, since it may be what fills it.
-	return a.readJob(ctx, toolJobStop, in.Job, call.BeforeIfPossible, func(ctx context.Context, j *jobs.Job) { j.Stop(ctx) })
+	return a.readJob(ctx, toolJobStop, in.Job, call.BeforeIfPossible, func(ctx context.Context, j *jobs.Job) { j.Stop(ctx, grace) })
 }
 
 // readJob calls first on one of the caller's jobs, and then takes the job's output. The sandbox may be down.
@@ -154,7 +163,7 @@ func (r jobResult) state() string {
 	case r.Running:
 		state = "is still running."
 	case r.Lost:
-		state = "was lost with its sandbox's connection. Check what it had done before you start it again."
+		state = fmt.Sprintf("was lost (%s). Check what it had done before you start it again.", r.Reason)
 	case r.TimedOut:
 		state = fmt.Sprintf("timed out, with exit code %d.", *r.ExitCode)
 	default:

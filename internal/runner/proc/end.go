@@ -12,15 +12,18 @@ type identity struct {
 }
 
 const (
-	// termGrace is the time from SIGTERM to SIGKILL, in which programs such as git remove lock files.
-	termGrace = 500 * time.Millisecond
+	// TermGrace is the time from SIGTERM to SIGKILL, in which programs such as git remove lock files.
+	TermGrace = 500 * time.Millisecond
 	// killTimeout bounds the wait for a process that is stuck in the kernel or is another user's.
 	killTimeout = 2 * time.Second
 )
 
 // End ends every process that match selects, with all its descendants, and
 // returns when they are gone. They get SIGTERM, and shortly after it SIGKILL.
-func End(match func(Process) bool) {
+func End(match func(Process) bool) { EndWithin(TermGrace, match) }
+
+// EndWithin is [End] with grace as the time from SIGTERM to SIGKILL.
+func EndWithin(grace time.Duration, match func(Process) bool) {
 	known := map[identity]bool{}
 	start := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
@@ -28,7 +31,7 @@ func End(match func(Process) bool) {
 		// Remember each process, so that it is still selected after its parent has exited.
 		for _, p := range withDescendants(list(), func(p Process) bool { return known[identity{p.PID, p.started}] || match(p) }) {
 			id := identity{p.PID, p.started}
-			if waited >= termGrace {
+			if waited >= grace {
 				_ = syscall.Kill(p.PID, syscall.SIGKILL)
 			} else if !known[id] {
 				_ = syscall.Kill(p.PID, syscall.SIGTERM)
@@ -36,7 +39,7 @@ func End(match func(Process) bool) {
 			known[id] = true
 			alive = alive || !p.zombie
 		}
-		if !alive || waited > termGrace+killTimeout {
+		if !alive || waited > grace+killTimeout {
 			return
 		}
 		time.Sleep(pause)

@@ -1,0 +1,40 @@
+package state
+
+import (
+	"crypto/rand"
+	"path/filepath"
+	"strings"
+)
+
+const homesDir = "homes"
+
+func homeFile(sandbox string) (string, error) {
+	return filepath.Join(homesDir, sandbox+".json"), checkName("sandbox", sandbox)
+}
+
+// HomeID returns the id that tells a sandbox's fallback home from that of an earlier sandbox of the
+// same name. It generates one if none can be read, and returns that even if it cannot be saved.
+func (d *Dir) HomeID(sandbox string) (string, error) {
+	var r idRecord
+	file, err := homeFile(sandbox)
+	if err == nil && readJSON(d.Path(file), &r) == nil && checkName("id", r.ID) == nil {
+		return r.ID, nil
+	}
+	r = idRecord{Version: formatVersion, ID: strings.ToLower(rand.Text()[:10])}
+	if err == nil {
+		err = d.writeJSON(file, r)
+	}
+	return r.ID, err
+}
+
+// HomeNames lists the sandboxes that have a saved [Dir.HomeID].
+func (d *Dir) HomeNames() ([]string, error) { return d.sandboxFiles(homesDir) }
+
+// RemoveHomeID makes the next sandbox of this name start with an empty fallback home.
+func (d *Dir) RemoveHomeID(sandbox string) error {
+	file, err := homeFile(sandbox)
+	if err != nil {
+		return err
+	}
+	return d.remove(file)
+}
