@@ -8,6 +8,7 @@
 //	ssh_host_key        the SSH door's own key
 //	keys/CLIENT         a generated SSH key
 //	locks/SANDBOX.json  a lock that an operator has set
+//	branches/NAME.json  the branches that a sandbox owns
 //	sandboxes/NAME.json a sandbox that was made on demand or registered
 package state
 

@@ -50,11 +50,12 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 	}
 	accepted()
 	r.apply(base, updates)
-	r.forgetStrayHomes()
+	r.forgetStray("home", dir.HomeNames, dir.RemoveHomeID)
 	for _, u := range updates {
 		r.start(u.sandbox)
 	}
 	r.forgetStrayUnlocks()
+	r.forgetStray("branches", dir.BranchOwners, dir.RemoveBranches)
 	r.adoptForNew(cfg.Templates, nil)
 	r.watchSizes()
 	return nil
@@ -75,17 +76,17 @@ func (r *Registry) forgetStrayUnlocks() {
 	}
 }
 
-// forgetStrayHomes does the same for the id of each such sandbox's fallback home.
-func (r *Registry) forgetStrayHomes() {
-	dir, all := r.services.Dir, r.All()
-	names, err := dir.HomeNames()
+// forgetStray does the same for another kind of file that is kept for each sandbox.
+func (r *Registry) forgetStray(kind string, list func() ([]string, error), remove func(sandbox string) error) {
+	all := r.All()
+	names, err := list()
 	for _, name := range names {
 		if !slices.ContainsFunc(all, func(s *sandbox.Sandbox) bool { return nameKey(s.Name) == nameKey(name) }) {
-			err = errors.Join(err, dir.RemoveHomeID(name))
+			err = errors.Join(err, remove(name))
 		}
 	}
 	if err != nil {
-		r.services.Log.Warn("cannot forget the home of a sandbox that is gone", "error", err)
+		r.services.Log.Warn("cannot forget the "+kind+" of a sandbox that is gone", "error", err)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/jobs"
@@ -69,6 +70,7 @@ type Sandbox struct {
 	Name     string
 	Origin   Origin
 	Lock     *lock.Lock
+	Branches *branches.Table
 	Link     *link.Link
 	Jobs     jobs.Table
 	Sessions sessions.Table
@@ -126,6 +128,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		s.Recorder.Note(e)
 		services.Metrics.Locks.WithLabelValues(s.Label(), e.Op).Inc()
 	}})
+	s.Branches = branches.New(branches.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log})
 	s.Link = link.New(link.Config{
 		Sandbox: name, Runners: services.Runners, Log: s.Log, Target: s.target,
 		Connected: func(info wire.Info) {
@@ -197,6 +200,7 @@ func (s *Sandbox) Close() error {
 	s.Lock.Close()
 	s.Jobs.Close()
 	s.Link.Close()
+	s.Branches.Close()
 	spec := s.Spec()
 	err := spec.backend.Close()
 	if spec.Provisioner != nil && s.turn.Acquire(context.Background(), 1) == nil {

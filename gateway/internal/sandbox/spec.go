@@ -109,6 +109,7 @@ func (s *Sandbox) Apply(next *Spec) (wait func()) {
 	s.secrets.configured.Add(next.operatorSecrets(next.Env)...)
 	s.LearnSecrets(next.OwnerEnv)
 	s.Lock.Configure(next.Lock == config.Unlocked, next.lockTarget())
+	s.Branches.Configure(next.lockTarget())
 	if old == nil {
 		return func() {}
 	}
