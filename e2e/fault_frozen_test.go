@@ -52,6 +52,9 @@ func TestNothingStartsOnAnOldLink(t *testing.T) {
 		(<-answer).refused(t, http.StatusBadGateway, "outcome is unknown")
 		equal(t, "the file on the new link", s.get(t, name), "before")
 
+		if kind == "upload" { // The cut may have come before its end, for which the old runner would wait.
+			frozen.TellServer()
+		}
 		frozen.Thaw()
 		s.await(t, "! kill -0 "+oldRunner+" || ! grep -qx before "+name+" || grep -q x "+name)
 		if got := s.bash(t, "cat "+name).Output; got != "before" {

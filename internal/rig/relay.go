@@ -154,6 +154,9 @@ func (f Frozen) Cut() {
 	_ = f.link.client.Close()
 }
 
+// TellServer has the server learn of a Cut after all, once it has what was held back.
+func (f Frozen) TellServer() { f.link.cut.Store(false) }
+
 // Thaw delivers what was held back.
 func (f Frozen) Thaw() { f.link.frozen.Unlock() }
 
