@@ -24,6 +24,7 @@ const (
 	Fetch   = "fetch"
 	LFS     = "lfs"
 	API     = "api"
+	Merge   = "merge"
 	Host    = "host"
 	Lock    = "lock"
 	Sandbox = "sandbox"
@@ -76,6 +77,8 @@ type Entry struct {
 	Count      int       `json:"count,omitempty"`
 	// Through is the last line of the files that rotation deleted.
 	Through uint64 `json:"through,omitempty"`
+	// Evidence is set on a Merge line.
+	Evidence *Evidence `json:"evidence,omitempty"`
 
 	Verdict string `json:"verdict,omitempty"`
 	Rule    string `json:"rule,omitempty"`

@@ -53,6 +53,9 @@ func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
 	for _, name := range []*string{&e.Client, &e.Sandbox, &e.Template, &e.Tool, &e.Op, &e.Rule} {
 		*name = cut(*name, maxText)
 	}
+	if e.Evidence != nil {
+		e.Evidence = e.Evidence.bounded()
+	}
 	if len(e.Refs) > maxRefs {
 		e.Count = len(e.Refs)
 	}

@@ -47,6 +47,8 @@ calls finish for up to limits.drain_time, and a second one ends them at once.`,
 	flags.StringArrayVar(&noFile.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
 	flags.StringArrayVar(&noFile.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
 	flags.StringArrayVar(&noFile.Env, "env", nil, "set `NAME=VALUE` for every command (repeatable)")
+	flags.StringArrayVar(&noFile.Checks, "require-check", nil, "merge a pull request of --repo only once the check `NAME` has succeeded (repeatable)")
+	flags.StringSliceVar(&noFile.Reviewers, "reviewer", nil, "an `ACCOUNT` whose approval lets a pull request of --repo merge (repeatable)")
 	flags.StringSliceVar(&noFile.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo, maven, rubygems, apt (repeatable)")
 	return cmd
 }

@@ -21,6 +21,8 @@ type Flags struct {
 	Policy []string
 	// Repos are repositories on GitHub, for the token in GITHUB_TOKEN or GH_TOKEN.
 	Repos []string
+	// Checks and Reviewers open the merge gate for Repos.
+	Checks, Reviewers []string
 	// Unconfined turns off a local sandbox's isolation.
 	Unconfined bool
 	AllowHosts []string
@@ -61,6 +63,11 @@ func FromFlags(f Flags) (*Config, error) {
 	if len(f.Repos) > 0 {
 		l.origins["forges"] = origin{name: "--repo"}
 		c.Forges = []Forge{{URL: "https://github.com", TokenEnv: "GITHUB_TOKEN", Repositories: slices.Clone(f.Repos), Sandboxes: []string{s.Name}}}
+		if len(f.Checks)+len(f.Reviewers) > 0 {
+			l.origins["forges[0].merge.checks"] = origin{name: "--require-check"}
+			l.origins["forges[0].merge.reviewers"] = origin{name: "--reviewer"}
+			c.Forges[0].Merge = &Merge{Checks: slices.Clone(f.Checks), Reviewers: slices.Clone(f.Reviewers)}
+		}
 		if os.Getenv("GITHUB_TOKEN") == "" && os.Getenv("GH_TOKEN") != "" {
 			c.Forges[0].TokenEnv = "GH_TOKEN"
 		}
@@ -109,6 +116,8 @@ func (f Flags) check() error {
 		return errors.New("--workspace is the working directory: leave out --working-dir")
 	case f.Unconfined && f.Docker+f.SSH != "":
 		return errors.New("--unconfined is for a local sandbox: leave it out with --docker or --ssh")
+	case len(f.Checks)+len(f.Reviewers) > 0 && len(f.Repos) == 0:
+		return errors.New("--require-check and --reviewer need --repo")
 	case f.IdentityFile != "" && f.SSH == "":
 		return errors.New("--identity-file needs --ssh")
 	case f.User != "" && f.Docker+f.SSH == "":

@@ -12,6 +12,8 @@ import (
 
 // A Forge is a git host for which the gateway holds a token.
 type Forge struct {
+	// Kind is GitHub, Gitea or GitLab once loaded.
+	Kind string `mapstructure:"kind"`
 	// URL and APIURL have no final slash once loaded.
 	URL       string `mapstructure:"url"`
 	APIURL    string `mapstructure:"api_url"`
@@ -24,6 +26,8 @@ type Forge struct {
 	Repositories []string `mapstructure:"repositories"`
 	Sandboxes    []string `mapstructure:"sandboxes"`
 	Templates    []string `mapstructure:"templates"`
+	// Merge is nil if nothing may be merged.
+	Merge *Merge `mapstructure:"merge"`
 }
 
 // Token reads the token from its variable or file, afresh each time.
@@ -52,7 +56,11 @@ func (c *Config) normalizeForges(at keyPath) {
 		}
 		normalizeForgeURL(at.key("url"), &f.URL)
 		normalizeForgeURL(at.key("api_url"), &f.APIURL)
-		f.APIURL = cmp.Or(f.APIURL, defaultAPIURL(f.URL))
+		at.key("kind").oneOf(&f.Kind, GitHub, GitHub, Gitea, GitLab)
+		f.APIURL = cmp.Or(f.APIURL, defaultAPIURL(f.Kind, f.URL))
+		if f.Merge != nil {
+			f.Merge.normalize(at.key("merge"), f.Kind)
+		}
 		f.Username = cmp.Or(f.Username, "x-access-token")
 		if strings.Contains(f.Username, ":") {
 			at.key("username").errorf("cannot hold a colon")
@@ -71,9 +79,15 @@ func (c *Config) normalizeForges(at keyPath) {
 	}
 }
 
-// defaultAPIURL returns where GitHub serves the API of the site at address. The sites
-// that it hosts have theirs on a subdomain, and an Enterprise server has it below a path.
-func defaultAPIURL(address string) string {
+// defaultAPIURL returns where the site at address serves its API. The sites that
+// GitHub hosts have theirs on a subdomain, and an Enterprise server has it below a path.
+func defaultAPIURL(kind, address string) string {
+	switch kind {
+	case Gitea:
+		return address + "/api/v1"
+	case GitLab:
+		return address + "/api/v4"
+	}
 	host, secure := strings.CutPrefix(address, "https://")
 	if secure && !strings.Contains(host, "/") && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
 		return "https://api." + host

@@ -76,6 +76,12 @@ func newTransport(settings config.Forge) (*http.Transport, error) {
 // Token reads the current token. Its error names files on the gateway, so do not show it to a sandbox.
 func (f *Forge) Token() (string, error) { return f.settings.Token() }
 
+// Kind returns config.GitHub, config.Gitea or config.GitLab.
+func (f *Forge) Kind() string { return f.settings.Kind }
+
+// Merge returns the conditions of a merge, or nil if nothing may be merged.
+func (f *Forge) Merge() *config.Merge { return f.settings.Merge }
+
 // Find returns the first of forges whose repositories setting matches repository, such as acme/app,
 // in any letter case. It returns nil if there is none.
 func Find(forges []*Forge, repository string) *Forge {
