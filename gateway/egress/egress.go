@@ -1,5 +1,5 @@
 // Package egress is the gateway's end of a sandbox's tunnel. It sends each
-// request to a forge's git gate, to its API gate, or to the proxy for allowed hosts.
+// request to a forge's git gate, to its API gate, to the routes for pull requests, or to the proxy for allowed hosts.
 package egress
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
 	"github.com/sandgate/sandgate/gateway/egress/internal/gitgate"
 	"github.com/sandgate/sandgate/gateway/egress/internal/hosts"
+	"github.com/sandgate/sandgate/gateway/egress/internal/pulls"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -35,6 +36,7 @@ type router struct {
 	// sites has the longest paths first.
 	sites []site
 	hosts http.Handler
+	pulls http.Handler
 	guard Guard
 }
 
@@ -47,6 +49,7 @@ func New(forges []config.Forge, allowHosts []string, guard Guard) (http.Handler,
 	}
 	r := &router{hosts: hosts.New(allowed, hosts.System(), guard.Report), guard: guard}
 	var urls []string
+	var all []*forge.Forge
 	entries := map[string][]*forge.Forge{}
 	for _, settings := range forges {
 		f, err := forge.New(settings)
@@ -57,7 +60,9 @@ func New(forges []config.Forge, allowHosts []string, guard Guard) (http.Handler,
 			urls = append(urls, settings.URL)
 		}
 		entries[settings.URL] = append(entries[settings.URL], f)
+		all = append(all, f)
 	}
+	r.pulls = pulls.New(all, guard)
 	for _, address := range urls {
 		group := entries[address]
 		u := group[0].URL
@@ -72,6 +77,10 @@ func New(forges []config.Forge, allowHosts []string, guard Guard) (http.Handler,
 // send an absolute URL or CONNECT. gh talks to its own socket and sends only a path.
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Header.Del("Proxy-Authorization")
+	if r.Host == wire.PullsHost {
+		rt.pulls.ServeHTTP(w, r)
+		return
+	}
 	if r.URL.Host == "" && r.Method != http.MethodConnect {
 		rt.serveAPI(w, r)
 		return

@@ -84,7 +84,7 @@ type forgeChecks map[string]func() Check
 
 func (known forgeChecks) of(ctx context.Context, s *sandbox.Sandbox) (checks []func() Check) {
 	for _, f := range s.Spec().Forges {
-		key := fmt.Sprintf("%q", f)
+		key := fmt.Sprintf("%#v", f)
 		if known[key] == nil {
 			known[key] = sync.OnceValue(func() Check { return checkForge(ctx, f) })
 		}
