@@ -14,6 +14,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/events"
@@ -43,6 +44,7 @@ type Gateway struct {
 	tokens    clients.Tokens
 	clients   atomic.Pointer[clients.Directory]
 	sandboxes *registry.Registry
+	approvals *approvals.Store
 	calls     call.Services
 }
 
@@ -60,9 +62,13 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 		Log: g.events, Metrics: m, Clock: clock, Burst: refusalBurst, PerSecond: refusalPerSecond,
 		Redact: func(e audit.Entry) audit.Entry { return e.Redacted(masker.Text) },
 	}}
+	g.approvals = approvals.New(approvals.Config{
+		Dir: dir, Clock: clock, Log: masker.Logger(log), Metrics: m, Limits: g.Limits, Sandbox: g.sandboxForApprovals, SyncRecord: g.record.Sync,
+	})
 	g.sandboxes = registry.New(&sandbox.Services{
 		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),
-		NewGuard: func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
+		Approvals: g.approvals,
+		NewGuard:  func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
 	})
 	useClients, err := g.loadClients(cfg)
 	if err == nil {
@@ -75,6 +81,7 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 		g.events.Close()
 		return nil, errors.Join(err, g.record.Close())
 	}
+	g.approvals.Load()
 	return g, nil
 }
 
@@ -102,13 +109,18 @@ func (g *Gateway) Limits() config.Limits { return g.sandboxes.Config().Limits }
 
 // Drain refuses every call from now on, and returns a channel that is closed
 // when those under way have ended. Jobs do not count: nobody could read them.
-func (g *Gateway) Drain() (idle <-chan struct{}) { return g.calls.Limiter.Drain() }
+// Calls that wait for an approval end at once, and their requests stay pending.
+func (g *Gateway) Drain() (idle <-chan struct{}) {
+	defer g.approvals.Release()
+	return g.calls.Limiter.Drain()
+}
 
 // Ready returns nil, or why the gateway takes no calls.
 func (g *Gateway) Ready() error { return g.calls.Limiter.Ready() }
 
 // Close ends every runner, and with it every command. Containers go on running.
 func (g *Gateway) Close() error {
+	g.approvals.Close()
 	err := g.sandboxes.Close()
 	g.calls.Recorder.Flush()
 	g.calls.Recorder.Note(audit.Entry{Event: audit.Gateway, Op: "stop"})

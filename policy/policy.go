@@ -113,6 +113,17 @@ func (s *Set) Rules() []string {
 	return ids
 }
 
+// ForbidRules returns those of [Set.Rules] that forbid.
+func (s *Set) ForbidRules() []string {
+	var ids []string
+	for _, r := range s.rules.Rules {
+		if r.Forbids && r.ID != rules.DefaultDeny && !slices.Contains(ids, r.ID) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}
+
 // Describe tells a model what is denied, in a few lines. It is made of the
 // rules' @summary annotations.
 func (s *Set) Describe() string {

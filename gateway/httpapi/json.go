@@ -21,6 +21,7 @@ var statuses = map[fault.Code]int{
 	fault.BadInput:     http.StatusBadRequest,
 	fault.Unauthorized: http.StatusUnauthorized,
 	fault.Denied:       http.StatusForbidden,
+	fault.Pending:      http.StatusForbidden,
 	fault.Forbidden:    http.StatusForbidden,
 	fault.NotFound:     http.StatusNotFound,
 	methodNotAllowed:   http.StatusMethodNotAllowed,

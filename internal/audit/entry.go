@@ -29,6 +29,8 @@ const (
 	Lock    = "lock"
 	Sandbox = "sandbox"
 	Gateway = "gateway"
+	// Approval is a step in the life of a request for an operator's approval.
+	Approval = "approval"
 	// Refused is a request that was turned away before it named an operation.
 	Refused = "refused"
 	// Skipped counts the events that came too fast to be given a line each.
@@ -83,6 +85,8 @@ type Entry struct {
 	Verdict string `json:"verdict,omitempty"`
 	Rule    string `json:"rule,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// Approval is the id of the request for approval that the line belongs to.
+	Approval string `json:"approval,omitempty"`
 
 	ExitCode   *int    `json:"exit_code,omitempty"`
 	TimedOut   bool    `json:"timed_out,omitempty"`

@@ -44,13 +44,13 @@ func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
 		if text = hide(text); maxLen == maxCommand && len(text) > maxCommand {
 			e.Cut = &Cut{Bytes: len(text), SHA256: sum([]byte(text))}
 		}
-		return cut(hideCredentials(cut(text, maxLen+lookahead), secretNames), maxLen)
+		return cut(HideCredentials(cut(text, maxLen+lookahead), secretNames), maxLen)
 	}
 	e.Command, e.Code = clean(e.Command, maxCommand), clean(e.Code, maxCommand)
 	for _, text := range []*string{&e.Cwd, &e.Path, &e.Resolved, &e.Job, &e.Target, &e.Reason} {
 		*text = clean(*text, maxText)
 	}
-	for _, name := range []*string{&e.Client, &e.Sandbox, &e.Template, &e.Tool, &e.Op, &e.Rule} {
+	for _, name := range []*string{&e.Client, &e.Sandbox, &e.Template, &e.Tool, &e.Op, &e.Rule, &e.Approval} {
 		*name = cut(*name, maxText)
 	}
 	if e.Evidence != nil {
@@ -100,7 +100,8 @@ func withoutCutWord(text string) string {
 	return text[:strings.LastIndexAny(text, " \n")+1] + "…"
 }
 
-func hideCredentials(text string, secretNames []string) string {
+// HideCredentials masks what has the form of a credential, and the values given to the variables in secretNames.
+func HideCredentials(text string, secretNames []string) string {
 	if strings.Contains(text, "://") {
 		text = urlCredentials.ReplaceAllString(text, "${1}"+mask.Mark+"@")
 	}

@@ -35,6 +35,7 @@ func describeEntry(e audit.Entry) string {
 	add("door", e.Door)
 	add("tool", e.Tool)
 	add("rule", e.Rule)
+	add("approval", e.Approval)
 	if e.ExitCode != nil {
 		add("exit", strconv.Itoa(*e.ExitCode))
 	}

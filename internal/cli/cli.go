@@ -60,7 +60,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	_, _ = fmt.Fprintln(stderr, text)
 	switch {
-	case cmd.Name() == "exec" && fault.From(err).Code == fault.Denied:
+	case cmd.Name() == "exec" && fault.From(err).ByRule():
 		return fault.ExitDenied
 	case cmd.Name() == "exec":
 		// Lower codes are the command's own.

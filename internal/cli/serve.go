@@ -45,6 +45,7 @@ calls finish for up to limits.drain_time, and a second one ends them at once.`,
 	flags.StringVar(&noFile.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
 	flags.BoolVar(&noFile.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
 	flags.StringArrayVar(&noFile.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
+	flags.StringSliceVar(&noFile.Ask, "ask", nil, "hold what `RULE` forbids, such as forbid_git_push, until an operator approves or denies it (repeatable)")
 	flags.StringArrayVar(&noFile.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")
 	flags.StringArrayVar(&noFile.Env, "env", nil, "set `NAME=VALUE` for every command (repeatable)")
 	flags.StringArrayVar(&noFile.Checks, "require-check", nil, "merge a pull request of --repo only once the check `NAME` has succeeded (repeatable)")

@@ -148,5 +148,5 @@ func (c *Client) responseError(response *http.Response, body []byte) error {
 	if json.Unmarshal(body, &reply) != nil || reply.Code == "" {
 		return fmt.Errorf("%s answered %s: %.200q", c.url, response.Status, strings.TrimSpace(string(body)))
 	}
-	return &fault.Error{Code: reply.Code, Message: reply.Error, Rule: reply.Rule}
+	return &fault.Error{Code: reply.Code, Message: reply.Error, Rule: reply.Rule, Approval: reply.Approval}
 }

@@ -28,6 +28,7 @@ type Config struct {
 	Sandboxes []Sandbox  `mapstructure:"sandboxes"`
 	Forges    []Forge    `mapstructure:"forges"`
 	Templates []Template `mapstructure:"templates"`
+	Notify    []Receiver `mapstructure:"notify"`
 }
 
 // normalize fills in defaults and checks every section. A section comes after those that it refers to.
@@ -40,9 +41,13 @@ func (c *Config) normalize(top keyPath) {
 	c.Policy.normalize(top.key("policy"), defaultPolicy())
 	c.normalizeSandboxes(top.key("sandboxes"))
 	c.normalizeTemplates(top.key("templates"))
-	c.checkDisabledRules(top)
+	c.checkRuleList(top, disabledRules)
+	c.checkRuleList(top, askedRules)
 	c.normalizeClients(top.key("clients"))
 	c.normalizeSSHListen(top.key("listen").key("ssh"))
 	c.normalizeForges(top.key("forges"))
+	for i := range c.Notify {
+		c.Notify[i].normalize(top.key("notify").item(i))
+	}
 	c.checkPrivateFiles(top)
 }

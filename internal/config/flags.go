@@ -19,6 +19,8 @@ type Flags struct {
 	WorkingDir, User, IdentityFile string
 	// Policy names the policies to start with. Lock and unlock swap only the merge policy among them.
 	Policy []string
+	// Ask names the rules that wait for an operator's answer.
+	Ask []string
 	// Repos are repositories on GitHub, for the token in GITHUB_TOKEN or GH_TOKEN.
 	Repos []string
 	// Checks and Reviewers open the merge gate for Repos.
@@ -78,6 +80,14 @@ func FromFlags(f Flags) (*Config, error) {
 	}
 	if len(f.Policy) > 0 {
 		c.splitPolicyByLock()
+	}
+	// These are checked last, against the policies that both states of the lock end up with.
+	c.Policy.Ask, c.Sandboxes[0].Policy.Ask = slices.Clone(f.Ask), slices.Clone(f.Ask)
+	for i := range f.Ask {
+		l.origins[fmt.Sprintf("policy.ask[%d]", i)] = origin{name: "--ask"}
+	}
+	if askedRules.check(keyPath{loader: l}, c.Policy); l.err() != nil {
+		return nil, l.err()
 	}
 	if dir := c.Sandboxes[0].WorkingDir; s.Local != nil {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {

@@ -29,6 +29,10 @@ type Limits struct {
 	MaxCallsPerSecond int `mapstructure:"max_calls_per_second"`
 	// DrainTime is how long calls may go on once the gateway is told to stop. The default is 30 seconds.
 	DrainTime time.Duration `mapstructure:"drain_time"`
+	// ApprovalWait is how long a call is held for an operator's answer. The default is 45 seconds.
+	ApprovalWait time.Duration `mapstructure:"approval_wait"`
+	// ApprovalTTL is how long a request, and then its approval, stays good. The default is an hour.
+	ApprovalTTL time.Duration `mapstructure:"approval_ttl"`
 }
 
 func (l *Limits) normalize(at keyPath) {
@@ -43,6 +47,8 @@ func (l *Limits) normalize(at keyPath) {
 	positiveOrDefault(at.key("max_concurrent_calls"), &l.MaxConcurrentCalls, 1024)
 	positiveOrDefault(at.key("max_calls_per_second"), &l.MaxCallsPerSecond, 20_000)
 	positiveOrDefault(at.key("drain_time"), &l.DrainTime, 30*time.Second)
+	positiveOrDefault(at.key("approval_wait"), &l.ApprovalWait, 45*time.Second)
+	positiveOrDefault(at.key("approval_ttl"), &l.ApprovalTTL, time.Hour)
 }
 
 // positiveOrDefault sets a value that was left out to fallback. It refuses a

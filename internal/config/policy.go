@@ -20,6 +20,8 @@ type Policy struct {
 	DisableRules      []string  `mapstructure:"disable_rules"`
 	AllowSecretFiles  []string  `mapstructure:"allow_secret_files"`
 	Wrappers          []Wrapper `mapstructure:"wrappers"`
+	// Ask names the forbid rules that hold a call for an operator's answer, instead of refusing it.
+	Ask []string `mapstructure:"ask"`
 }
 
 // The values of Policy.Mode.
@@ -90,6 +92,7 @@ func (p *Policy) normalize(at keyPath, parent Policy) {
 	inherit(&p.ProtectedBranches, parent.ProtectedBranches)
 	inherit(&p.DisableRules, parent.DisableRules)
 	inherit(&p.AllowSecretFiles, parent.AllowSecretFiles)
+	inherit(&p.Ask, parent.Ask)
 	inherit(&p.Wrappers, parent.Wrappers)
 }
 
@@ -137,59 +140,4 @@ func (w Wrapper) check(at keyPath) {
 	if w.Operands < 0 {
 		at.key("operands").errorf("cannot be negative")
 	}
-}
-
-// checkDisabledRules checks that each id in a disable_rules list names a rule. An id in
-// the top-level list may name a rule of any sandbox or template that inherits that list.
-func (c *Config) checkDisabledRules(top keyPath) {
-	shared := []Policy{c.Policy}
-	check := func(owner keyPath, p Policy) {
-		if at := owner.key("policy").key("disable_rules"); at.isSet() {
-			checkRuleIDs(at, p.DisableRules, p)
-		} else {
-			shared = append(shared, p)
-		}
-	}
-	for i, s := range c.Sandboxes {
-		check(top.key("sandboxes").item(i), s.Policy)
-	}
-	for i, t := range c.Templates {
-		check(top.key("templates").item(i), t.Policy)
-	}
-	checkRuleIDs(top.key("policy").key("disable_rules"), c.Policy.DisableRules, shared...)
-}
-
-func checkRuleIDs(at keyPath, ids []string, policies ...Policy) {
-	if len(ids) == 0 || at.loader.err() != nil {
-		return
-	}
-	var known []string
-	for _, p := range policies {
-		for _, locked := range []bool{true, false} {
-			defined, err := p.ruleIDs(locked)
-			if err != nil {
-				at.errorf("cannot be checked: %v", err)
-				return
-			}
-			known = append(known, defined...)
-		}
-	}
-	slices.Sort(known)
-	for i, id := range ids {
-		if !slices.Contains(known, id) {
-			at.item(i).errorf("no policy in use has a rule %q; %s", id, suggest(id, slices.Compact(slices.Clone(known))))
-		}
-	}
-}
-
-func (p Policy) ruleIDs(locked bool) ([]string, error) {
-	rules, err := p.Rules(locked)
-	if err != nil {
-		return nil, err
-	}
-	set, err := policy.Compile(rules)
-	if err != nil {
-		return nil, err
-	}
-	return set.Rules(), nil
 }

@@ -48,8 +48,10 @@ func (c *Config) Register(entry []byte) (s Sandbox, warnings []string, err error
 	}
 	uniqueSet{}.addName(at.key("name"), s.Name)
 	s.normalize(at, c.Policy)
-	if at := at.key("policy").key("disable_rules"); at.isSet() {
-		checkRuleIDs(at, s.Policy.DisableRules, s.Policy)
+	for _, list := range []ruleList{disabledRules, askedRules} {
+		if at.key("policy").key(list.key).isSet() {
+			list.check(at, s.Policy)
+		}
 	}
 	// The entry's keys and policy files must be out of every local sandbox's reach.
 	(&Config{Sandboxes: c.Sandboxes}).checkPrivateFiles(at)

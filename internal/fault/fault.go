@@ -16,6 +16,8 @@ const (
 	Unauthorized Code = "unauthorized"
 	// Denied is a policy's verdict on a command.
 	Denied Code = "denied"
+	// Pending is a call that needs an operator's approval, and has had no answer yet.
+	Pending Code = "pending"
 	// Forbidden is any other refusal to a known caller.
 	Forbidden   Code = "forbidden"
 	NotFound    Code = "not_found"
@@ -42,6 +44,8 @@ type Error struct {
 	Message string
 	// Rule is the id of the rule behind a denial, and otherwise empty.
 	Rule string
+	// Approval is the id of the request that is pending, or that an operator denied.
+	Approval string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -51,13 +55,17 @@ type Reply struct {
 	Error    string `json:"error"`
 	Code     Code   `json:"code"`
 	Rule     string `json:"rule,omitempty"`
+	Approval string `json:"approval,omitempty"`
 	ExitCode int    `json:"exit_code,omitempty"`
 }
 
+// ByRule reports whether a rule stopped the call, for good or until it is approved.
+func (e *Error) ByRule() bool { return e.Code == Denied || e.Code == Pending }
+
 // Reply gives a denial the exit code that it has at every door.
 func (e *Error) Reply() Reply {
-	reply := Reply{Error: e.Message, Code: e.Code, Rule: e.Rule}
-	if e.Code == Denied {
+	reply := Reply{Error: e.Message, Code: e.Code, Rule: e.Rule, Approval: e.Approval}
+	if e.ByRule() {
 		reply.ExitCode = ExitDenied
 	}
 	return reply

@@ -7,6 +7,7 @@
 //	tokens/CLIENT       a generated token
 //	ssh_host_key        the SSH door's own key
 //	keys/CLIENT         a generated SSH key
+//	approvals/ID.json   a request for approval, and its answer
 //	locks/SANDBOX.json  a lock that an operator has set
 //	branches/NAME.json  the branches that a sandbox owns
 //	sandboxes/NAME.json a sandbox that was made on demand or registered

@@ -146,7 +146,7 @@ func (c *Call) end(err error) error {
 	}
 	if f := fault.From(err); f != nil && c.Sandbox != nil {
 		if masked := c.Sandbox.Masker().Text(f.Message); masked != f.Message {
-			return &fault.Error{Code: f.Code, Rule: f.Rule, Message: masked}
+			return &fault.Error{Code: f.Code, Rule: f.Rule, Approval: f.Approval, Message: masked}
 		}
 	}
 	return err
@@ -160,7 +160,10 @@ func noteFailure(e *audit.Entry, err error) {
 	if e.Command != "" {
 		e.ExitCode = &exitCode
 	}
+	e.Approval = cmp.Or(f.Approval, e.Approval)
 	switch {
+	case f.Code == fault.Pending:
+		exitCode, e.Error, e.Rule = fault.ExitDenied, string(f.Code), f.Rule
 	case f.Code == fault.Denied:
 		if exitCode = fault.ExitDenied; e.Verdict != audit.Deny {
 			e.Verdict, e.Rule, e.Reason = audit.Deny, f.Rule, ""

@@ -24,6 +24,9 @@ type Metrics struct {
 	Running                                   prometheus.Gauge
 	Unwritten, Skipped                        prometheus.Counter
 
+	Approvals, Notifications *prometheus.CounterVec
+	PendingApprovals         prometheus.Gauge
+
 	calls, denials *prometheus.CounterVec
 	durations      *prometheus.HistogramVec
 }
@@ -55,6 +58,10 @@ func New(sandboxes func() []Sandbox) *Metrics {
 			Name: "sandgate_call_duration_seconds", Help: "How long calls took, their commands included.",
 			Buckets: []float64{.001, .0025, .005, .01, .025, .1, .25, 1, 2.5, 10, 30, 120, 600},
 		}, []string{"door", "tool"}),
+
+		Approvals:        counter("approvals", "Requests for approval, and their answers, uses and expiries.", "sandbox", "op"),
+		Notifications:    counter("notifications", "Posts to the receivers in notify.", "outcome"),
+		PendingApprovals: with.NewGauge(prometheus.GaugeOpts{Name: "sandgate_approvals_pending", Help: "Requests that wait for an operator's answer."}),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
@@ -65,7 +66,8 @@ func open(t *testing.T, p provision.Provisioner, write func(*audit.Entry) error,
 	log := events.NewLog(write)
 	r := New(&sandbox.Services{
 		Dir: dir, Log: slog.New(slog.DiscardHandler), Clock: clockwork.NewRealClock(), Tokens: &clients.Tokens{}, Events: log, Metrics: metrics.New(nil),
-		NewGuard: func(*sandbox.Sandbox) egress.Guard { return struct{ egress.Guard }{} },
+		Approvals: approvals.New(approvals.Config{Dir: dir, Metrics: metrics.New(nil)}),
+		NewGuard:  func(*sandbox.Sandbox) egress.Guard { return struct{ egress.Guard }{} },
 	})
 	r.newProvisioner = func(config.Template) (provision.Provisioner, error) { return p, nil }
 	must(t, r.Open(configWith(names...), func() {}))

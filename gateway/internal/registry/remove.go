@@ -53,7 +53,7 @@ func (r *Registry) unlist(s *sandbox.Sandbox) bool {
 func (r *Registry) release(s *sandbox.Sandbox) error {
 	defer r.freeName(s)
 	s.Link.DropHome()
-	return errors.Join(s.Close(), r.services.Dir.RemoveSandbox(s.Name))
+	return errors.Join(s.Close(), r.services.Approvals.Forget(s.Name), r.services.Dir.RemoveSandbox(s.Name))
 }
 
 func (r *Registry) freeName(s *sandbox.Sandbox) {

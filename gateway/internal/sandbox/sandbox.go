@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/events"
@@ -30,7 +31,6 @@ import (
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/boot"
 	"github.com/sandgate/sandgate/internal/link"
-	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/state"
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -50,6 +50,8 @@ type Services struct {
 	Events  *events.Log
 	Metrics *metrics.Metrics
 	Runners boot.Source
+	// Approvals holds the calls that a rule in policy.ask stops.
+	Approvals *approvals.Store
 	// MeasureSoon asks for the workspaces' sizes ahead of time.
 	MeasureSoon func()
 	// NewGuard returns what judges the requests that a sandbox sends through its tunnel.
@@ -106,7 +108,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		users: semaphore.NewWeighted(math.MaxInt64), turn: semaphore.NewWeighted(1), closed: make(chan struct{}),
 	}
 	s.Jobs.Clock, s.Sessions.Clock, s.secrets.fromCallers.Max = services.Clock, services.Clock, maxCallerSecrets
-	masker := mask.Masker{&services.Tokens.Set, &s.secrets.configured, &s.secrets.environmentWords}
+	masker := s.recordMasker()
 	s.Log = masker.Logger(services.Log).With("sandbox", name)
 	s.homeID = sync.OnceValue(func() string {
 		id, err := services.Dir.HomeID(name)

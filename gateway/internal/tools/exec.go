@@ -42,7 +42,7 @@ func (a Access) Exec(ctx context.Context, p Process) int {
 	f := fault.From(err)
 	code, text := fault.ExitFailed, "sandgate: "+f.Message
 	switch {
-	case f.Code == fault.Denied:
+	case f.ByRule():
 		code, text = fault.ExitDenied, f.Message
 	case f.Code == fault.Forbidden:
 		code = fault.ExitDenied
