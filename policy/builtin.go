@@ -15,6 +15,7 @@ func Builtin(name string) ([]Source, bool) {
 		"merge-locked":   "lock push merge forge guardrails work",
 		"merge-unlocked": "push merge forge guardrails work",
 		"topic-branch":   "push forge guardrails work",
+		"pull-request":   "pull-request guardrails work",
 		"read-only":      "lock push merge forge guardrails read-only",
 		"guardrails":     "guardrails",
 	}[name]

@@ -30,10 +30,18 @@ func eachCase(t *testing.T, f func(labelledCase, *policy.Set)) {
 	}
 }
 
+// scope gives the cases of the kind "gated" a sandbox whose git and gh go through the gateway.
+func (c labelledCase) scope() policy.Scope {
+	if c.Kind == "gated" {
+		return policy.Scope{Workspace: "/workspace", GHGate: true, GitGate: policy.AnyRemote}
+	}
+	return policy.Scope{Workspace: "/workspace"}
+}
+
 func (c labelledCase) check(t *testing.T, set *policy.Set, script string) {
 	t.Helper()
 	for _, shell := range []string{"bash", "sh"} {
-		v := set.Script(policy.Scope{Workspace: "/workspace"}, policy.Script{Text: script, Shell: shell})
+		v := set.Script(c.scope(), policy.Script{Text: script, Shell: shell})
 		if v.Allowed != (c.Verdict == "allow") || c.Rule != "" && v.Rule != c.Rule || v.Reason == "" {
 			t.Errorf("%s, %s: %q: got %+v, want %s %s", c.Policy, shell, script, v, c.Verdict, c.Rule)
 		}

@@ -18,6 +18,8 @@ type Push struct {
 	DefaultBranch string
 	Updates       []RefUpdate
 	Options       []string
+	// Owned has the full names of the branches that the push creates, or that the sandbox owns. Any other is foreign.
+	Owned []string
 	// LFS is set for an upload of Git LFS objects ahead of a push. Its updates have no ids, and move nothing.
 	LFS bool
 }
@@ -30,12 +32,15 @@ type RefUpdate struct{ Ref, Old, New string }
 // whether an update is forced, so none counts as forced.
 func (s *Set) Push(sc Scope, p Push) Verdict {
 	sandbox, scope := s.sandbox(sc), sc.facts()
+	owned := slices.Sorted(slices.Values(p.Owned))
 	facts := make([]fact.Fact, len(p.Updates))
 	for i, u := range p.Updates {
 		branch, isBranch := strings.CutPrefix(u.Ref, "refs/heads/")
 		// A forge may keep its refs on a file system that ignores case.
 		protected := isBranch && (sandbox.Protects(branch) || sandbox.Protects(strings.ToLower(branch)) || strings.EqualFold(branch, p.DefaultBranch))
+		_, isOwned := slices.BinarySearch(owned, u.Ref)
 		facts[i] = fact.Push{
+			Gated: true, Foreign: isBranch && !isOwned && !p.LFS,
 			Ref: fact.Ref{Name: u.Ref, Protected: protected}, Repository: p.Repository,
 			Tag: strings.HasPrefix(u.Ref, "refs/tags/"), Delete: !p.LFS && strings.Trim(u.New, "0") == "",
 		}
@@ -63,7 +68,7 @@ type APIRequest struct {
 
 // API judges a request to a forge's API. It denies one whose effect cannot be determined.
 func (s *Set) API(sc Scope, r APIRequest) Verdict {
-	request := forge.Request{Method: program.Word(r.Method), URL: program.Word(r.URL), Body: program.Word(r.Body)}
+	request := forge.Request{Method: program.Word(r.Method), URL: program.Word(r.URL), Body: program.Word(r.Body), Gated: true}
 	facts, understood := request.Facts(s.sandbox(sc))
 	d := s.rules.Decide(sc.facts(), facts...)
 	if d.Allowed && !understood {

@@ -181,9 +181,17 @@ type Scope struct {
 	SpawnCheck bool
 	// GHGate is set when gh sends its requests to a gate that judges them with [Set.API].
 	GHGate bool
+	// GHConfigDir is the GH_CONFIG_DIR that leads gh to that gate. [Set.Spawn] needs it to go by GHGate.
+	GHConfigDir string
+	// GitGate lists, with spaces between them, the starts of the URLs for which git talks to a gate that judges
+	// pushes with [Set.Push]. For [Set.Spawn] they are as git has rewritten them. It may also be [AnyRemote].
+	GitGate string
 	// Files may be nil. A command that is allowed only where a file or a branch is new is then denied.
 	Files Files `json:"-"`
 }
+
+// AnyRemote, as [Scope.GitGate], supposes that every remote but a path leads to the gate. It is for trying a policy out.
+const AnyRemote = program.AnyRemote
 
 // Files answers questions about the sandbox's file system. It is asked only about the few
 // commands that are harmless where a file or a branch is new. Paths are absolute, and may hold "..".
@@ -210,7 +218,7 @@ func (s *Set) sandbox(sc Scope) *program.Sandbox {
 		// A placeholder for an unknown home directory lets the guardrails still protect ~.
 		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
 		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
-		GHGate: sc.GHGate, Files: sc.Files,
+		GHGate: sc.GHGate, GitGate: sc.GitGate, Files: sc.Files,
 	}
 }
 

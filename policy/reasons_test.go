@@ -13,7 +13,7 @@ func TestEveryDenialSaysWhatToDoInstead(t *testing.T) {
 	setting := regexp.MustCompile(`disable_rules|allow_secret_files|sandgate unlock`)
 	denials := 0
 	eachCase(t, func(c labelledCase, set *policy.Set) {
-		v := set.Script(policy.Scope{Workspace: "/workspace"}, policy.Script{Text: c.Command, Shell: "bash"})
+		v := set.Script(c.scope(), policy.Script{Text: c.Command, Shell: "bash"})
 		if v.Allowed {
 			return
 		}

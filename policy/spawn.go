@@ -40,6 +40,7 @@ const inProcess = multiCall + " " + program.Loaders
 // links must be resolved in the directories of sc and in p.Cwd.
 func (s *Set) Spawn(sc Scope, p Process, parents func() []Process) Verdict {
 	sc.SpawnCheck = true
+	sc.GHGate = sc.GHGate && slices.Contains(p.Env, "GH_CONFIG_DIR="+sc.GHConfigDir)
 	sp := &spawnChecker{set: s, scope: sc.facts(), sandbox: s.sandbox(sc), parents: parents}
 	named := sp.call(p)
 	d, command := sp.judge(named, true)

@@ -47,7 +47,8 @@ func describeAPI() (json.RawMessage, error) {
 		"ReloadReport": reflect.TypeFor[gateway.ReloadReport](),
 		"Sandbox":      reflect.TypeFor[gateway.Status](), "Lock": reflect.TypeFor[gateway.LockState](), "LockChange": reflect.TypeFor[gateway.LockChange](),
 		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](),
-		"Template":  reflect.TypeFor[gateway.Template](),
+		"Template": reflect.TypeFor[gateway.Template](),
+		"Branch":   reflect.TypeFor[gateway.Branch](), "BranchList": reflect.TypeFor[branchList](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),
 	}}
 	for _, tool := range gateway.Signatures() {

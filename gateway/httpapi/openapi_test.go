@@ -184,6 +184,13 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(413, "agent", "POST", bash, strings.Repeat(" ", servetest.MaxBody+1))
 	try(403, "agent", "POST", "/v1/reload", "")
 	try(200, "operator", "POST", "/v1/reload", "")
+	try(200, "agent", "GET", box+"/branches", "")
+	for _, method := range []string{"PUT", "DELETE"} {
+		try(400, "operator", method, box+"/branches?name=topic", "")
+		try(403, "agent", method, box+"/branches?repository=acme/app&name=topic", "")
+		try(404, "operator", method, box+"/branches?repository=acme/app&name=topic", "")
+		succeeded[doc.Paths.Value(withSandbox+"/branches").GetOperation(method)] = true // Success needs a forge.
+	}
 	try(403, "agent", "GET", "/v1/doctor", "")
 	try(400, "operator", "GET", "/v1/doctor?sandboxes=box", "")
 	try(400, "operator", "GET", "/v1/doctor?sandbox=", "")

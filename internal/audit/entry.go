@@ -31,6 +31,8 @@ const (
 	Gateway = "gateway"
 	// Approval is a step in the life of a request for an operator's approval.
 	Approval = "approval"
+	// Branch is an operator handing a branch to a sandbox, or taking it back.
+	Branch = "branch"
 	// Refused is a request that was turned away before it named an operation.
 	Refused = "refused"
 	// Skipped counts the events that came too fast to be given a line each.

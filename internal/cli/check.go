@@ -112,6 +112,9 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	if f.policies != nil {
 		settings.Locked, settings.Unlocked = f.policies, f.policies
 	}
+	if f.configFile == "" && slices.Contains(f.policies, "pull-request") {
+		supposeGate(&c.scope) // That policy is for a sandbox with a forge.
+	}
 	for _, entry := range f.protected {
 		if err := config.CheckProtectedBranch(entry); err != nil {
 			return c, usagef("--protected-branch: %v", err)
@@ -142,6 +145,9 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	return c, nil
 }
 
+// supposeGate has commands judged as if git and gh sent everything through the gateway.
+func supposeGate(scope *policy.Scope) { scope.GHGate, scope.GitGate = true, policy.AnyRemote }
+
 // configuredPolicy returns the policy of scope.Sandbox, or of the file's only sandbox.
 // It fills in the scope's sandbox and workspace from the file.
 func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
@@ -156,6 +162,9 @@ func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
 	for _, s := range cfg.Sandboxes {
 		if s.Name == scope.Sandbox || scope.Sandbox == "" && len(cfg.Sandboxes) == 1 {
 			scope.Sandbox, scope.Workspace = s.Name, cmp.Or(scope.Workspace, s.WorkingDir)
+			if slices.ContainsFunc(cfg.Forges, func(f config.Forge) bool { return f.Serves(s.Name) }) {
+				supposeGate(scope)
+			}
 			return s.Policy, nil
 		}
 		names = append(names, s.Name)

@@ -37,6 +37,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.AddCommand(newServeCommand(), newExecCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
 		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
 	root.AddCommand(newReloadCommand())
+	root.AddCommand(newBranchCommand())
 	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetVersionTemplate("sandgate {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })

@@ -114,6 +114,7 @@ func TestPolicyFlagKeepsTheLockMeaningful(t *testing.T) {
 	for _, c := range [][4]string{ // given, starts, locked, unlocked
 		{"merge-locked", Locked, "merge-locked", "merge-unlocked"},
 		{"topic-branch", Unlocked, "merge-locked", "topic-branch"},
+		{"pull-request", Locked, "pull-request", "pull-request"},
 		{"read-only", Locked, "read-only", "read-only"},
 	} {
 		got, err := FromFlags(Flags{Docker: "c", Policy: []string{c[0], file}})

@@ -20,6 +20,7 @@ func (s *sandbox) startSpawnCheck(check *spawn.Check) error {
 		Rules: *rules, TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
 		Scope: policy.Scope{
 			Sandbox: s.setup.Sandbox, SpawnCheck: true,
+			GHGate: s.info.GHGate, GHConfigDir: s.ghDir(), GitGate: s.proxiedForges(),
 			Workspace: realPath(s.info.WorkingDir), Home: realPath(s.info.Home), TempDir: s.info.TempDir,
 		},
 	})

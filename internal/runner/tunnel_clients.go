@@ -77,6 +77,7 @@ func (s *sandbox) addForges(urls []string) {
 			f.proxied.Host = strings.TrimSuffix(wire.AliasOf(u.Hostname())+":"+u.Port(), ":")
 		}
 		s.forges = append(s.forges, f)
+		s.info.GitGate = append(append(s.info.GitGate, f.spellings()...), f.proxied.String())
 	}
 }
 
@@ -93,20 +94,34 @@ func noProxyCovers(list, host string) bool {
 	})
 }
 
+// spellings returns the ways in which the start of a repository's URL on the forge is written.
+func (f forge) spellings() []string {
+	host := strings.TrimSuffix(f.url.Host, ":"+f.url.Port())
+	spellings := []string{
+		f.url.String(), "git@" + host + ":", "git@" + host + ":/",
+		"ssh://git@" + host + "/", "ssh://git@" + host + ":22/", "git+ssh://git@" + host + "/",
+	}
+	if name := f.proxied.Hostname(); name != f.url.Hostname() {
+		spellings = append(spellings, "https://"+name+"/") // as gh repo clone writes it
+	}
+	return spellings
+}
+
+// proxiedForges lists, with spaces between them, the URLs to which git rewrites those of the forges.
+func (s *sandbox) proxiedForges() string {
+	var urls []string
+	for _, f := range s.forges {
+		urls = append(urls, f.proxied.String())
+	}
+	return strings.Join(urls, " ")
+}
+
 // configureGitProxy rewrites every form of a forge's URL to plain HTTP through the tunnel, so that
 // the gateway can inspect the requests. The path is kept, since gh finds the repository by it.
 func (s *sandbox) configureGitProxy(set func(section, key, value string)) {
 	for _, f := range s.forges {
 		plain := f.proxied.String()
-		host := strings.TrimSuffix(f.url.Host, ":"+f.url.Port())
-		spellings := []string{
-			f.url.String(), "git@" + host + ":", "git@" + host + ":/",
-			"ssh://git@" + host + "/", "ssh://git@" + host + ":22/", "git+ssh://git@" + host + "/",
-		}
-		if name := f.proxied.Hostname(); name != f.url.Hostname() {
-			spellings = append(spellings, "https://"+name+"/") // as gh repo clone writes it
-		}
-		for _, spelling := range spellings {
+		for _, spelling := range f.spellings() {
 			set(fmt.Sprintf("url %q", plain), "insteadOf", spelling)
 		}
 		set(fmt.Sprintf("http %q", plain), "proxy", "http://"+s.tunnel.address)

@@ -108,6 +108,8 @@ type Info struct {
 	NoSpawnCheck string
 	// GHGate is set where gh sends its requests through the tunnel.
 	GHGate bool
+	// GitGate has the starts of the URLs that git reaches through the tunnel, as users may write them.
+	GitGate []string
 	// WriteConfinement is set where the kernel holds writes to the writable directories.
 	WriteConfinement bool
 	// Isolation is "namespaces" or "landlock" for an isolated local sandbox, and otherwise empty.

@@ -12,6 +12,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
@@ -34,6 +35,9 @@ type Guard struct {
 
 // Begin returns the guard of one request.
 func (g *Guard) Begin() egress.Guard { return &Guard{Sandbox: g.Sandbox, Metrics: g.Metrics} }
+
+// Branches returns the table in which the git gate keeps the branches that the sandbox owns.
+func (g *Guard) Branches() *branches.Table { return g.Sandbox.Branches }
 
 // Push decides on a push.
 func (g *Guard) Push(p policy.Push) error {

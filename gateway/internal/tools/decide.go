@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/internal/call"
@@ -100,6 +101,7 @@ func (cmd *command) verdict(ctx context.Context, c *call.Call, files policy.File
 	set, scope := c.Policy()
 	scope.Files = files
 	scope.GHGate = c.Runner.Info.GHGate && !slices.Contains(cmd.unset, "GH_CONFIG_DIR")
+	scope.GitGate = strings.Join(c.Runner.Info.GitGate, " ")
 	return set.ScriptContext(ctx, scope, policy.Script{
 		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
 		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,

@@ -171,6 +171,10 @@ type Push struct {
 	Tag    bool `cedar:"tag"`
 	Delete bool `cedar:"delete"`
 	Force  bool `cedar:"force"`
+	// Gated is set at the git gate, and before it for a push that cannot land without passing it.
+	Gated bool `cedar:"gated"`
+	// Foreign is set at the git gate for a branch that the sandbox neither owns nor creates.
+	Foreign bool `cedar:"foreign"`
 }
 
 // Merge is a local merge of Ref.
@@ -202,7 +206,11 @@ type ForgeRequest struct {
 }
 
 // ForgeMerge merges a pull request, now or when its checks pass.
-type ForgeMerge struct{ isFact }
+type ForgeMerge struct {
+	isFact
+	// Gated is set for a merge that the gateway's merge check decides. Auto-merge never is.
+	Gated bool `cedar:"gated"`
+}
 
 // ForgeMoveRef moves a branch through a forge's API. Protected is also set for an unknown branch.
 type ForgeMoveRef struct {

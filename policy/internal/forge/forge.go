@@ -16,6 +16,7 @@ type word = program.Word
 // Register adds this package's readers.
 func Register(t *program.Table) {
 	t.Add("gh glab tea", readClient)
+	t.Add("sandgate-pr", readSandgatePR)
 	t.Add("curl", readCurl)
 	t.Add("wget", readWget)
 	t.Add("http https xh xhs", readHTTPie)
@@ -56,7 +57,7 @@ func readClient(c *program.Call, r *program.Report) {
 		r.AddUnknown(c)
 	case isRequest && program.InList("merge accept m", verb):
 		if !isSet(p, "--disable-auto") {
-			r.Add(fact.ForgeMerge{})
+			r.Add(fact.ForgeMerge{Gated: goesThroughGate(c) && !isSet(p, "--auto")})
 		}
 	case verb == "merge" && !program.InList("help search browse alias", noun): // the noun is an alias
 		r.Add(fact.ForgeMerge{})
@@ -131,7 +132,7 @@ func readAPI(c *program.Call, r *program.Report) {
 		r.ReadOnly = true
 		return
 	}
-	q := Request{Method: "GET", URL: p.Operands[1]}
+	q := Request{Method: "GET", URL: p.Operands[1], Gated: goesThroughGate(c)}
 	if p.Has(fieldFlags + " --input") {
 		q.Method = "POST"
 	}

@@ -78,7 +78,9 @@ func (e *effects) mutation(field *ast.Field) {
 	}
 	moves := func(dotted string) { e.move(input(dotted)...) }
 	switch field.Name {
-	case "mergePullRequest", "enablePullRequestAutoMerge", "enqueuePullRequest", "mergeRequestAccept":
+	case "mergePullRequest":
+		e.mergeNow()
+	case "enablePullRequestAutoMerge", "enqueuePullRequest", "mergeRequestAccept":
 		e.merge()
 	case "updateRef", "deleteRef", "updatePullRequestBranch", "createDeployment":
 		e.move() // these take an id, which does not show the branch

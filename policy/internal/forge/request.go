@@ -16,6 +16,8 @@ type Request struct {
 	URL word
 	// Body is JSON or a form, and already decompressed.
 	Body word
+	// Gated is set if the request goes through the gateway's API gate.
+	Gated bool
 }
 
 // Facts returns what the request does; the last fact is a [fact.ForgeRequest].
@@ -24,7 +26,7 @@ type Request struct {
 func (q Request) Facts(sandbox *program.Sandbox) (facts []fact.Fact, understood bool) {
 	route, query := normalizeRoute(q.URL)
 	method := word(strings.ToUpper(string(q.Method)))
-	e := effects{sandbox: sandbox, method: method, body: readBody(q.Body), query: readForm(query)}
+	e := effects{sandbox: sandbox, method: method, gated: q.Gated, body: readBody(q.Body), query: readForm(query)}
 	f := fact.ForgeRequest{Method: method.String(), Route: word(route).String(), Writes: !program.InList("GET HEAD OPTIONS", method)}
 	switch {
 	case strings.EqualFold(route, "graphql"):
@@ -42,10 +44,15 @@ type effects struct {
 	method       word
 	body, query  fields
 	facts        []fact.Fact
+	gated        bool
 	undetermined bool
 }
 
+// merge reports a merge that the gateway's merge check never decides, such as auto-merge or one on GitLab.
 func (e *effects) merge() { e.facts = append(e.facts, fact.ForgeMerge{}) }
+
+// mergeNow reports a merge that the merge check decides, if the request goes through the gate.
+func (e *effects) mergeNow() { e.facts = append(e.facts, fact.ForgeMerge{Gated: e.gated}) }
 
 // move reports that each branch moves. With no argument, it reports an unknown branch.
 func (e *effects) move(branches ...word) {

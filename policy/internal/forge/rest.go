@@ -26,7 +26,7 @@ func movesField(name string, fromQuery bool) func(*effects, word) {
 // repositoryRoutes are GitHub's and Gitea's.
 func repositoryRoutes() []route {
 	return []route{
-		{"PUT POST PATCH", "pulls/*/merge", merges},
+		{"PUT POST PATCH", "pulls/*/merge", mergesPull},
 		{"PUT POST PATCH", "pulls/*/merge-async", merges},
 		{"PUT POST", "pulls/*/update-branch", movesAny},
 		{"POST", "pulls/*/update", movesAny},
@@ -58,6 +58,15 @@ func projectRoutes() []route {
 		{"POST", "repository/commits/*/revert", movesField("branch", true)},
 		{"POST PUT DELETE", "repository/files/**", movesField("branch", true)},
 		{"PUT", "repository/submodules/**", movesField("branch", true)},
+	}
+}
+
+// mergesPull reports a merge, which one of Gitea's fields turns into auto-merge.
+func mergesPull(e *effects, _ word) {
+	if slices.Contains(e.body.values("merge_when_checks_succeed"), "true") {
+		e.merge()
+	} else {
+		e.mergeNow()
 	}
 }
 

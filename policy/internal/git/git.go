@@ -92,6 +92,7 @@ func (g *command) subcommand(name string) {
 	g.runSettings(!g.report.ReadOnly)
 	g.runOptions(name)
 	g.report.Rearranges = !g.report.ReadOnly && !program.InList("init add commit config remote", name)
+	g.report.ChangesRemotes = g.changesRemotes(name)
 	if g.call.FromKernel() && (g.transport(name) || g.isInternalStep(name)) {
 		return
 	}

@@ -33,19 +33,19 @@ func (g *command) transport(name string) bool {
 	switch {
 	case name == "receive-pack":
 		if p := (program.Flags{}).Parse(g.args); !p.Has("--advertise-refs --http-backend-info-refs") {
-			g.addAncestorPush(g.isScratch(operand(p, 0)))
+			g.addAncestorPush(g.isScratch(operand(p, 0)), false)
 		}
 	case name == "unpack-objects" || name == "index-pack":
 		// This process runs in the destination with symlinks resolved, unlike receive-pack's argument.
 		if g.call.Env["GIT_QUARANTINE_PATH"] != "" && !g.isScratch(".") {
-			g.addAncestorPush(false)
+			g.addAncestorPush(false, false)
 		}
 	case strings.HasPrefix(name, "remote-"): // these fetch too
 		if parent := pushingAncestor(g.call); program.InList(pushCommands, parent.name) {
-			g.report.Add(parent.pushes(false)...)
+			g.report.Add(parent.pushes(false, name == "remote-http" && g.transportIsGated())...)
 		}
 	case (name == "send-pack" || name == "http-push") && strings.HasPrefix(caller(g.call).gitName(), "remote-"):
-		g.addAncestorPush(false)
+		g.addAncestorPush(false, g.transportIsGated())
 	default:
 		return false
 	}
@@ -53,7 +53,7 @@ func (g *command) transport(name string) bool {
 }
 
 // addAncestorPush reports the push for which the transport process g was started.
-func (g *command) addAncestorPush(toScratch bool) {
+func (g *command) addAncestorPush(toScratch, gated bool) {
 	parent := pushingAncestor(g.call)
 	if parent.gitName() == "http-backend" { // a server: the push was judged at its client
 		return
@@ -62,7 +62,7 @@ func (g *command) addAncestorPush(toScratch bool) {
 	if parent.command != nil && parent.gitDir != "" {
 		from = program.Resolve(parent.call.Dir, parent.gitDir)
 	}
-	g.report.Add(parent.pushes(toScratch && g.isScratch(from))...)
+	g.report.Add(parent.pushes(toScratch && g.isScratch(from), gated)...)
 }
 
 // readSSH reports a push if a starting ssh process is git's transport for one.
@@ -77,7 +77,7 @@ func readSSH(c *program.Call, r *program.Report) {
 		return
 	}
 	if parent := pushingAncestor(c); receives || program.InList(pushCommands, parent.gitName()) {
-		r.Add(parent.pushes(false)...)
+		r.Add(parent.pushes(false, false)...)
 	}
 }
 
@@ -96,7 +96,7 @@ func pushingAncestor(c *program.Call) ancestor {
 }
 
 // pushes returns the facts of a's push, or a bare push if its arguments name no refs.
-func (a ancestor) pushes(scratch bool) []fact.Fact {
+func (a ancestor) pushes(scratch, gated bool) []fact.Fact {
 	if program.InList(pushCommands, a.name) {
 		a.push()
 	}
@@ -104,14 +104,14 @@ func (a ancestor) pushes(scratch bool) []fact.Fact {
 	if a.command != nil {
 		for _, f := range a.report.Facts {
 			if push, ok := f.(fact.Push); ok {
-				push.Scratch = scratch
+				push.Scratch, push.Gated = scratch, gated
 				f = push
 			}
 			facts = append(facts, f)
 		}
 	}
 	if len(facts) == 0 {
-		return []fact.Fact{fact.Push{Bare: true, Ref: fact.Ref{Scratch: scratch}}}
+		return []fact.Fact{fact.Push{Bare: true, Gated: gated, Ref: fact.Ref{Scratch: scratch}}}
 	}
 	return facts
 }

@@ -24,9 +24,14 @@ type Sandbox struct {
 	SpawnCheck bool
 	// GHGate is set when the gateway judges each request of gh on the wire.
 	GHGate bool
+	// GitGate lists the starts of the URLs whose pushes the gateway judges on the wire, or is [AnyRemote].
+	GitGate string
 	// Files is nil where the file system cannot be seen.
 	Files Files
 }
+
+// AnyRemote is the [Sandbox.GitGate] that stands for every URL.
+const AnyRemote = "*"
 
 // IsScratch reports whether the clean path p lies in the sandbox's own $TMPDIR.
 func (s *Sandbox) IsScratch(p Word) bool { return p.Within(s.TempDir) && !p.Within(s.Workspace) }
@@ -54,6 +59,8 @@ type Call struct {
 	Remote bool
 	// WorktreeAdded is set once an earlier command has reported [Report.AddsWorktree].
 	WorktreeAdded bool
+	// RemotesChanged is set once an earlier command has reported [Report.ChangesRemotes].
+	RemotesChanged bool
 	// GHConfigUnset is set once the script may have taken GH_CONFIG_DIR out of the environment.
 	GHConfigUnset bool
 	// Rearranged is set once an earlier command has reported [Report.Rearranges].
@@ -107,6 +114,8 @@ type Report struct {
 	// AddsWorktree is set if the command adds a work tree to a repository outside
 	// $TMPDIR. A later git command in $TMPDIR could then move that repository's branches.
 	AddsWorktree bool
+	// ChangesRemotes is set if the command can change where a later git push goes.
+	ChangesRemotes bool
 	// Rearranges is set if the command can put an existing file under another path, or change
 	// a repository's branches or HEAD. What [Files] says is then out of date for later commands.
 	Rearranges bool

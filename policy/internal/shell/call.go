@@ -79,6 +79,7 @@ func (r *reader) external(args []word) {
 	r.print(found.Output)
 	r.trackCopy(call)
 	r.worktreeAdded = r.worktreeAdded || found.AddsWorktree
+	r.remotesChanged = r.remotesChanged || found.ChangesRemotes
 	r.rearranged = r.rearranged || found.Rearranges
 	r.noteMade(found.Makes)
 	if call.WantOutput && args[0] == "echo" && slices.ContainsFunc(args, func(w word) bool { return w.Has(`\`) }) {
@@ -104,7 +105,7 @@ func (r *reader) newCall(args []word) *program.Call {
 	}
 	return &program.Call{
 		PrefixedNames: r.prefixedNames, Made: made, Rearranged: r.rearranged, GHConfigUnset: r.ghConfigUnset,
-		Written: written, WorktreeAdded: r.worktreeAdded, Dash: r.frame.dash,
+		Written: written, WorktreeAdded: r.worktreeAdded, RemotesChanged: r.remotesChanged, Dash: r.frame.dash,
 		Sandbox: r.sandbox, Args: args, Dir: r.state.dir, Env: r.state.env, Stdin: r.frame.stdin, Pipes: r.pipes,
 		Parent: r.frame.parent, Remote: r.frame.remote, WantOutput: r.frame.out != nil,
 	}

@@ -45,6 +45,7 @@ type reader struct {
 	pipes           map[word]word
 	files           map[word]*capture
 	worktreeAdded   bool // a command has reported AddsWorktree
+	remotesChanged  bool // a command has reported ChangesRemotes
 	ghConfigUnset   bool // a builtin has named GH_CONFIG_DIR
 	rearranged      bool // a command has reported Rearranges
 	madeDirs        int  // how many directories noteMade has recorded

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
 	"github.com/sandgate/sandgate/gateway/egress/internal/lfs"
+	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
@@ -56,6 +57,8 @@ type exchange struct {
 	listed bool // whether forge lists the repository, so that its token is sent
 	// op is what a Git LFS request does, for the record.
 	op string
+	// own are the updates of a push that are to the sandbox's own branches. checkPush sets it.
+	own []branches.Update
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -91,6 +94,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // discover relays the forge's list of refs or capabilities.
 func (x *exchange) discover() {
+	x.settlePending() // If a push landed unseen, git will find nothing left to push.
 	header := http.Header{}
 	if x.service == uploadPack {
 		header = x.headers("Git-Protocol")

@@ -66,7 +66,7 @@ func (x *exchange) decodedBody() (io.Reader, int64, error) {
 // checkPush returns why a push is refused, or nil. The policy is asked before the gate's
 // own checks, so that the rule id is the same as when a script with this push is denied.
 func (x *exchange) checkPush(c *commands) *fault.Error {
-	remote, err := x.readRemoteRefs(c.updates)
+	remote, own, err := x.inspectRemote(c.updates)
 	if err != nil {
 		return x.refuse(ruleDefaultBranch, "The default branch of %s cannot be told, so no push is safe: %s.", x.repository, x.reportUpstreamError(err).Message)
 	}
@@ -76,6 +76,10 @@ func (x *exchange) checkPush(c *commands) *fault.Error {
 			"Ask the operator to push the default branch first.", x.repository)
 	}
 	push := policy.Push{Repository: x.repository, DefaultBranch: branch, Updates: slices.Concat(c.updates, remote.indirect), Options: c.options}
+	x.own = own
+	for _, u := range own {
+		push.Owned = append(push.Owned, branchPrefix+u.Name)
+	}
 	if err := x.guard.Push(push); err != nil {
 		return fault.From(err)
 	}
@@ -118,6 +122,18 @@ func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
 	if length >= 0 {
 		length += int64(len(head)) - c.size
 	}
+	end, err := x.beginPush(x.own)
+	if err != nil {
+		x.report(forge.Event{Reason: err.Error()})
+		x.reject(c, fault.From(err))
+		return
+	}
+	// Git waits for the end of the response, so the table is up to date by the time that it exits.
+	var accepted map[string]bool
+	defer func() {
+		end(accepted)
+		x.settlePending()
+	}()
 	response, err := x.send(x.r.Context(), receivePack, http.Header{}, io.MultiReader(bytes.NewReader(head), pack), length)
 	if err != nil {
 		failure := x.reportUpstreamError(err)
@@ -127,6 +143,6 @@ func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
 		x.reject(c, failure)
 		return
 	}
-	x.relay(response)
+	x.relayReading(response, func(reply io.Reader) { accepted = readReport(c, reply) })
 	x.report(forge.Event{Status: response.StatusCode})
 }

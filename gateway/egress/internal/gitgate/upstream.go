@@ -97,16 +97,34 @@ func (x *exchange) headers(names ...string) http.Header {
 }
 
 // relay streams a response to git unbuffered, so that progress and keep-alives arrive at once.
-func (x *exchange) relay(response *http.Response) {
+func (x *exchange) relay(response *http.Response) { x.relayReading(response, func(io.Reader) {}) }
+
+// relayReading is relay, and also lets read see as much of the response as it wants.
+func (x *exchange) relayReading(response *http.Response, read func(io.Reader)) {
 	defer response.Body.Close()
 	x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	x.w.Header().Set("Cache-Control", "no-cache")
 	x.w.WriteHeader(response.StatusCode)
-	if _, err := io.Copy(flusher{x.w}, response.Body); err != nil {
+	body := &stickyReader{from: io.TeeReader(response.Body, flusher{x.w})}
+	read(body)
+	if _, err := io.Copy(io.Discard, body); err != nil {
 		x.report(forge.Event{Status: response.StatusCode, Reason: "the answer was cut short: " + err.Error()})
 		// Abort the connection, or a truncated response would look complete.
 		panic(http.ErrAbortHandler)
 	}
+}
+
+// A stickyReader repeats its first error, so that a later reader of the same stream meets it too.
+type stickyReader struct {
+	from io.Reader
+	err  error
+}
+
+func (r *stickyReader) Read(p []byte) (n int, _ error) {
+	if r.err == nil {
+		n, r.err = r.from.Read(p)
+	}
+	return n, r.err
 }
 
 type flusher struct{ w http.ResponseWriter }
