@@ -114,6 +114,7 @@ func TestOperatorHandsOverABranch(t *testing.T) {
 	contains(t, "stderr", branch("grant", g.name, "other/app", "theirs").stderr, "repositories")
 	g.gateway.request(t, "agent", "PUT", g.route("branches?repository=acme/app&name=theirs"), nil).refused(t, http.StatusForbidden, "operator")
 
+	contains(t, "the verdict", g.gateway.cli(t, "check", "-c", "git push -u origin HEAD && gh pr merge"), "ALLOW")
 	equal(t, "the outcome", branch("grant", g.name, gatedApp, "theirs"), outcome{stdout: "box owns theirs in acme/app\n"})
 	contains(t, "the list", branch("list", g.name).stdout, "theirs", "operator")
 	g.gateway.stop(t, syscall.SIGTERM)

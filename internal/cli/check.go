@@ -100,9 +100,10 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 		return c, usagef("--cwd %q is not an absolute path", dir)
 	}
 	settings := config.Policy{Locked: []string{"merge-locked"}, Unlocked: []string{"merge-unlocked"}}
+	hasForge := true // unless a configuration shows otherwise
 	if f.configFile != "" {
 		var err error
-		if settings, err = configuredPolicy(f.configFile, &c.scope); err != nil {
+		if settings, hasForge, err = configuredPolicy(f.configFile, &c.scope); err != nil {
 			return c, err
 		}
 	}
@@ -112,8 +113,8 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	if f.policies != nil {
 		settings.Locked, settings.Unlocked = f.policies, f.policies
 	}
-	if f.configFile == "" && slices.Contains(f.policies, "pull-request") {
-		supposeGate(&c.scope) // That policy is for a sandbox with a forge.
+	if hasForge && slices.Contains(slices.Concat(settings.Locked, settings.Unlocked), "pull-request") {
+		c.scope.GHGate, c.scope.GitGate = true, policy.AnyRemote
 	}
 	for _, entry := range f.protected {
 		if err := config.CheckProtectedBranch(entry); err != nil {
@@ -145,34 +146,28 @@ func (f *checkFlags) checker(stderr io.Writer) (checker, error) {
 	return c, nil
 }
 
-// supposeGate has commands judged as if git and gh sent everything through the gateway.
-func supposeGate(scope *policy.Scope) { scope.GHGate, scope.GitGate = true, policy.AnyRemote }
-
 // configuredPolicy returns the policy of scope.Sandbox, or of the file's only sandbox.
 // It fills in the scope's sandbox and workspace from the file.
-func configuredPolicy(file string, scope *policy.Scope) (config.Policy, error) {
+func configuredPolicy(file string, scope *policy.Scope) (_ config.Policy, hasForge bool, _ error) {
 	cfg, err := config.Load(file)
 	if err != nil {
-		return config.Policy{}, err
+		return config.Policy{}, false, err
 	}
 	if scope.Client != "" && !slices.ContainsFunc(cfg.Clients, func(c config.Client) bool { return c.Name == scope.Client }) {
-		return config.Policy{}, fmt.Errorf("--client: %s has no client %q", file, scope.Client)
+		return config.Policy{}, false, fmt.Errorf("--client: %s has no client %q", file, scope.Client)
 	}
 	var names []string
 	for _, s := range cfg.Sandboxes {
 		if s.Name == scope.Sandbox || scope.Sandbox == "" && len(cfg.Sandboxes) == 1 {
 			scope.Sandbox, scope.Workspace = s.Name, cmp.Or(scope.Workspace, s.WorkingDir)
-			if slices.ContainsFunc(cfg.Forges, func(f config.Forge) bool { return f.Serves(s.Name) }) {
-				supposeGate(scope)
-			}
-			return s.Policy, nil
+			return s.Policy, slices.ContainsFunc(cfg.Forges, func(f config.Forge) bool { return f.Serves(s.Name) }), nil
 		}
 		names = append(names, s.Name)
 	}
 	if len(names) == 0 {
-		return cfg.Policy, nil
+		return cfg.Policy, len(cfg.Forges) > 0, nil
 	}
-	return config.Policy{}, usagef("give --sandbox one of the sandboxes in %s: %s", file, strings.Join(names, ", "))
+	return config.Policy{}, false, usagef("give --sandbox one of the sandboxes in %s: %s", file, strings.Join(names, ", "))
 }
 
 // evaluate returns the verdict on text and, with --explain, on each of its commands.

@@ -105,9 +105,9 @@ func (x *exchange) relayReading(response *http.Response, read func(io.Reader)) {
 	x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	x.w.Header().Set("Cache-Control", "no-cache")
 	x.w.WriteHeader(response.StatusCode)
-	body := &stickyReader{from: io.TeeReader(response.Body, flusher{x.w})}
-	read(body)
-	if _, err := io.Copy(io.Discard, body); err != nil {
+	body := &stickyReader{from: response.Body}
+	read(io.TeeReader(body, flusher{x.w}))
+	if _, err := io.Copy(flusher{x.w}, body); err != nil {
 		x.report(forge.Event{Status: response.StatusCode, Reason: "the answer was cut short: " + err.Error()})
 		// Abort the connection, or a truncated response would look complete.
 		panic(http.ErrAbortHandler)
