@@ -118,18 +118,18 @@ func TestGiteaChangesDuringAMerge(t *testing.T) {
 	p := newGiteaPR(t)
 	p.turnGreen()
 	p.intercept.Store(new(interceptor(func(w http.ResponseWriter, r *http.Request, gitea http.Handler) {
-		defer gitea.ServeHTTP(w, r)
 		if !isMergeCall(r) {
+			gitea.ServeHTTP(w, r)
 			return
 		}
 		p.commit(`"branch": "topic"`, newFile("unreviewed.txt"))
 		// Once Gitea has taken the push in, only the named commit stands in the way.
-		for ready := false; !ready; time.Sleep(100 * time.Millisecond) {
-			s := p.status()
-			ready = !slices.ContainsFunc(s.Gates, func(g wire.MergeGate) bool {
-				return (g.Name == gateConflicts || g.Name == gatePaths) && g.State != wire.GatePassed
-			})
+		body, _ := io.ReadAll(r.Body)
+		status := http.StatusMethodNotAllowed
+		for ; status == http.StatusMethodNotAllowed; time.Sleep(100 * time.Millisecond) {
+			status, _ = p.gateway.Try(t, "POST /repos/"+p.name+"/pulls/1/merge", string(body))
 		}
+		w.WriteHeader(status)
 	})))
 	p.refuses("the forge answered 409")
 	p.intercept.Store(nil)
@@ -200,9 +200,13 @@ func TestGiteaFailingAtEachStep(t *testing.T) {
 		t.Fatal("it was merged")
 	}
 
-	// The forge merges, and its answer is lost.
+	// The forge is busy at first. Then it merges, and its answer is lost.
+	var wasBusy atomic.Bool
 	p.intercept.Store(new(interceptor(func(w http.ResponseWriter, r *http.Request, gitea http.Handler) {
-		if isMergeCall(r) {
+		if isMergeCall(r) && !wasBusy.Swap(true) {
+			http.Error(w, `{"message": "Please try again later"}`, http.StatusMethodNotAllowed)
+			return
+		} else if isMergeCall(r) {
 			gitea.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}

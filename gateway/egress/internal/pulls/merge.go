@@ -75,7 +75,7 @@ func (r *repository) merge(ctx context.Context, request MergeRequest) (wire.Pull
 		return wire.PullMerged{}, err
 	}
 	// The outcome must reach the record even if the sandbox hangs up.
-	return a.send(context.WithoutCancel(ctx))
+	return a.send(context.WithoutCancel(ctx), conflictPolls)
 }
 
 func failed(gate, format string, args ...any) []wire.MergeGate {
@@ -145,7 +145,7 @@ func (a *attempt) askOperator(ctx context.Context) (err error) {
 
 // send asks the forge to merge. The forge holds the merge to the head, but takes no
 // base to hold it to, so the pull request is read once more at the last moment.
-func (a *attempt) send(ctx context.Context) (wire.PullMerged, error) {
+func (a *attempt) send(ctx context.Context, retries int) (wire.PullMerged, error) {
 	pr := a.facts.pr
 	now, err := a.client.Get(ctx, a.Number)
 	if err != nil {
@@ -156,6 +156,11 @@ func (a *attempt) send(ctx context.Context) (wire.PullMerged, error) {
 	}
 	commit, err := a.client.Merge(ctx, pr, a.evidence.Method)
 	if answer, ok := errors.AsType[*statusError](err); ok && answer.status < http.StatusInternalServerError {
+		// Gitea says this while it looks for conflicts, which it can begin at any moment.
+		if retries > 0 && answer.status == http.StatusMethodNotAllowed && strings.Contains(answer.message, "try again later") {
+			time.Sleep(conflictPollInterval)
+			return a.send(ctx, retries-1)
+		}
 		return wire.PullMerged{}, a.refuse(audit.MergeFailed, failed(gateForge, "%v", err))
 	}
 	if err != nil {
