@@ -54,12 +54,20 @@ type ways struct {
 // serveWays serves s alone, with every door open.
 func serveWays(t testing.TB, s *sandbox, settings ...string) ways {
 	t.Helper()
+	s.settings = append(s.settings, settings...)
+	return serveWaysWith(t, s, setup{})
+}
+
+// serveWaysWith is serveWays with the settings and the environment of more.
+func serveWaysWith(t testing.TB, s *sandbox, more setup) ways {
+	t.Helper()
 	rig.Need(t, rig.OpenSSH, rig.Program("docker", "docker.io"))
 	key, socket := rig.NewKey(t), filepath.Join(rig.Dir(t), "agent.sock")
 	public, err := os.ReadFile(key + ".pub")
 	noError(t, err)
-	s.settings = append(s.settings, settings...)
 	g := serve(t, setup{
+		settings:  more.settings,
+		env:       more.env,
 		sandboxes: []*sandbox{s},
 		listen:    []string{"ssh: 127.0.0.1:0"},
 		agent:     []string{fmt.Sprintf("ssh_keys: [%q]", bytes.TrimSpace(public)), fmt.Sprintf("docker_socket: %q", socket)},

@@ -78,6 +78,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Sessio
 	}
 	s.env.set(s.setup.Env...)
 	s.env["PATH"] = strings.Join(slices.Concat(s.setup.Path, filepath.SplitList(s.env["PATH"])), ":")
+	s.addPRCommand()
 	s.addCertificates()
 	s.configureRuntimes()
 	s.info.Home = s.env["HOME"]

@@ -48,6 +48,7 @@ func (s *sandbox) restoreDir() {
 	_ = os.Mkdir(s.fallbackHome(), 0o700)
 	_ = s.writeGitConfig()
 	_ = s.writeGHConfig()
+	_ = s.linkPRCommand()
 	for _, variable := range s.setup.Certificates.Variables {
 		_, _ = s.writeCertificates(variable)
 	}

@@ -33,6 +33,7 @@ const (
 	lingerTimeout = time.Second
 	// maxSocketPath is the shortest limit among the platforms.
 	maxSocketPath = 103
+	socketName    = "api.sock"
 )
 
 const proxyAuthRequired = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"sandgate\"\r\n" +
@@ -76,8 +77,7 @@ func (t *tunnel) listenIn(dir string) (string, error) {
 	if t.socket != nil {
 		_ = t.socket.Close()
 	}
-	const name = "api.sock"
-	path := filepath.Join(dir, name)
+	path := filepath.Join(dir, socketName)
 	_ = os.Remove(path)
 	var dirFile *os.File
 	if len(path) > maxSocketPath && runtime.GOOS == "linux" {
@@ -85,7 +85,7 @@ func (t *tunnel) listenIn(dir string) (string, error) {
 		if dirFile, err = os.Open(dir); err != nil {
 			return "", err
 		}
-		path = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), dirFile.Fd(), name)
+		path = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), dirFile.Fd(), socketName)
 	}
 	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	if err != nil {

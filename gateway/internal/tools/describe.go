@@ -3,10 +3,12 @@ package tools
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
+	"github.com/sandgate/sandgate/internal/config"
 )
 
 // where tells a model which machine a tool works on.
@@ -94,11 +96,23 @@ func describeNetwork(s *sandbox.Sandbox) (text string) {
 		}
 	}
 	if len(repositories) > 0 {
-		text += "git and gh reach these repositories through the gateway, with no login or token: " + strings.Join(repositories, ", ") + ".\n"
+		text += "git and gh reach these repositories through the gateway, with no login or token: " + strings.Join(repositories, ", ") + ".\n" + describePullRequests(s.Spec().Forges)
 	}
 	if allowed := s.Spec().AllowHosts; len(allowed) > 0 {
 		text += "The proxy variables are set, and the proxy reaches only these hosts and package registries: " + strings.Join(allowed, ", ") +
 			". For any other it answers 403, until the operator adds it to allow_hosts.\n"
 	}
 	return text
+}
+
+// describePullRequests tells a model about sandgate-pr, in whole lines.
+func describePullRequests(forges []config.Forge) string {
+	if !slices.ContainsFunc(forges, func(f config.Forge) bool { return f.Kind != config.GitLab }) {
+		return "sandgate-pr and merging are not supported on GitLab: open a merge request with `git push -o merge_request.create`.\n"
+	}
+	const text = "For a branch that you have pushed, `sandgate-pr create --title T --body B` opens a pull request, and `sandgate-pr status` shows its checks and review comments. "
+	if !slices.ContainsFunc(forges, func(f config.Forge) bool { return f.Merge != nil }) {
+		return text + "A person merges it.\n"
+	}
+	return text + "Add `--wait 10m`, with a longer timeout or in the background, to wait for them. `sandgate-pr merge` merges once they pass, and otherwise says what is missing.\n"
 }
