@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -63,12 +64,13 @@ func TestAgentGoesFromBranchToMain(t *testing.T) {
 	t.Parallel()
 	s, p := onDocker(t), newProject(t)
 	agent := serveWaysWith(t, s, p.setup).dockerDoor.sdk(t)
+	equal(t, "the container's routes", s.sh(t, "tail -n +2 /proc/net/route"), "")
 	const awaitReview, awaitApproval = "sandgate-pr status --wait 100s", "sandgate-pr status --wait 110s"
 	turns := []struct {
 		command string
 		sees    []string
 	}{
-		{"ls /sys/class/net | sed 's/.*/<&>/' | tr -d '\\n'; git clone " + p.url + ".git .", []string{"<lo>", "Cloning"}},
+		{"git clone " + p.url + ".git .", []string{"Cloning"}},
 		{`git switch -c add && echo 'echo $(($1 - $2))' >add.sh && git add . && git commit -m 'Add a sum'`, []string{"1 file changed"}},
 		{"git push -u origin HEAD", []string{"[new branch]"}},
 		{"sandgate-pr create --title 'Add a sum'", []string{p.url + "/pulls/1"}},
@@ -172,19 +174,19 @@ func TestPRCommandIsOnThePath(t *testing.T) {
 	}
 	readOnly := func(t testing.TB) *sandbox {
 		dir := rig.Dir(t)
-		build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(dir, "sandgate-runner"), "../cmd/sandgate-runner")
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "sandgate-runner"), "../cmd/sandgate-runner")
 		build.Env = append(build.Environ(), "CGO_ENABLED=0")
 		equal(t, "the build", finish(t, build), outcome{})
 		return inContainer(t, rig.Busybox, "--read-only", "--user", "1000", "--tmpfs", "/tmp:noexec", "-v", dir+"/sandgate-runner:/opt/sandgate-runner:ro")
 	}
 	loginResetsPath := func(t testing.TB) *sandbox {
 		s := onSSH(t)
-		writeFile(t, s.sshd.User.Home+"/.profile", "export PATH=/usr/bin:/bin\n")
+		writeFile(t, s.sshd.User.Home+"/.profile", "export PATH=/usr/bin:/bin PROFILE=read\n")
 		return s
 	}
 	for name, k := range map[string]kind{
 		"busybox": onBusybox, "local": with(onLocal, "env: [PATH=/usr/bin:/bin]"), "login": loginResetsPath,
-		"runner_path": with(readOnly, "runner_path: /opt/sandgate-runner"), "writable": with(onSSH, "writable: [/var/tmp]"),
+		"runner_path": with(readOnly, "runner_path: /opt/sandgate-runner"), "writable": with(loginResetsPath, "writable: [/var/tmp]"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -197,8 +199,11 @@ func TestPRCommandIsOnThePath(t *testing.T) {
 				contains(t, "the answer at "+door.name, door.run(t, doorCall{script: strings.Join(argv, " ")}), answer)
 			}
 			contains(t, "the answer with no shell", finish(t, w.dockerDoor.command(t, "docker", append([]string{"exec", s.name}, argv...)...)).stderr, answer)
-			s.sh(t, `rm -r "${TMPDIR%/tmp}"`)
-			contains(t, "the answer after a clean-up", s.bash(t, strings.Join(argv, " ")).Error, answer)
+			if s.sshd != nil {
+				equal(t, "the profile's variable", s.sh(t, "echo $PROFILE"), "read\n")
+				noError(t, os.RemoveAll(filepath.Dir(s.sh(t, `printf %s "${SANDGATE_PR_SOCKET:?}"`))))
+				contains(t, "the answer after a cleaner has emptied /tmp", s.bash(t, strings.Join(argv, " ")).Error, answer)
+			}
 		})
 	}
 }

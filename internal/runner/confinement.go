@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/confine"
+	"github.com/sandgate/sandgate/internal/runner/proc"
 )
 
 // cacheVariables maps the variables that move a cache to its usual place in the home directory.
@@ -14,7 +15,7 @@ var cacheVariables = map[string]string{"XDG_CACHE_HOME": ".cache", "npm_config_c
 
 // confineWrites records how the runner is isolated. If the writable setting is used, it also has the
 // kernel restrict where the worker and its commands may write.
-func (s *sandbox) confineWrites() error {
+func (s *sandbox) confineWrites(children *proc.Children) error {
 	report := confine.TakeReport()
 	s.info.Isolation = report.Kind
 	s.info.Warnings = append(s.info.Warnings, report.Gaps...)
@@ -30,6 +31,7 @@ func (s *sandbox) confineWrites() error {
 			s.warn("%s", gap)
 		}
 	}
+	children.UseOneThread()
 	s.info.WriteConfinement = true
 	return nil
 }

@@ -23,10 +23,6 @@ func (s *sandbox) addLoginEnvironment(children *proc.Children) error {
 	if !ok {
 		return nil
 	}
-	self, err := selfPath()
-	if err != nil {
-		return err
-	}
 	saved := filepath.Join(s.dir, s.markerPrefix+"env")
 	defer os.Remove(saved)
 	stdin, feed, err := os.Pipe()
@@ -34,7 +30,7 @@ func (s *sandbox) addLoginEnvironment(children *proc.Children) error {
 		return err
 	}
 	defer stdin.Close()
-	_, err = fmt.Fprintf(feed, "exec %s --save-env %s\n", quote(self), quote(saved))
+	_, err = fmt.Fprintf(feed, "exec %s --save-env %s\n", quote(s.self), quote(saved))
 	if err = errors.Join(err, feed.Close()); err != nil {
 		return err
 	}

@@ -44,14 +44,6 @@ func Main(args []string) error {
 	return errors.New("this program is started by sandgate serve, and takes no arguments")
 }
 
-// selfPath returns a path at which this process and its children can start this program.
-func selfPath() (string, error) {
-	if runtime.GOOS == "linux" {
-		return fmt.Sprintf("/proc/%d/exe", os.Getpid()), nil
-	}
-	return os.Executable()
-}
-
 func runSupervisor(uploaded bool) error {
 	if file, err := os.Executable(); uploaded && err == nil {
 		remove := func() {
@@ -67,7 +59,8 @@ func runSupervisor(uploaded bool) error {
 	if confine.Requested() {
 		return confine.Isolate()
 	}
-	self, err := selfPath()
+	children := proc.NewChildren()
+	self, err := children.SelfPath()
 	if err != nil {
 		return err
 	}
@@ -78,7 +71,7 @@ func runSupervisor(uploaded bool) error {
 	syscall.CloseOnExec(ends[0])
 	syscall.CloseOnExec(ends[1])
 	stop := stopSignals()
-	worker, exit, err := proc.NewChildren().Start(self, []string{programName, "--worker"}, &syscall.ProcAttr{
+	worker, exit, err := children.Start(self, []string{programName, "--worker"}, &syscall.ProcAttr{
 		Dir: "/", Env: os.Environ(), Files: []uintptr{0, 1, 2, uintptr(ends[1])},
 	})
 	if err != nil {

@@ -28,14 +28,10 @@ func (s *sandbox) linkPRCommand() error {
 	if len(s.forges) == 0 {
 		return nil
 	}
-	self, err := selfPath()
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(s.binDir(), 0o700); err != nil {
 		return err
 	}
 	link := filepath.Join(s.binDir(), prtool.Name)
 	_ = os.Remove(link) // An earlier runner may have left one.
-	return os.Symlink(self, link)
+	return os.Symlink(s.self, link)
 }

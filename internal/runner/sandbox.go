@@ -31,6 +31,8 @@ type sandbox struct {
 	// dir holds TMPDIR and the runner's own files. It is empty if no directory is writable.
 	dir string
 	env environment
+	// self is a path at which commands can start this program.
+	self string
 	// shell is the path of the program that runs scripts, and shellArgs its argv before -c.
 	shell     string
 	shellArgs []string
@@ -66,7 +68,11 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Sessio
 		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
 		s.removeEarlierHomes()
 	}
-	if err := s.confineWrites(); err != nil {
+	err := s.confineWrites(children)
+	if err == nil {
+		s.self, err = children.SelfPath()
+	}
+	if err != nil {
 		s.removeDir(true)
 		return nil, err
 	}

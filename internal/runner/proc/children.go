@@ -3,7 +3,11 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
+	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -14,6 +18,9 @@ type Children struct {
 	// starting is read-locked from a fork until its pid is in exits.
 	starting sync.RWMutex
 	started  chan struct{}
+	// forks is nil, and thread is empty, until UseOneThread.
+	forks  chan func()
+	thread string
 
 	mu    sync.Mutex
 	exits map[int]chan int // guarded by mu
@@ -28,12 +35,45 @@ func NewChildren() *Children {
 	return c
 }
 
+// UseOneThread has one thread start all children from now on. Call it after Landlock has restricted
+// the process, and before any Start. Older kernels give each thread a Landlock domain of its own, and
+// a child may then follow the links in /proc only of the thread that started it.
+func (c *Children) UseOneThread() {
+	c.forks = make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for fork := range c.forks {
+			fork()
+		}
+	}()
+	c.onThread(func() { c.thread, _ = os.Readlink("/proc/thread-self") })
+}
+
+func (c *Children) onThread(f func()) {
+	if c.forks == nil {
+		f()
+		return
+	}
+	done := make(chan struct{})
+	c.forks <- func() { f(); close(done) }
+	<-done
+}
+
+// SelfPath returns a path at which this process and its children can start this program.
+func (c *Children) SelfPath() (string, error) {
+	if runtime.GOOS != "linux" {
+		return os.Executable()
+	}
+	return "/proc/" + cmp.Or(c.thread, strconv.Itoa(os.Getpid())) + "/exe", nil
+}
+
 // Start runs the program at path. exit gets its exit code, which is 128+n
 // after signal n.
 func (c *Children) Start(path string, argv []string, attr *syscall.ProcAttr) (pid int, exit <-chan int, err error) {
 	c.starting.RLock()
 	defer c.starting.RUnlock()
-	if pid, err = syscall.ForkExec(path, argv, attr); err != nil {
+	c.onThread(func() { pid, err = syscall.ForkExec(path, argv, attr) })
+	if err != nil {
 		return 0, nil, err
 	}
 	code := make(chan int, 1)
