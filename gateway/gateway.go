@@ -20,6 +20,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/gate"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
+	"github.com/sandgate/sandgate/gateway/internal/notify"
 	"github.com/sandgate/sandgate/gateway/internal/registry"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
@@ -45,6 +46,7 @@ type Gateway struct {
 	clients   atomic.Pointer[clients.Directory]
 	sandboxes *registry.Registry
 	approvals *approvals.Store
+	notifier  *notify.Notifier
 	calls     call.Services
 }
 
@@ -65,19 +67,21 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	g.approvals = approvals.New(approvals.Config{
 		Dir: dir, Clock: clock, Log: masker.Logger(log), Metrics: m, Limits: g.Limits, Sandbox: g.sandboxForApprovals, SyncRecord: g.record.Sync,
 	})
+	g.notifier = &notify.Notifier{Events: g.events, Log: masker.Logger(log), Metrics: m, Approval: g.approvals.Get, Secrets: &g.tokens.Set}
 	g.sandboxes = registry.New(&sandbox.Services{
 		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),
 		Approvals: g.approvals,
 		NewGuard:  func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
 	})
-	useClients, err := g.loadClients(cfg)
+	use, err := g.prepare(cfg)
 	if err == nil {
 		err = g.sandboxes.Open(cfg, func() {
-			useClients()
+			use()
 			g.calls.Recorder.Note(audit.Entry{Event: audit.Gateway, Op: "start"}) // An operator must be able to lock with a full disk.
 		})
 	}
 	if err != nil {
+		g.notifier.Close()
 		g.events.Close()
 		return nil, errors.Join(err, g.record.Close())
 	}
@@ -85,10 +89,15 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	return g, nil
 }
 
-// loadClients reads the clients of cfg, and returns the function that puts them in force.
-func (g *Gateway) loadClients(cfg *config.Config) (use func(), err error) {
+// prepare reads the clients and the receivers of cfg, and returns the function that puts them in force.
+func (g *Gateway) prepare(cfg *config.Config) (use func(), err error) {
+	useReceivers, err := g.notifier.Prepare(cfg.Notify)
+	if err != nil {
+		return nil, err
+	}
 	directory, err := clients.Load(cfg, g.dir, &g.tokens)
 	return func() {
+		useReceivers()
 		g.tokens.Watch(cfg.Forges)
 		g.calls.Limiter.Apply(cfg)
 		g.clients.Store(directory)
@@ -122,6 +131,7 @@ func (g *Gateway) Ready() error { return g.calls.Limiter.Ready() }
 func (g *Gateway) Close() error {
 	g.approvals.Close()
 	err := g.sandboxes.Close()
+	g.notifier.Close()
 	g.calls.Recorder.Flush()
 	g.calls.Recorder.Note(audit.Entry{Event: audit.Gateway, Op: "stop"})
 	g.events.Close()

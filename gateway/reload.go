@@ -57,13 +57,13 @@ func (g *Gateway) reload(load func() (*config.Config, error)) (report ReloadRepo
 	for _, s := range g.sandboxes.All() {
 		specs[s] = s.Spec()
 	}
-	var useClients func()
+	var use func()
 	cfg, err := load()
 	if err == nil {
-		useClients, err = g.loadClients(cfg)
+		use, err = g.prepare(cfg)
 	}
 	if err == nil {
-		err = g.sandboxes.Reload(cfg, useClients)
+		err = g.sandboxes.Reload(cfg, use)
 	}
 	if err != nil {
 		g.calls.Metrics.Reloads.WithLabelValues(string(fault.BadInput)).Inc()

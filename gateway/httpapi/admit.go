@@ -53,16 +53,20 @@ func (d *door) withSandbox(next sandboxHandler) handler {
 	return d.withCaller(gateway.DoorHTTP, next.forCaller)
 }
 
-// withSandboxForLock is withSandbox, but exempts an operator from the limits and
-// from the refusal of calls at shutdown, so that a sandbox can always be locked.
 func (d *door) withSandboxForLock(next sandboxHandler) handler {
+	return d.withUrgentCaller(next.forCaller)
+}
+
+// withUrgentCaller is withCaller, but exempts an operator from the limits and from the refusal
+// of calls at shutdown, so that a sandbox can always be locked and a request answered.
+func (d *door) withUrgentCaller(next callerHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if caller, err := d.authenticate(r, gateway.DoorHTTP); err != nil {
 			return err
 		} else if caller.IsOperator() {
-			return next.forCaller(w, r, caller)
+			return next(w, r, caller)
 		}
-		return d.withSandbox(next)(w, r)
+		return d.withCaller(gateway.DoorHTTP, next)(w, r)
 	}
 }
 

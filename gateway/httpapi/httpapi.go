@@ -67,6 +67,9 @@ func (d *door) routes() []route {
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(revokeBranch)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(getLock)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(putLock)},
+		{http.MethodGet, "/v1/approvals", d.withUrgentCaller(listApprovals)},
+		{http.MethodGet, "/v1/approvals/{id}", d.withUrgentCaller(getApproval)},
+		{http.MethodPost, "/v1/approvals/{id}", d.withUrgentCaller(answerApproval)},
 		{http.MethodPost, "/mcp", d.withCaller(gateway.DoorMCP, d.serveMCP)},
 		{http.MethodPost, "/mcp/{sandbox}", d.withCaller(gateway.DoorMCP, d.serveMCP)},
 	}

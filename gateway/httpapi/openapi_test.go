@@ -131,7 +131,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 		if r.status != status {
 			t.Fatalf("%s: %d %.300s, want %d", what, r.status, r.body, status)
 		}
-		path, _, _ := strings.Cut(strings.NewReplacer("/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
+		path, _, _ := strings.Cut(strings.NewReplacer("/a1", "/{id}", "/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
 		operation := doc.Paths.Value(path).GetOperation(method)
 		response := operation.Responses.Status(status)
 		if response == nil {
@@ -196,6 +196,19 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(400, "operator", "GET", "/v1/doctor?sandbox=", "")
 	try(404, "operator", "GET", "/v1/doctor?sandbox=none", "")
 	try(200, "operator", "PUT", box+"/lock", `{"state":"unlocked","for":"5m","reason":"release"}`)
+
+	g.RestartWithRequest("a1", "git push")
+	try(200, "agent", "GET", "/v1/approvals?state=pending", "")
+	try(400, "agent", "GET", "/v1/approvals?state=open", "")
+	try(200, "agent", "GET", "/v1/approvals/a1", "")
+	try(404, "neighbour", "GET", "/v1/approvals/a1", "")
+	if list := try(200, "neighbour", "GET", "/v1/approvals", ""); !strings.Contains(list, `"approvals":[]`) {
+		t.Errorf("another client sees %s", list)
+	}
+	try(403, "agent", "POST", "/v1/approvals/a1", `{"decision":"approve"}`)
+	try(400, "operator", "POST", "/v1/approvals/a1", `{}`)
+	try(200, "operator", "POST", "/v1/approvals/a1", `{"decision":"deny","reason":"not yet"}`)
+	try(409, "operator", "POST", "/v1/approvals/a1", `{"decision":"approve"}`)
 
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {

@@ -15,6 +15,7 @@ import (
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/client"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/escape"
 )
 
 type auditOptions struct {
@@ -129,7 +130,7 @@ func (o auditOptions) printReport(ctx context.Context, dir string, w io.Writer) 
 		if err != nil {
 			return err
 		}
-		text = escapeJSON(data)
+		text = escape.JSON(data)
 	}
 	if _, err := fmt.Fprintln(w, text); err != nil || report.OK {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/escape"
 )
 
 // openCalls holds, by id, the calls whose results have yet to be read.
@@ -60,7 +61,7 @@ func failed(e audit.Entry) bool {
 func summarize(e audit.Entry, columns int) string {
 	who := cmp.Or(strings.Trim(e.Client+"@"+e.Sandbox, "@"), "-")
 	line := fmt.Sprintf("%s %-12s %-9s %5s %s", e.Time.UTC().Format("Jan _2 15:04:05"), quoteIfNeeded(who), outcomeOf(e), shortDuration(e), actionOf(e))
-	return fitToWidth(escapeText(line), columns)
+	return fitToWidth(escape.Text(line), columns)
 }
 
 func outcomeOf(e audit.Entry) string {
@@ -107,6 +108,9 @@ func actionOf(e audit.Entry) string {
 	}
 	if e.Event != audit.Call {
 		words = append(words, e.Event)
+	}
+	if e.Event == audit.Approval && e.Command != "" {
+		words = append(words, e.Op, e.Approval)
 	}
 	switch {
 	case e.Path != "" && e.Tool != "sandbox_bash":

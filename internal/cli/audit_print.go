@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/escape"
 )
 
 func (o auditOptions) matches(e audit.Entry) bool {
@@ -41,12 +42,12 @@ func (o auditOptions) printLines(cmd *cobra.Command, dir string) error {
 	visit := func(line audit.Line) (err error) {
 		switch {
 		case line.Err != nil:
-			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, escapeText(line.Err.Error()))
+			_, err = fmt.Fprintf(cmd.ErrOrStderr(), "sandgate: skipped %s:%d: %s\n", line.File, line.Number, escape.Text(line.Err.Error()))
 		case columns > 0 && !o.asJSON:
 			err = printShort(open.add(line.Entry))
 		case !wanted(line.Entry):
 		case o.asJSON:
-			err = out.println(escapeJSON(line.Text))
+			err = out.println(escape.JSON(line.Text))
 		default:
 			err = out.println(describeEntry(line.Entry))
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/escape"
 )
 
 // describeEntry gives one line. A value that is more than a plain word is
@@ -75,7 +76,7 @@ func describeEntry(e audit.Entry) string {
 }
 
 func quoteIfNeeded(text string) string {
-	if text != "" && !strings.ContainsAny(text, ` "=\`) && escapeText(text) == text {
+	if text != "" && !strings.ContainsAny(text, ` "=\`) && escape.Text(text) == text {
 		return text
 	}
 	return strconv.Quote(text)
@@ -84,15 +85,15 @@ func quoteIfNeeded(text string) string {
 func describeReport(r audit.Report) string {
 	var b strings.Builder
 	for _, note := range r.Notes {
-		b.WriteString("note: " + escapeText(note) + "\n")
+		b.WriteString("note: " + escape.Text(note) + "\n")
 	}
 	for _, problem := range r.Problems {
-		b.WriteString("problem: " + escapeText(problem) + "\n")
+		b.WriteString("problem: " + escape.Text(problem) + "\n")
 	}
 	verdict := "BROKEN"
 	if r.OK {
 		verdict = "OK"
 	}
-	fmt.Fprintf(&b, "%s: %d lines, seq %d to %d, last hash %s", verdict, r.Lines, r.First, r.Last, escapeText(cmp.Or(r.Hash, "none")))
+	fmt.Fprintf(&b, "%s: %d lines, seq %d to %d, last hash %s", verdict, r.Lines, r.First, r.Last, escape.Text(cmp.Or(r.Hash, "none")))
 	return b.String()
 }

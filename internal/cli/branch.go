@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/client"
+	"github.com/sandgate/sandgate/internal/escape"
 )
 
 func newBranchCommand() *cobra.Command {
@@ -51,7 +52,7 @@ func newBranchListCommand() *cobra.Command {
 				Branches []gateway.Branch `json:"branches"`
 			}{branches})
 			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), escapeJSON(data))
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), escape.JSON(data))
 			}
 			return err
 		},
@@ -65,7 +66,7 @@ func printBranches(w io.Writer, branches []gateway.Branch) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "FORGE\tREPOSITORY\tBRANCH\tLAST PUSHED\tGRANTED BY") // Flush reports a failure.
 	for _, b := range branches {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\n", b.Forge, b.Repository, escapeText(b.Name), cmp.Or(b.Head, "-"), cmp.Or(b.GrantedBy, "-"))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\n", b.Forge, b.Repository, escape.Text(b.Name), cmp.Or(b.Head, "-"), cmp.Or(b.GrantedBy, "-"))
 	}
 	return table.Flush()
 }
@@ -89,7 +90,7 @@ func branchChangeCommand(verb, short, outcome string, change func(*client.Client
 			if err := change(c, cmd.Context(), search.Sandbox, branch); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %s %s in %s\n", search.Sandbox, outcome, escapeText(branch.Name), branch.Repository)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %s %s in %s\n", search.Sandbox, outcome, escape.Text(branch.Name), branch.Repository)
 			return err
 		},
 	}

@@ -36,6 +36,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(newServeCommand(), newExecCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
 		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
+	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
 	root.AddCommand(newReloadCommand())
 	root.AddCommand(newBranchCommand())
 	root.PersistentPreRunE = refuseEmptyFlags

@@ -91,6 +91,16 @@ func (l *Log) After(ctx context.Context, seq uint64) ([]audit.Entry, error) {
 	}
 }
 
+// Span returns the least Seq that [Log.After] still takes, and that of the latest event.
+func (l *Log) Span() (least, latest uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n := len(l.latest); n > 0 {
+		latest = l.latest[n-1].Seq
+	}
+	return l.dropped, latest
+}
+
 // Close waits for the event that is being written, and ends every reader's wait.
 func (l *Log) Close() {
 	l.turn <- struct{}{}

@@ -3,6 +3,7 @@ package servetest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -117,6 +118,18 @@ func (g *Gateway) Token(client string) string {
 	token, err := state.ReadToken(g.StateDir, client)
 	must(g.t, err)
 	return token
+}
+
+// RestartWithRequest starts the gateway again with a pending request of the client agent, as an earlier run would have saved it.
+func (g *Gateway) RestartWithRequest(id, command string) {
+	g.t.Helper()
+	quoted, err := json.Marshal(command)
+	must(g.t, err)
+	now, dir := g.Clock.Now(), filepath.Join(g.StateDir, "approvals")
+	must(g.t, os.MkdirAll(dir, 0o700))
+	must(g.t, os.WriteFile(filepath.Join(dir, id+".json"), fmt.Appendf(nil, `{"version":1,"request":{"id":%q,"state":"pending","sandbox":"box","client":"agent",
+		"rule":"forbid_git_push","command":%s,"created":%q,"expires":%q,"key":%[1]q}}`, id, quoted, now.Format(time.RFC3339), now.Add(time.Hour).Format(time.RFC3339)), 0o600))
+	g.Restart()
 }
 
 // A Sleeper is a command for box that runs until it is killed.
