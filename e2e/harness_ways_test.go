@@ -58,7 +58,7 @@ func serveWays(t testing.TB, s *sandbox, settings ...string) ways {
 	return serveWaysWith(t, s, setup{})
 }
 
-// serveWaysWith is serveWays with the settings and the environment of more.
+// serveWaysWith is serveWays with the settings, the clients and the environment of more.
 func serveWaysWith(t testing.TB, s *sandbox, more setup) ways {
 	t.Helper()
 	rig.Need(t, rig.OpenSSH, rig.Program("docker", "docker.io"))
@@ -68,6 +68,7 @@ func serveWaysWith(t testing.TB, s *sandbox, more setup) ways {
 	g := serve(t, setup{
 		settings:  more.settings,
 		env:       more.env,
+		clients:   more.clients,
 		sandboxes: []*sandbox{s},
 		listen:    []string{"ssh: 127.0.0.1:0"},
 		agent:     []string{fmt.Sprintf("ssh_keys: [%q]", bytes.TrimSpace(public)), fmt.Sprintf("docker_socket: %q", socket)},

@@ -31,7 +31,7 @@ type RefUpdate struct{ Ref, Old, New string }
 // Push judges all the updates of a push together. The protocol does not show
 // whether an update is forced, so none counts as forced.
 func (s *Set) Push(sc Scope, p Push) Verdict {
-	sandbox, scope := s.sandbox(sc), sc.facts()
+	set, sandbox, scope := s.rules.AtGate(), s.sandbox(sc), sc.facts()
 	owned := slices.Sorted(slices.Values(p.Owned))
 	facts := make([]fact.Fact, len(p.Updates))
 	for i, u := range p.Updates {
@@ -48,9 +48,9 @@ func (s *Set) Push(sc Scope, p Push) Verdict {
 	if slices.ContainsFunc(p.Options, git.AsksToMerge) {
 		facts = append(facts, fact.ForgeMerge{})
 	}
-	d := s.rules.Decide(scope, facts...)
+	d := set.Decide(scope, facts...)
 	for i := 0; !d.Allowed && i < len(p.Updates); i++ {
-		if s.rules.Decide(scope, facts[i]).Rule == d.Rule {
+		if set.Decide(scope, facts[i]).Rule == d.Rule {
 			return verdict(d, "push of "+p.Updates[i].Ref+" to "+p.Repository)
 		}
 	}

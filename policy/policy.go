@@ -52,6 +52,9 @@ type Config struct {
 	// relative one matches at any depth.
 	AllowSecretFiles []string
 	Wrappers         []Wrapper
+	// Ask are the ids of rules that a person may lift for one act: see [Set.Decide]. A script
+	// or a program passes them with a push to a gate, since [Set.Push] can hold that for its commits.
+	Ask []string
 }
 
 // A Set is a compiled policy. It is immutable, safe for concurrent use, and does no I/O
@@ -61,6 +64,8 @@ type Set struct {
 	programs  *program.Table
 	protected []string
 	secrets   []string
+	// ask is Config.Ask.
+	ask []string
 	// These record whether any rule reads the parents or program_path attribute of a spawn.
 	readsParents, readsPath bool
 }
@@ -85,6 +90,8 @@ func Compile(c Config) (*Set, error) {
 			return nil, err
 		}
 	}
+	s.ask = slices.Clone(c.Ask)
+	s.rules.LeaveToGate(c.Ask)
 	s.readsParents, s.readsPath = s.rules.Reads("parents"), s.rules.Reads("program_path")
 	var err error
 	if s.programs, err = programs(c.Wrappers); err != nil {
@@ -127,12 +134,14 @@ func (s *Set) ForbidRules() []string {
 // Describe tells a model what is denied, in a few lines. It is made of the
 // rules' @summary annotations.
 func (s *Set) Describe() string {
-	var denied, allowed, lines []string
+	var denied, asked, allowed, lines []string
 	for _, r := range s.rules.Rules {
 		switch {
 		case r.Disabled:
 		case !r.Forbids:
 			allowed = append(allowed, r.Summary)
+		case slices.Contains(s.ask, r.ID):
+			asked = append(asked, cmp.Or(r.Summary, "what the rule "+r.ID+" forbids"))
 		case r.Summary != "":
 			denied = append(denied, r.Summary)
 		}
@@ -145,6 +154,10 @@ func (s *Set) Describe() string {
 	}
 	if len(denied) > 0 {
 		lines = append(lines, "The policy denies: "+strings.Join(denied, "; ")+".")
+	}
+	if len(asked) > 0 {
+		lines = append(lines, "These need an operator's approval, which the call asks for and waits for: "+strings.Join(asked, "; ")+
+			". If the answer is pending, retry the same command later.")
 	}
 	if len(s.protected) > 0 {
 		lines = append(lines, "Protected branches: "+strings.Join(s.protected, ", ")+".")

@@ -129,14 +129,18 @@ func (sp *spawnChecker) judge(c *program.Call, needsPermit bool) (rules.Decision
 		spawn.Parents = sp.parentNames()
 		facts[0] = spawn
 	}
-	d := sp.set.rules.Decide(sp.scope, facts...)
+	set := sp.set.rules
+	if sp.sandbox.GHGate && c.Name() == "gh" || c.Name() == "sandgate-pr" {
+		set = set.BehindAPIGate()
+	}
+	d := set.Decide(sp.scope, facts...)
 	if !d.Allowed && !spawn.ReadOnly && (git.IsReadHelper(c) || readonly.IsReadHelper(c)) {
 		spawn.ReadOnly = true
 		facts[0] = spawn
-		d = sp.set.rules.Decide(sp.scope, facts...)
+		d = set.Decide(sp.scope, facts...)
 	}
 	if d.Rule == rules.DefaultDeny && !needsPermit {
-		d = sp.set.rules.Decide(sp.scope, facts[1:]...)
+		d = set.Decide(sp.scope, facts[1:]...)
 	}
 	for _, run := range found.Runs {
 		if !d.Allowed {

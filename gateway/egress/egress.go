@@ -22,6 +22,8 @@ import (
 type (
 	// A Guard applies one sandbox's policy to its requests, and records them.
 	Guard = forge.Guard
+	// An Asker is a Guard that can have an operator approve what a rule forbids.
+	Asker = forge.Asker
 	// An Event is what a Guard records.
 	Event = forge.Event
 )

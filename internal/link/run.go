@@ -20,6 +20,9 @@ type Streams struct {
 	Signals <-chan string
 	// Started, if it is not nil, is called once the command's process exists.
 	Started func(Tree)
+	// Ask returns nil if a program that the spawn check holds may start. It is called
+	// concurrently, and perhaps after the command has ended. If Ask is nil, none may.
+	Ask func(wire.Question) error
 }
 
 // An Exit is how a command ended.
@@ -80,6 +83,8 @@ func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error)
 				mayNotStart = false
 				go sendStdin()
 			}
+		case event.Question != nil:
+			e.answer(*event.Question, streams.Ask)
 		case event.Started && streams.Started != nil:
 			streams.Started(Tree{runner: e.runner, stream: e.ID()})
 		case event.Notice != "" && streams.Notice != nil:

@@ -40,6 +40,8 @@ type exchange struct {
 	stopWatchingCtx func() bool
 	stopDeadline    func()
 	event           wire.Event
+	// questions counts those that are being answered.
+	questions atomic.Int32
 }
 
 func (r *Runner) open(ctx context.Context, request wire.Request, limit int, d deadline) (*exchange, error) {

@@ -11,6 +11,8 @@ const (
 	updateTimeout = 5 * time.Second
 	// denialPause bounds how fast a runner can fill the gateway's log.
 	denialPause = 10 * time.Millisecond
+	// maxQuestions bounds the programs of one command that wait for approval.
+	maxQuestions = 16
 )
 
 // startSpawnCheck brings a new runner's spawn check up to date, before it gets any command.
@@ -93,5 +95,28 @@ func (l *Link) relayDenials(e *exchange) {
 		event.Denial.Clip()
 		l.config.Denied(*event.Denial)
 		time.Sleep(denialPause)
+	}
+}
+
+// answer has ask answer a question while the command's output goes on.
+func (e *exchange) answer(q wire.Question, ask func(wire.Question) error) {
+	reply := func(refusal string) { e.runner.notify(wire.Request{Answer: &wire.Answer{ID: q.ID, Refusal: refusal}}) }
+	switch {
+	case ask == nil && len(q.Rules) == 0:
+		reply("")
+	case ask == nil:
+		reply("sandgate: this program needs an operator's approval, which was not so when its command began: run the command again")
+	case e.questions.Load() >= maxQuestions:
+		reply("sandgate: too many programs of this command are waiting for an operator's approval: run fewer at once")
+	default:
+		e.questions.Add(1)
+		go func() {
+			defer e.questions.Add(-1)
+			if err := ask(q); err != nil {
+				reply(err.Error())
+			} else {
+				reply("")
+			}
+		}()
 	}
 }

@@ -45,7 +45,7 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	if run.CwdInherited && checkDir("cwd", run.Cwd) != nil {
 		return wire.Event{DirGone: true}, nil
 	}
-	tag, err := w.spawnCheck.Begin(run.Caller, stream.ID(), func(notice string) { _ = stream.Send(wire.Event{Notice: notice}) })
+	tag, err := w.spawnCheck.Begin(run.Caller, stream.ID(), func(event wire.Event) { _ = stream.Send(event) })
 	if err != nil {
 		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
 	}

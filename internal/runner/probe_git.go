@@ -131,7 +131,7 @@ func (w *worker) runGit(s *sandbox, stream uint32, args []string) (string, error
 	if !found {
 		return "", errNoGit
 	}
-	tag, err := w.spawnCheck.Begin(wire.Caller{Tool: "doctor"}, stream, func(string) {})
+	tag, err := w.spawnCheck.Begin(wire.Caller{Tool: "doctor"}, stream, func(wire.Event) {})
 	if err != nil {
 		return "", err
 	}

@@ -122,6 +122,9 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 		return wire.Event{}, w.spawnCheck.SetLock(*r.Lock)
 	case r.Rules != nil:
 		return wire.Event{}, w.spawnCheck.SetRules(*r.Rules)
+	case r.Answer != nil:
+		w.spawnCheck.Answer(*r.Answer)
+		return wire.Event{}, nil
 	case r.Denials:
 		return wire.Event{}, w.reportDenials(stream)
 	case r.Probe:

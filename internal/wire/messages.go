@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 6
+const Version = 7
 
 // A Request has exactly one field set.
 type Request struct {
@@ -36,6 +36,8 @@ type Request struct {
 	Lock *Lock `cbor:",omitempty"`
 	// Rules replaces those of Setup, and is answered as Lock is.
 	Rules *SpawnCheck `cbor:",omitempty"`
+	// Answer answers an Event.Question.
+	Answer *Answer `cbor:",omitempty"`
 	// Denials is answered with an Event for each Denial, for as long as the runner lives.
 	Denials bool `cbor:",omitempty"`
 	// Probe asks for the credentials and sockets that would let commands bypass the gateway.
@@ -197,6 +199,8 @@ type Event struct {
 	// Notice is a line of the runner's own for a command's stderr.
 	Notice string  `cbor:",omitempty"`
 	Denial *Denial `cbor:",omitempty"`
+	// Question comes on the stream of the command that is starting the program.
+	Question *Question `cbor:",omitempty"`
 	// Resolved is the path with its symlinks resolved. The runner waits for an Input, as approval,
 	// before it uses the path. It is sent for every Write, and otherwise only if the path differs.
 	Resolved string `cbor:",omitempty"`

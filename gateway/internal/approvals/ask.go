@@ -19,25 +19,35 @@ const (
 	maxPendingInSandbox = 4 * maxPending
 )
 
-// Ask returns nil if an operator has approved r, and that uses the approval up.
+// Ask returns nil if an operator has approved the request, and that uses the approval up.
 // Until there is an answer it waits, for at most limits.approval_wait. A repeat
 // joins the request that is already there.
 //
 // The error is a [fault.Pending] if there was no answer, and a [fault.Denied] with
 // the operator's reason or for an act too large to show. It is [fault.TooMany] if
 // the client has too many requests pending. id is "" if no request was made.
-func (s *Store) Ask(ctx context.Context, r Request) (id string, err error) {
+//
+// An act that needs several rules lifted makes a request for each. None is used
+// until all are approved, and id then has them all, joined by commas.
+func (s *Store) Ask(ctx context.Context, requests ...Request) (id string, err error) {
 	limit := s.config.Clock.NewTimer(s.config.Limits().ApprovalWait)
 	defer limit.Stop()
-	var it *item
+	items := make([]*item, len(requests))
 	for last := false; ; {
 		done := s.takeTurn()
-		it, err = s.try(ctx, r, it)
+		it, err := s.tryAll(ctx, requests, items)
 		changed := s.changed
 		held := it != nil && it.State == Pending && ctx.Err() == nil
 		done()
 		if it != nil {
 			id = it.ID
+		}
+		if err == nil {
+			var ids []string
+			for _, used := range items {
+				ids = append(ids, used.ID)
+			}
+			return strings.Join(ids, ","), nil
 		}
 		if !held || last {
 			return id, err
@@ -51,6 +61,28 @@ func (s *Store) Ask(ctx context.Context, r Request) (id string, err error) {
 			last = true
 		}
 	}
+}
+
+// tryAll keeps the item of each request in items. It uses them if all are
+// approved, and otherwise returns the one that stands in the way, with its error.
+func (s *Store) tryAll(ctx context.Context, requests []Request, items []*item) (blocking *item, err error) {
+	for i, r := range requests {
+		it, refusal := s.try(ctx, r, items[i])
+		if items[i] = it; refusal != nil && (it == nil || it.State != Pending) {
+			return it, refusal
+		} else if refusal != nil && err == nil {
+			blocking, err = it, refusal
+		}
+	}
+	if err != nil {
+		return blocking, err
+	}
+	for _, it := range items {
+		if err := s.use(it); err != nil {
+			return it, err
+		}
+	}
+	return nil, nil
 }
 
 // try returns the item that r belongs to, and the outcome of the call if it
@@ -72,7 +104,7 @@ func (s *Store) try(ctx context.Context, r Request, it *item) (_ *item, err erro
 	}
 	switch it.State {
 	case Approved:
-		return it, s.use(it)
+		return it, nil
 	case Denied:
 		if !it.Told {
 			it.Told = true

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
@@ -29,6 +31,7 @@ type Call struct {
 	Runner *link.Runner
 
 	op       Op
+	approved sandbox.Approved
 	recorder *events.Recorder
 	began    time.Time
 	// decision is Entry as it was written before Run, or nil.
@@ -86,15 +89,37 @@ func (c *Call) Connect(ctx context.Context) (err error) {
 // The scope has the sandbox's directories only after Connect.
 func (c *Call) Policy() (*policy.Set, policy.Scope) {
 	set, scope := c.Sandbox.Policy(c.Entry.Tool)
+	return set, c.complete(scope)
+}
+
+func (c *Call) complete(scope policy.Scope) policy.Scope {
 	if scope.Client = c.Client.Name; c.Runner != nil {
 		info := c.Runner.Info
 		scope.Workspace, scope.Home, scope.TempDir, scope.SpawnCheck = info.WorkingDir, info.Home, info.TempDir, info.SpawnCheck
 	}
-	return set, scope
+	return scope
 }
 
-// Enforce takes one of the policy's verdicts on the call, and returns an error if the call must not go on.
-func (c *Call) Enforce(v policy.Verdict) error { return c.Sandbox.Enforce(v, &c.Entry) }
+// Decide returns the policy's decision on one act of the call. judge may be called several times.
+func (c *Call) Decide(judge func(*policy.Set, policy.Scope) policy.Verdict) policy.Decision {
+	return c.Sandbox.Decide(c.Entry.Tool, func(set *policy.Set, scope policy.Scope) policy.Verdict { return judge(set, c.complete(scope)) })
+}
+
+// Enforce decides on one act of the call, and returns an error if the call must not go on.
+// It waits for an operator if the act needs approval. One call asks once about each rule.
+func (c *Call) Enforce(ctx context.Context, act sandbox.Act) error {
+	describe := act.Describe
+	act.Describe = func(held []policy.Verdict) (approvals.Request, error) {
+		request, err := describe(held)
+		request.Client = c.Client.Name
+		return request, err
+	}
+	v, err := c.Sandbox.Hold(ctx, act, &c.approved, &c.Entry)
+	if err != nil {
+		return err
+	}
+	return c.Sandbox.Enforce(v, &c.Entry)
+}
 
 // decide asks the policy about the tool itself if the operation brought no verdict of its own.
 func (c *Call) decide(ctx context.Context) error {
@@ -104,8 +129,13 @@ func (c *Call) decide(ctx context.Context) error {
 		}
 	}
 	if c.isTool() && c.Entry.Verdict == "" {
-		set, scope := c.Policy()
-		return c.Enforce(set.Tool(scope))
+		return c.Enforce(ctx, sandbox.Act{
+			Decide: func() (policy.Decision, error) { return c.Decide((*policy.Set).Tool), nil },
+			Describe: func([]policy.Verdict) (approvals.Request, error) {
+				shown := strings.TrimSpace(c.Entry.Tool + " " + c.Entry.Job)
+				return approvals.Request{Command: shown, Act: "tool " + shown}, nil
+			},
+		})
 	}
 	return nil
 }

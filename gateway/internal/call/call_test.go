@@ -64,7 +64,7 @@ func TestTheStepsOfACall(t *testing.T) {
 		"no role":      {func(_ *Caller, op *Op) { op.Who = nil }, false, true, "call"},
 		"forbidden":    {func(_ *Caller, op *Op) { op.Who = Operator("try") }, false, true, "call"},
 		"denied": {func(_ *Caller, op *Op) {
-			op.Decide = func(_ context.Context, c *Call) error { return c.Enforce(policy.Verdict{Rule: "no"}) }
+			op.Decide = func(_ context.Context, c *Call) error { return c.Sandbox.Enforce(policy.Verdict{Rule: "no"}, &c.Entry) }
 		}, false, true, "call"},
 		"unrecordable":         {func(*Caller, *Op) {}, true, true, "decide"},
 		"recorded if possible": {func(_ *Caller, op *Op) { op.Record = BeforeIfPossible }, true, false, "decide run"},

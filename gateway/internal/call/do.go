@@ -54,7 +54,7 @@ type Op struct {
 	Stdout, Stderr io.Writer
 	Output         Output
 
-	// Decide, which may be nil, checks the input and hands the policy's verdicts to
+	// Decide, which may be nil, checks the input and hands each act to
 	// [Call.Enforce]. It may wait, such as for a session's turn: nothing has started
 	// by then, and no other call is held up.
 	Decide func(context.Context, *Call) error
@@ -124,6 +124,7 @@ func (c Caller) Do(ctx context.Context, s *sandbox.Sandbox, op Op) (err error) {
 		if err := op.Run(ctx, call); !errors.Is(err, ErrDecideAgain) {
 			return err
 		}
+		call.approved = nil // That was for the operation as it stood.
 	}
 }
 

@@ -4,6 +4,7 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/events"
@@ -31,6 +33,9 @@ type Guard struct {
 	Metrics *metrics.Metrics
 	// decision is the verdict on the guard's request, once that is in the record.
 	decision *audit.Entry
+	// postponing is set by PostponeApproval, and held then asks about a request that needs approval.
+	postponing bool
+	held       func(context.Context) error
 }
 
 // Begin returns the guard of one request.
@@ -41,7 +46,6 @@ func (g *Guard) Branches() *branches.Table { return g.Sandbox.Branches }
 
 // Push decides on a push.
 func (g *Guard) Push(p policy.Push) error {
-	set, scope := g.Sandbox.Policy(tool)
 	e := audit.Entry{Event: audit.Push, Target: p.Repository}
 	for _, u := range p.Updates {
 		e.Refs = append(e.Refs, audit.Ref(u))
@@ -49,19 +53,24 @@ func (g *Guard) Push(p policy.Push) error {
 	if p.LFS {
 		e.Event, e.Op, e.Refs = audit.LFS, "upload", nil
 	}
-	return g.decide(set.Push(scope, p), e, true)
+	return g.judge(request{
+		entry: e, writes: true, describe: func() approvals.Request { return describePush(p) },
+		judge: func(set *policy.Set, scope policy.Scope) policy.Verdict { return set.Push(scope, p) },
+	})
 }
 
 // API decides on a request to a forge's API.
 func (g *Guard) API(r policy.APIRequest) error {
-	set, scope := g.Sandbox.Policy(tool)
 	path, _, _ := strings.Cut(r.URL, "?")
 	e := audit.Entry{Event: audit.API, Target: r.Method + " " + path}
 	if strings.HasSuffix(path, "/graphql") {
 		e.Op = graphQLOperation(r.Body)
 	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead || strings.HasPrefix(e.Op, string(ast.Query))
-	return g.decide(set.API(scope, r), e, !reads)
+	return g.judge(request{
+		entry: e, writes: !reads, describe: func() approvals.Request { return describeAPI(r) },
+		judge: func(set *policy.Set, scope policy.Scope) policy.Verdict { return set.API(scope, r) },
+	})
 }
 
 // graphQLOperation gives the kind and the top fields, such as "mutation mergePullRequest".

@@ -33,7 +33,8 @@ func (g *Guard) Preview(r policy.APIRequest) (state, rule string) {
 
 // AskOperator holds the request until an operator approves act, whatever the policy's mode.
 func (g *Guard) AskOperator(ctx context.Context, rule, reason, command, act string) (id string, err error) {
-	return g.Sandbox.Approvals().Ask(ctx, approvals.Request{Sandbox: g.Sandbox.Name, Rule: rule, Reason: reason, Command: command, Act: act})
+	client := g.Sandbox.FindSender(false, nil).Client
+	return g.Sandbox.Approvals().Ask(ctx, approvals.Request{Sandbox: g.Sandbox.Name, Client: client, Rule: rule, Reason: reason, Command: command, Act: act})
 }
 
 // RecordMerge writes a line of the merge gate, under the id of the API request that asked for the merge.

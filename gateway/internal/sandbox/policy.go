@@ -30,6 +30,9 @@ func CheckPolicy(p config.Policy) error {
 func compile(p config.Policy) (compiled policies, err error) {
 	compileFor := func(locked bool) (set *policy.Set, sources policy.Config, err error) {
 		if sources, err = p.Rules(locked); err == nil {
+			if p.Mode != config.ModeLogOnly {
+				sources.Ask = p.Ask
+			}
 			set, err = policy.Compile(sources)
 		}
 		return set, sources, err

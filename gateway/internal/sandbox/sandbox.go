@@ -83,6 +83,7 @@ type Sandbox struct {
 	services *Services
 	spec     atomic.Pointer[Spec]
 	secrets  secrets
+	commands commands
 	closed   chan struct{}
 	// woken is set from the start of a stopped sandbox until a caller is told of it.
 	woken  atomic.Bool

@@ -137,12 +137,16 @@ func (a Access) collect(ctx context.Context, tool string, cmd *command) (Result,
 	stdout, stderr := clip.New(a.limits().MaxOutputChars), clip.New(a.limits().MaxOutputChars)
 	cmd.stdout, cmd.stderr = stdout, stderr
 	exit, err := a.run(ctx, tool, cmd)
-	if err != nil {
+	if err != nil && !cmd.refusedMidway {
 		return nil, err
 	}
 	output, outputCut := stdout.Text()
 	errors, errorsCut := stderr.Text()
-	return commandResult{Output: output, Error: errors, ExitCode: exit.Code, Truncated: outputCut || errorsCut, TimedOut: exit.TimedOut}, nil
+	result := commandResult{Output: output, Error: errors, ExitCode: exit.Code, Truncated: outputCut || errorsCut, TimedOut: exit.TimedOut}
+	if err != nil {
+		return nil, withOutput(err, result)
+	}
+	return result, nil
 }
 
 func (r commandResult) Failed() bool { return r.TimedOut }

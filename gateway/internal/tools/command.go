@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/sandgate/sandgate/internal/strands"
 	"github.com/sandgate/sandgate/internal/valid"
 	"github.com/sandgate/sandgate/internal/wire"
+	"github.com/sandgate/sandgate/policy"
 )
 
 // An Exit is how a command ended.
@@ -48,6 +50,10 @@ type command struct {
 	shellCode, opaque bool
 	// job is set for a command that runs in the background.
 	job *jobs.Job
+	// approved are the programs of the script that needed approval, which they have had by the time that it runs.
+	approved []policy.HeldProgram
+	// refusedMidway is set if the command ran, but one of its acts is pending or was denied by an operator.
+	refusedMidway bool
 
 	// sessionName is the session that the command starts from, until it has joined it.
 	sessionName string
@@ -158,7 +164,12 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 			return Exit{}, err
 		}
 	}
+	untrack := func() error { return nil }
+	if c.Sandbox.Spec().Asks() {
+		untrack = cmd.track(ctx, c, &streams)
+	}
 	exit, err := c.Runner.Run(ctx, run, streams)
+	refusal := untrack()
 	if exit.DirGone && cmd.cwdInherited {
 		return Exit{}, cmd.leaveGoneDir(c)
 	}
@@ -168,7 +179,7 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 		err = stderr.line(fmt.Sprintf("sandgate: the workspace is over its size limit (%s when last measured): delete what you do not need from %s", size, c.Runner.Info.WorkingDir))
 	}
 	if err != nil || !exit.TimedOut {
-		return Exit{Code: exit.Code}, err
+		return Exit{Code: exit.Code}, cmp.Or(err, refusal)
 	}
 	err = stderr.line(fmt.Sprintf("sandgate: timed out after %v; %s", run.Timeout, remedy))
 	return Exit{Code: fault.ExitTimedOut, TimedOut: true}, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -38,17 +39,19 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 		}
 		c.Entry.Tool = toolBash
 	}
-	verdict, err := cmd.judge(ctx, c)
-	if verdict.NeedsStdin {
-		if err := cmd.readStdin(ctx); err != nil {
-			return err
-		}
-		verdict, err = cmd.judge(ctx, c)
-	}
-	if err != nil {
-		return err
-	}
-	return c.Enforce(verdict)
+	return c.Enforce(ctx, sandbox.Act{
+		Decide: func() (policy.Decision, error) {
+			d, err := cmd.judge(ctx, c)
+			if !d.NeedsStdin {
+				return d, err
+			}
+			if err := cmd.readStdin(ctx); err != nil {
+				return d, err
+			}
+			return cmd.judge(ctx, c)
+		},
+		Describe: func(held []policy.Verdict) (approvals.Request, error) { return cmd.request(c, held), nil },
+	})
 }
 
 // readStdin waits for the end of a stdin that is to run as shell code.
@@ -81,29 +84,42 @@ func (cmd *command) readStdin(ctx context.Context) error {
 	return nil
 }
 
-// judge waits its turn and returns the policy's verdict, or an error if ctx ends first.
-func (cmd *command) judge(ctx context.Context, c *call.Call) (policy.Verdict, error) {
+// judge waits its turn and returns the policy's decision, or an error if ctx ends first.
+func (cmd *command) judge(ctx context.Context, c *call.Call) (policy.Decision, error) {
 	done, err := awaitTurn(ctx, len(cmd.text())+len(cmd.stdin))
 	if err != nil {
-		return policy.Verdict{}, err
+		return policy.Decision{}, err
 	}
 	defer done()
-	verdict := cmd.verdict(ctx, c, &runnerFiles{ctx: ctx, runner: c.Runner})
-	return verdict, context.Cause(ctx)
+	files := &runnerFiles{ctx: ctx, runner: c.Runner}
+	d := cmd.verdict(ctx, c, files)
+	if cmd.approved = nil; len(d.Held) > 0 {
+		set, scope := c.Policy()
+		scope, script := cmd.forPolicy(c, scope, files)
+		cmd.approved = set.HeldPrograms(ctx, scope, script)
+	}
+	return d, context.Cause(ctx)
 }
 
-func (cmd *command) verdict(ctx context.Context, c *call.Call, files policy.Files) policy.Verdict {
+func (cmd *command) verdict(ctx context.Context, c *call.Call, files policy.Files) policy.Decision {
+	return c.Decide(func(set *policy.Set, scope policy.Scope) policy.Verdict {
+		scope, script := cmd.forPolicy(c, scope, files)
+		return set.ScriptContext(ctx, scope, script)
+	})
+}
+
+// forPolicy completes scope, and describes the command.
+func (cmd *command) forPolicy(c *call.Call, scope policy.Scope, files policy.Files) (policy.Scope, policy.Script) {
 	env := envMap(c.Sandbox.Spec().Env)
 	for _, name := range cmd.unset {
 		delete(env, name)
 	}
 	maps.Copy(env, cmd.env)
-	set, scope := c.Policy()
 	scope.Files = files
 	scope.GHGate = c.Runner.Info.GHGate && !slices.Contains(cmd.unset, "GH_CONFIG_DIR")
 	scope.GitGate = strings.Join(c.Runner.Info.GitGate, " ")
-	return set.ScriptContext(ctx, scope, policy.Script{
+	return scope, policy.Script{
 		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
 		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,
-	})
+	}
 }

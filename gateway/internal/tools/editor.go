@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -60,6 +61,10 @@ func callEditor(ctx context.Context, a Access, input json.RawMessage) (Result, e
 	var content *newContent
 	if in.Command == "create" {
 		content = &newContent{Reader: strings.NewReader(*in.FileText)}
+	} else if kind == policy.FileWrite && a.Sandbox.Spec().Asks() {
+		// The edit stands for the content, which is not known and so not public.
+		edit, _ := json.Marshal(request) // Strings and numbers always encode.
+		content = &newContent{Reader: bytes.NewReader(edit), examined: true}
 	}
 	op := fileOp(kind, in.Path, content, func(ctx context.Context, c *call.Call, approve link.Approver) error {
 		text, err := c.Runner.Edit(ctx, request, approve)

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -28,7 +30,7 @@ type File struct {
 
 // fileOp returns an operation on one path. The policy judges the path as it is
 // written, and run passes approve to the runner so that it also judges where symlinks lead.
-// content is nil unless the operation writes a whole file.
+// content is nil unless the operation writes.
 func fileOp(kind policy.FileOp, path string, content *newContent, run func(ctx context.Context, c *call.Call, approve link.Approver) error) call.Op {
 	return call.Op{
 		Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: string(kind), Path: path}, Who: call.Anyone,
@@ -56,14 +58,28 @@ func decidePath(ctx context.Context, c *call.Call, kind policy.FileOp, path stri
 	if path != c.Entry.Path {
 		c.Entry.Resolved = path
 	}
-	set, scope := c.Policy()
-	verdict := set.File(scope, kind, path)
-	if !verdict.Allowed && content != nil && policy.IsPEM(path) {
-		if public := set.WritePublicPEM(scope, path); public.Allowed && content.isPublic() && holdsNoKey(ctx, c, path) {
-			verdict = public
+	return enforceOnFile(ctx, c, content, func(set *policy.Set, scope policy.Scope) policy.Verdict {
+		verdict := set.File(scope, kind, path)
+		if !verdict.Allowed && content != nil && policy.IsPEM(path) {
+			if public := set.WritePublicPEM(scope, path); public.Allowed && content.isPublic() && holdsNoKey(ctx, c, path) {
+				return public
+			}
 		}
-	}
-	return c.Enforce(verdict)
+		return verdict
+	})
+}
+
+// enforceOnFile enforces judge's verdict on the call's file. An approval is bound to the path and to what is written.
+func enforceOnFile(ctx context.Context, c *call.Call, content *newContent, judge func(*policy.Set, policy.Scope) policy.Verdict) error {
+	return c.Enforce(ctx, sandbox.Act{
+		Decide: func() (policy.Decision, error) { return c.Decide(judge), nil },
+		Describe: func(held []policy.Verdict) (approvals.Request, error) {
+			digest, err := content.digest()
+			e := c.Entry
+			act := fmt.Sprintf("file %q", []string{e.Tool, e.Op, e.Path, e.Resolved, e.Mode, e.Command, e.Cwd, digest})
+			return approvals.Request{Command: held[0].Command, Act: act}, err
+		},
+	})
 }
 
 // WriteFile makes or replaces a file with all of content, or changes nothing.
@@ -82,7 +98,7 @@ func (a Access) WriteFileMode(ctx context.Context, path string, content io.Reade
 			if err := approve(resolved); err != nil || resolved == path {
 				return err
 			}
-			return decideMode(c, resolved)
+			return decideMode(ctx, c, resolved, upload)
 		})
 	})
 	op.Entry.Mode = fmt.Sprintf("%03o", mode)
@@ -94,15 +110,16 @@ func (a Access) WriteFileMode(ctx context.Context, path string, content io.Reade
 		if err := decideWrite(ctx, c); err != nil {
 			return err
 		}
-		return decideMode(c, path)
+		return decideMode(ctx, c, path, upload)
 	}
 	return a.Do(ctx, a.Sandbox, op)
 }
 
-func decideMode(c *call.Call, path string) error {
-	set, scope := c.Policy()
+func decideMode(ctx context.Context, c *call.Call, path string, content *newContent) error {
 	script := "chmod " + c.Entry.Mode + " '" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	return c.Enforce(set.Script(scope, policy.Script{Text: script, Shell: c.Runner.Info.Shell}))
+	return enforceOnFile(ctx, c, content, func(set *policy.Set, scope policy.Scope) policy.Verdict {
+		return set.Script(scope, policy.Script{Text: script, Shell: c.Runner.Info.Shell})
+	})
 }
 
 // RemoveFile deletes a file, an empty directory or a symlink.

@@ -31,8 +31,9 @@ type Check struct {
 	// callMu is held from a request until its reply.
 	callMu sync.Mutex
 
-	mu       sync.Mutex
-	commands map[Tag]*noticeSink // guarded by mu
+	mu        sync.Mutex
+	commands  map[Tag]*noticeSink         // guarded by mu
+	questions map[uint64]chan wire.Answer // guarded by mu
 
 	callersMu sync.Mutex
 	callers   map[wire.Caller]int // guarded by naming
@@ -41,8 +42,10 @@ type Check struct {
 // A noticeSink sends notices to the caller of a running command, each at most once.
 type noticeSink struct {
 	mu   sync.Mutex
-	send func(notice string)
-	sent map[string]bool // guarded by mu
+	send func(wire.Event)
+	// ended is closed with the command's end.
+	ended chan struct{}
+	sent  map[string]bool // guarded by mu
 }
 
 // NewCheck returns a check that is off until Start. The other end of socket is
@@ -51,6 +54,7 @@ func NewCheck(socket *os.File) *Check {
 	c := &Check{
 		socket: socket, requests: sender[request]{to: socket}, answers: make(chan string, 1), gone: make(chan struct{}),
 		denials: make(chan wire.Denial, maxQueuedDenials), commands: map[Tag]*noticeSink{}, callers: map[wire.Caller]int{},
+		questions: map[uint64]chan wire.Answer{},
 	}
 	go c.readReplies()
 	return c
@@ -108,9 +112,9 @@ func (c *Check) SetRules(rules wire.SpawnCheck) error {
 	return c.call(request{Rules: &rules})
 }
 
-// Begin returns the tag for the command on a stream. Until [Check.End], notify
-// gets each of the command's notices, once.
-func (c *Check) Begin(caller wire.Caller, stream uint32, notify func(notice string)) (Tag, error) {
+// Begin returns the tag for the command on a stream. Until [Check.End], send
+// gets the command's questions, and each of its notices once.
+func (c *Check) Begin(caller wire.Caller, stream uint32, send func(wire.Event)) (Tag, error) {
 	if !c.active.Load() {
 		return Tag(stream), nil
 	}
@@ -121,7 +125,7 @@ func (c *Check) Begin(caller wire.Caller, stream uint32, notify func(notice stri
 	tag := newTag(index, stream)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.commands[tag] = &noticeSink{send: notify, sent: map[string]bool{}}
+	c.commands[tag] = &noticeSink{send: send, ended: make(chan struct{}), sent: map[string]bool{}}
 	return tag, nil
 }
 
@@ -129,6 +133,9 @@ func (c *Check) Begin(caller wire.Caller, stream uint32, notify func(notice stri
 func (c *Check) End(tag Tag) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if sink := c.commands[tag]; sink != nil {
+		close(sink.ended)
+	}
 	delete(c.commands, tag)
 }
 
@@ -149,6 +156,14 @@ func (c *Check) registerCaller(caller wire.Caller) (int, error) {
 
 func (c *Check) deliverReport(r *report) {
 	defer c.requests.send(request{Release: &r.Exec})
+	c.mu.Lock()
+	a := c.commands[r.Tag]
+	c.mu.Unlock()
+	if r.Question != nil && a != nil {
+		if answer, ok := c.ask(a, r.Question); ok {
+			r.Exec.Refuse, r.Notice, r.Denial = answer.Refusal != "", answer.Refusal, nil
+		}
+	}
 	if d := r.Denial; d != nil {
 		d.Missed = int(c.missed.Swap(0))
 		select {
@@ -157,9 +172,6 @@ func (c *Check) deliverReport(r *report) {
 			c.missed.Add(int64(d.Missed) + 1)
 		}
 	}
-	c.mu.Lock()
-	a := c.commands[r.Tag]
-	c.mu.Unlock()
 	if a == nil || r.Notice == "" {
 		return
 	}
@@ -167,6 +179,32 @@ func (c *Check) deliverReport(r *report) {
 	defer a.mu.Unlock()
 	if !a.sent[r.Notice] && len(a.sent) < maxNotices {
 		a.sent[r.Notice] = true
-		a.send(r.Notice)
+		a.send(wire.Event{Notice: r.Notice})
+	}
+}
+
+// ask waits for the gateway's answer. ok is false if the command ends first.
+func (c *Check) ask(command *noticeSink, q *wire.Question) (answer wire.Answer, ok bool) {
+	answered := make(chan wire.Answer, 1)
+	c.mu.Lock()
+	c.questions[q.ID] = answered
+	c.mu.Unlock()
+	command.send(wire.Event{Question: q})
+	select {
+	case answer = <-answered:
+		return answer, true
+	case <-command.ended:
+		c.Answer(wire.Answer{ID: q.ID}) // This only forgets the question.
+		return answer, false
+	}
+}
+
+// Answer passes on the gateway's answer to a question.
+func (c *Check) Answer(answer wire.Answer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if answered := c.questions[answer.ID]; answered != nil {
+		answered <- answer
+		delete(c.questions, answer.ID)
 	}
 }

@@ -62,6 +62,7 @@ func (s *supervisor) handleExec(n *notification) {
 	})
 	tag, caller, known := s.findCaller(e.pid, tag)
 	policies := s.policies.Load()
+	a := &attempt{id: n.id, pid: e.pid, tag: tag, caller: caller, process: p, parents: parents}
 	var v policy.Verdict
 	switch {
 	case err != nil:
@@ -72,11 +73,13 @@ func (s *supervisor) handleExec(n *notification) {
 	case caller.FileString && len(p.Argv) > 0 && slices.Contains(filePrograms, p.Argv[0]):
 		v.Allowed = true
 	default:
-		set, locked := s.activePolicy(policies)
-		scope := s.config.Scope
-		scope.Client, scope.Tool, scope.Locked = caller.Client, caller.Tool, locked
-		scope.Files = localfs.Files{}
-		v = set.Spawn(scope, p, parents)
+		d := s.decide(policies, a)
+		if v, d.Held = d.Verdict, s.unapproved(a, d.Held); len(d.Held) > 0 {
+			if s.holds.resumes(a) {
+				return
+			}
+			v, a.rules = d.Held[0], d.HeldRules()
+		}
 	}
 
 	r := report{Exec: heldExec{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag}
@@ -88,11 +91,28 @@ func (s *supervisor) handleExec(n *notification) {
 	} else if d := r.Denial; d != nil {
 		r.Notice = wire.DenialText(d.Rule, d.Reason, d.Command)
 	}
-	if r.Denial == nil && r.Notice == "" {
+	if r.Denial != nil && len(a.rules) > 0 {
+		if r.Question = a.question(); r.Question != nil {
+			s.holds.wait(a)
+		}
+	} else if v.Allowed && policies.gateAsks && slices.Contains(p.Argv, "send-pack") && policy.GitSubcommand(p) == "send-pack" {
+		r.Question = &wire.Question{ID: n.id}
+	}
+	if r.Denial == nil && r.Notice == "" && r.Question == nil {
 		s.release(r.Exec)
 		return
 	}
 	go s.replies.send(reply{Report: new(r)})
+}
+
+func (s *supervisor) decide(policies *policies, a *attempt) policy.Decision {
+	set, locked := s.activePolicy(policies)
+	scope := s.config.Scope
+	scope.Client, scope.Tool, scope.Locked = a.caller.Client, a.caller.Tool, locked
+	scope.Files = localfs.Files{}
+	return set.Decide(policies.unlocked, scope, func(set *policy.Set, scope policy.Scope) policy.Verdict {
+		return set.Spawn(scope, a.process, a.parents)
+	})
 }
 
 // tagCommand sets a command's tag at its first exec, which the gateway has already allowed.

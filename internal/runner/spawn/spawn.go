@@ -78,6 +78,8 @@ type report struct {
 	// Notice, if it is set, is for the command's stderr.
 	Notice string
 	Denial *wire.Denial
+	// Question, if it is set, is put to the gateway while the command runs. The answer then takes the place of Notice and Denial.
+	Question *wire.Question
 }
 
 // A heldExec identifies a blocked exec, and says whether to refuse it.

@@ -28,6 +28,7 @@ type supervisor struct {
 	next   int
 
 	policies atomic.Pointer[policies]
+	holds    holds
 
 	mu       sync.Mutex
 	callers  []wire.Caller // guarded by mu
@@ -39,6 +40,8 @@ type supervisor struct {
 type policies struct {
 	locked, unlocked *policy.Set
 	logOnly          bool
+	// gateAsks is set if a push may have to be approved at the gate.
+	gateAsks bool
 }
 
 // Supervise serves the [Check] at the other end of socket, until that is closed.
@@ -51,7 +54,7 @@ func Supervise(socket *os.File) {
 			return
 		}
 		if req.Release != nil {
-			s.release(*req.Release)
+			s.resume(*req.Release)
 			continue
 		}
 		if err := s.apply(req); err != nil {
@@ -81,7 +84,7 @@ func (s *supervisor) prepare(start startRequest) error {
 }
 
 func (s *supervisor) compile(rules wire.SpawnCheck) (err error) {
-	p := &policies{logOnly: rules.LogOnly}
+	p := &policies{logOnly: rules.LogOnly, gateAsks: len(rules.Locked.Ask) > 0 && s.config.Scope.GitGate != ""}
 	if p.locked, err = policy.Compile(rules.Locked); err != nil {
 		return err
 	}

@@ -25,8 +25,12 @@ func (g *command) isGated(repository word) bool {
 	switch {
 	case sandbox.GitGate == "" || g.call.Remote || isPath(repository) || repository.HasPrefix("git://"):
 		return false
-	case sandbox.GitGate == program.AnyRemote || sandbox.SpawnCheck: // The transport will show the real URL.
+	case sandbox.GitGate == program.AnyRemote:
 		return true
+	case sandbox.SpawnCheck: // The transport will show the real URL, but git:// has none, and a path is best judged before the script starts.
+		return repository == "" || repository.Has(":") || !slices.ContainsFunc(g.remoteURLs(repository), func(address word) bool {
+			return isPath(localPath(address)) || address.HasPrefix("git://")
+		})
 	case g.call.RemotesChanged || slices.ContainsFunc(g.settings.keys(), redirectsPushes):
 		return false
 	case repository.Has(":"):

@@ -31,6 +31,8 @@ type command struct {
 	gitDir, workTree word
 	// customExecPath is set if --exec-path or GIT_EXEC_PATH replaces git's subcommands.
 	customExecPath bool
+	// isPush is set for git push itself, and not for the plumbing that takes the same arguments.
+	isPush bool
 }
 
 func newCommand(c *program.Call, r *program.Report) *command {
@@ -98,6 +100,7 @@ func (g *command) subcommand(name string) {
 	}
 	switch name {
 	case "push", "send-pack", "http-push":
+		g.isPush = name == "push"
 		g.push()
 	case "remote-http", "remote-https", "remote-ftp", "remote-ftps":
 		g.remoteHelper()
@@ -216,4 +219,16 @@ func (g *command) underGit() bool {
 		}
 	}
 	return false
+}
+
+// Subcommand returns the subcommand in argv, or "" if argv does not run git.
+func Subcommand(argv []string) string {
+	c := &program.Call{Sandbox: new(program.Sandbox)}
+	for _, arg := range argv {
+		c.Args = append(c.Args, program.Literal(arg))
+	}
+	if len(argv) == 0 || !IsGit(c.Name()) {
+		return ""
+	}
+	return asGit(c).name
 }

@@ -30,7 +30,7 @@ func (g *command) push() {
 	}
 	base := g.pushTo(repository)
 	base.Scratch = base.Scratch || g.deferToTransport(repository) && !p.Has("--receive-pack --exec")
-	base.Gated = !p.Has("--receive-pack --exec") && g.isGated(repository)
+	base.Gated = g.isPush && !p.Has("--receive-pack --exec") && g.isGated(repository)
 	base.Force = enabled(p, "-f --force", "--no-force") || p.Has("--force-with-lease")
 	base.Delete = enabled(p, "-d -D --delete", "--no-delete")
 	prune := enabled(p, "--prune", "--no-prune")

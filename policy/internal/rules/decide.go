@@ -33,6 +33,8 @@ type Rule struct {
 	policy *cedar.Policy
 	// unconditional is set for a rule that matches on the action alone, and so needs no evaluation.
 	unconditional bool
+	// sameAtGate is set if the gate can apply the rule to a push, and leftToGate if only the gate is to.
+	sameAtGate, leftToGate bool
 }
 
 // All presents the rule to Cedar as a policy set of one.
@@ -48,6 +50,10 @@ type Set struct {
 	// byFact has two actions for a spawn: its own and Strands Box's.
 	byFact    map[reflect.Type][]*action
 	validator *validate.Validator
+	// lifted are the ids of rules that forbid nothing in this view of the set.
+	lifted []string
+	// These are set by AtGate and BehindAPIGate.
+	atGate, apiGated bool
 }
 
 type action struct {
@@ -81,6 +87,9 @@ func (s *Set) Decide(scope *fact.Scope, facts ...fact.Fact) Decision {
 		for _, a := range actions {
 			var request cedar.Request
 			for _, r := range a.rules {
+				if s.skips(r, f) {
+					continue
+				}
 				if !r.unconditional {
 					if request.Action.IsZero() {
 						request = a.request(scope, f)

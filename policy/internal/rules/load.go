@@ -97,6 +97,7 @@ func (s *Set) add(r *Rule) error {
 	}
 	_, anyPrincipal := tree.Principal.(ast.ScopeTypeAll)
 	_, anyResource := tree.Resource.(ast.ScopeTypeAll)
+	r.sameAtGate = use.sameAtGate()
 	r.unconditional = anyPrincipal && anyResource && len(tree.Conditions) == 0
 	for _, a := range actions {
 		a.rules = append(a.rules, r)

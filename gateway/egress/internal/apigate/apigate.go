@@ -74,7 +74,11 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	event := forge.Event{Kind: "api", What: truncate(r.Method + " " + r.URL.EscapedPath())}
 	c := &call{guard: g.guard.Begin(), method: r.Method}
+	ask := forge.PostponeApproval(c.guard)
 	err := g.admit(c, r)
+	if err == nil {
+		err = ask(r.Context())
+	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		event.Rule, event.Reason = refused.rule, refused.reason
 		c.guard.Report(event)

@@ -80,6 +80,7 @@ func (x *exchange) checkPush(c *commands) *fault.Error {
 	for _, u := range own {
 		push.Owned = append(push.Owned, branchPrefix+u.Name)
 	}
+	ask := forge.PostponeApproval(x.guard)
 	if err := x.guard.Push(push); err != nil {
 		return fault.From(err)
 	}
@@ -100,7 +101,7 @@ func (x *exchange) checkPush(c *commands) *fault.Error {
 			return x.refuse(ruleOption, "A line of %s starts with %.40q, which GitLab may run as a quick action. Reword the line, or put that word in backticks.", name, action[1])
 		}
 	}
-	return nil
+	return fault.From(ask(x.r.Context()))
 }
 
 // isBranchOrTag reports whether ref is a plain branch or tag. Names such as

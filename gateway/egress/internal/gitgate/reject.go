@@ -37,7 +37,9 @@ func rejection(c *commands, why *fault.Error) []byte {
 		brief := reason
 		if banded || i > 0 {
 			brief = "sandgate: failed"
-			if why.Rule != "" {
+			if why.Code == fault.Pending {
+				brief = "sandgate: approval " + why.Approval + " is pending"
+			} else if why.Rule != "" {
 				brief = "sandgate: denied by " + why.Rule
 			}
 		}

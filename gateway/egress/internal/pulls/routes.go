@@ -90,8 +90,12 @@ func (h *handler) serve(r *http.Request) (any, error) {
 }
 
 // guarded runs send if the policy allows call, the API request that it amounts to, and records how it ended.
-func guarded[T any](r *repository, call policy.APIRequest, send func() (T, error)) (result T, err error) {
-	if err := r.guard.API(call); err != nil {
+func guarded[T any](ctx context.Context, r *repository, call policy.APIRequest, send func() (T, error)) (result T, err error) {
+	ask := forge.PostponeApproval(r.guard)
+	if err = r.guard.API(call); err == nil {
+		err = ask(ctx)
+	}
+	if err != nil {
 		return result, err
 	}
 	start := time.Now()
@@ -115,7 +119,7 @@ func (r *repository) serveCreate(ctx context.Context, request wire.PullCreate) (
 	}
 	body, _ := json.Marshal(newPull{Title: request.Title, Body: request.Body, Head: request.Branch, Base: request.Base})
 	call := policy.APIRequest{Method: http.MethodPost, URL: "/repos/" + r.name + "/pulls", Body: body}
-	return guarded(r, call, func() (created wire.PullCreated, err error) {
+	return guarded(ctx, r, call, func() (created wire.PullCreated, err error) {
 		if request.Base == "" {
 			if request.Base, err = r.client.DefaultBranch(ctx); err != nil {
 				return created, err
@@ -165,7 +169,7 @@ func (r *repository) numberOf(ctx context.Context, ref wire.PullRef) (int, error
 
 func (r *repository) serveStatus(ctx context.Context, ref wire.PullRef) (wire.PullStatus, error) {
 	call := policy.APIRequest{Method: http.MethodGet, URL: strings.TrimSuffix(r.route(ref.Number), "/0")}
-	return guarded(r, call, func() (wire.PullStatus, error) {
+	return guarded(ctx, r, call, func() (wire.PullStatus, error) {
 		number, err := r.numberOf(ctx, ref)
 		if err != nil {
 			return wire.PullStatus{}, err
@@ -181,7 +185,7 @@ func (r *repository) serveMerge(ctx context.Context, ref wire.PullRef) (wire.Pul
 	} else if err != nil {
 		return wire.PullMerged{}, (&attempt{repository: r}).refuse(audit.MergeDecision, unknown(err))
 	}
-	return guarded(r, r.mergeCall(number), func() (wire.PullMerged, error) {
+	return guarded(ctx, r, r.mergeCall(number), func() (wire.PullMerged, error) {
 		return r.merge(ctx, MergeRequest{Repository: r.name, Number: number})
 	})
 }
