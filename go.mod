@@ -30,6 +30,8 @@ require (
 	mvdan.cc/sh/v3 v3.15.0
 )
 
+require github.com/golang-jwt/jwt/v5 v5.3.1
+
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/getkin/kin-openapi v0.153.0

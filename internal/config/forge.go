@@ -20,6 +20,8 @@ type Forge struct {
 	TokenEnv  string `mapstructure:"token_env"`
 	TokenFile string `mapstructure:"token_file"`
 	Username  string `mapstructure:"username"`
+	// App is set if the tokens are those of a GitHub App.
+	App *App `mapstructure:"app"`
 	// CAFile holds certificates to trust beside the system's.
 	CAFile string `mapstructure:"ca_file"`
 	// Repositories, Sandboxes and Templates are globs.
@@ -30,7 +32,7 @@ type Forge struct {
 	Merge *Merge `mapstructure:"merge"`
 }
 
-// Token reads the token from its variable or file, afresh each time.
+// Token reads the token from its variable or file, afresh each time. It is not for a forge with an App.
 func (f Forge) Token() (string, error) {
 	return readToken("forge "+f.URL, f.TokenEnv, f.TokenFile, "put the forge's token in it")
 }
@@ -66,8 +68,10 @@ func (c *Config) normalizeForges(at keyPath) {
 			at.key("username").errorf("cannot hold a colon")
 		}
 		normalizeToken(at, f.TokenEnv, &f.TokenFile, uniqueSet{})
-		if f.TokenEnv+f.TokenFile == "" {
-			at.errorf("needs token_env or token_file")
+		if f.App != nil {
+			f.App.normalize(at.key("app"), f)
+		} else if f.TokenEnv+f.TokenFile == "" {
+			at.errorf("needs token_env or token_file, or app")
 		}
 		at.key("ca_file").resolve(&f.CAFile)
 		f.checkRepositories(at.key("repositories"))

@@ -16,6 +16,9 @@ func (c *Config) Credentials() []string {
 	}
 	for _, f := range c.Forges {
 		paths = append(paths, f.TokenFile)
+		if f.App != nil {
+			paths = append(paths, f.App.KeyFile)
+		}
 	}
 	for _, s := range c.Sandboxes {
 		paths = append(paths, s.IdentityFile())

@@ -42,6 +42,13 @@ func (s *Set) Replace(values ...string) {
 	s.values = s.extend(nil, values)
 }
 
+// Remove stops hiding a value of one line.
+func (s *Set) Remove(value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values = slices.DeleteFunc(slices.Clone(s.values), func(v string) bool { return v == value })
+}
+
 func (s *Set) extend(list, values []string) []string {
 	list = slices.Clip(list)
 	add := func(value string, minLen int) {

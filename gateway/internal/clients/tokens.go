@@ -27,6 +27,10 @@ type tokenFile struct {
 func (t *Tokens) Watch(forges []config.Forge) {
 	var files []tokenFile
 	for _, f := range forges {
+		if f.App != nil {
+			f.App.Installation().Watch(t.addRenewed())
+			continue
+		}
 		t.addForge(f)
 		if f.TokenFile != "" {
 			files = append(files, tokenFile{forge: f})
@@ -51,4 +55,18 @@ func (t *Tokens) Refresh() {
 func (t *Tokens) addForge(f config.Forge) {
 	token, _ := f.Token() // The gate reports one that cannot be read.
 	t.Add(token)
+}
+
+// addRenewed returns a function that adds the hourly tokens of one GitHub App. It drops those
+// that are long dead, or masking would get slower for as long as the gateway runs.
+func (t *Tokens) addRenewed() func(token string) {
+	const kept = 100
+	var recent []string
+	return func(token string) {
+		t.Add(token)
+		if recent = append(recent, token); len(recent) > kept {
+			t.Remove(recent[0])
+			recent = recent[1:]
+		}
+	}
 }

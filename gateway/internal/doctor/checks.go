@@ -139,7 +139,12 @@ func checkForge(ctx context.Context, f config.Forge) Check {
 	if f.TokenEnv != "" {
 		renew = "Start the gateway with a current token in " + f.TokenEnv + "."
 	}
-	if _, err := f.Token(); err != nil {
+	if f.App != nil {
+		renew = "Put a current private key of the App in " + f.App.KeyFile + "."
+		if _, err := f.App.Installation().Key(); err != nil {
+			return check(CheckFailed, err.Error(), renew)
+		}
+	} else if _, err := f.Token(); err != nil {
 		return Check{"forge", CheckFailed, err.Error(), renew}
 	}
 	trial, err := egress.TryToken(ctx, f)
@@ -155,6 +160,8 @@ func checkForge(ctx context.Context, f config.Forge) Check {
 		return check(CheckWarning, "the API does not say whether the token is good"+status, "Name one repository in full under repositories, or correct api_url.")
 	case trial.Status == http.StatusOK:
 		return check(CheckOK, "the token may push to "+trial.Repository, "")
+	case trial.Status == http.StatusForbidden && f.Merge != nil:
+		return check(CheckFailed, "the token may not push to "+trial.Repository+status+", so it cannot merge either", "Give the token the right to write there, or remove the merge block.")
 	case trial.Status == http.StatusForbidden:
 		return check(CheckWarning, "the token may not push to "+trial.Repository+status, "If agents are to push, give the token the right to write there.")
 	case trial.Status/100 == 3 || slices.Contains([]int{http.StatusNotFound, http.StatusGone}, trial.Status):

@@ -66,7 +66,7 @@ func Examine(ctx context.Context, sandboxes []*sandbox.Sandbox) (Diagnosis, erro
 		checking.Go(func() error {
 			checks := examine(ctx, s)
 			for _, check := range own {
-				checks = append(checks, check())
+				checks = append(checks, check()...)
 			}
 			d.Sandboxes[i] = Checkup{Name: s.Name, Backend: s.Status().Backend, Checks: checks}
 			return context.Cause(ctx)
@@ -80,13 +80,13 @@ func Examine(ctx context.Context, sandboxes []*sandbox.Sandbox) (Diagnosis, erro
 }
 
 // forgeChecks asks each entry under forges once, however many sandboxes share it.
-type forgeChecks map[string]func() Check
+type forgeChecks map[string]func() []Check
 
-func (known forgeChecks) of(ctx context.Context, s *sandbox.Sandbox) (checks []func() Check) {
+func (known forgeChecks) of(ctx context.Context, s *sandbox.Sandbox) (checks []func() []Check) {
 	for _, f := range s.Spec().Forges {
 		key := fmt.Sprintf("%#v", f)
 		if known[key] == nil {
-			known[key] = sync.OnceValue(func() Check { return checkForge(ctx, f) })
+			known[key] = sync.OnceValue(func() []Check { return checkToken(ctx, f) })
 		}
 		checks = append(checks, known[key])
 	}

@@ -4,6 +4,7 @@
 package apigate
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -55,6 +56,9 @@ type call struct {
 	body   []byte
 	// forge supplies the token. If it is nil, the request is sent without one.
 	forge *forge.Forge
+	// perform is set for a request that is never sent upstream, because the gateway
+	// carries it out itself. It returns the JSON to answer with, or nil for no content.
+	perform func(context.Context) (object, error)
 }
 
 // target is the path below the API's root, with the query.
@@ -87,11 +91,35 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			event.Duration = time.Since(start)
 			c.guard.Report(event)
 		}()
-		err = g.relay(w, r, c, &event)
+		if c.perform != nil {
+			err = answerItself(w, r, c, &event)
+		} else {
+			err = g.relay(w, r, c, &event)
+		}
 	}
 	if err != nil {
 		writeError(w, c, err)
 	}
+}
+
+// answerItself runs c.perform and writes its answer. On an error it has written nothing.
+func answerItself(w http.ResponseWriter, r *http.Request, c *call, event *forge.Event) error {
+	answer, err := c.perform(r.Context())
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		event.Rule, event.Reason = refused.rule, refused.reason
+	}
+	switch {
+	case err != nil:
+		event.Status = statusOf(err)
+	case answer == nil:
+		event.Status = http.StatusNoContent
+		w.WriteHeader(event.Status)
+	default:
+		event.Status = http.StatusOK
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		_ = json.NewEncoder(w).Encode(answer)
+	}
+	return err
 }
 
 // admit parses r into c, and returns an error unless the request may be sent.
@@ -153,12 +181,9 @@ func writeError(w http.ResponseWriter, c *call, err error) {
 		Type    string `json:"type,omitempty"`
 		Message string `json:"message"`
 	}
-	status, kind := http.StatusForbidden, "FORBIDDEN"
-	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code != fault.Denied && failure.Code != fault.Forbidden {
-		status, kind = http.StatusBadGateway, "INTERNAL"
-		if failure.Code == fault.NotFound {
-			status = http.StatusNotFound
-		}
+	status, kind := statusOf(err), "INTERNAL"
+	if status == http.StatusForbidden {
+		kind = "FORBIDDEN"
 	}
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	if c.route.isGraphQL() {
@@ -169,4 +194,14 @@ func writeError(w http.ResponseWriter, c *call, err error) {
 	}
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(problem{Message: err.Error()})
+}
+
+func statusOf(err error) int {
+	switch failure, ok := errors.AsType[*fault.Error](err); {
+	case !ok || failure.ByRule() || failure.Code == fault.Forbidden:
+		return http.StatusForbidden
+	case failure.Code == fault.NotFound:
+		return http.StatusNotFound
+	}
+	return http.StatusBadGateway
 }

@@ -45,6 +45,9 @@ func (g *gate) admitGraphQL(ctx context.Context, c *call, body []byte) error {
 	if d.operation.Operation == ast.Subscription {
 		return refuse(ruleUnreadable, "Subscriptions are not passed on.")
 	}
+	if field := d.merge(); field != nil {
+		return g.admitGraphQLMerge(c, d, field)
+	}
 	var node string
 	err = d.walk(func(field, parent *ast.Field) error {
 		switch {
@@ -72,6 +75,8 @@ func (d *document) checkMutation(field *ast.Field) (node string, err error) {
 	input, ok := d.argument(field, "input").(object)
 	_, startsAgent := input["agentAssignment"]
 	switch {
+	case field.Name == mergeMutation:
+		return "", refuse(ruleWrite, "Nothing was done. Send %s as the operation's only field, with no fragment or directive around it.", mergeMutation)
 	case !inList(allowedMutations, field.Name):
 		return "", refuse(ruleWrite, "The mutation %s is not an allowed write. %s", field.Name, allowedWrites)
 	case !ok:
@@ -118,6 +123,7 @@ func (g *gate) checkRepository(c *call, repository string) error {
 const nodeRepositoryQuery = `query SandgateNode($id: ID!) { node(id: $id) {
 	... on Repository { nameWithOwner }
 	... on RepositoryNode { repository { nameWithOwner } }
+	... on PullRequest { number }
 	... on PullRequestReviewThread { repository { nameWithOwner } }
 } }`
 
@@ -126,7 +132,7 @@ const nodeRepositoryQuery = `query SandgateNode($id: ID!) { node(id: $id) {
 func (g *gate) forgeForNode(ctx context.Context, node string) *forge.Forge {
 	if node != "" && len(g.forges) > 1 {
 		for _, f := range g.forges {
-			if entry := forge.Find(g.forges, repositoryOf(ctx, f, node)); entry != nil {
+			if entry := forge.Find(g.forges, lookUpNode(ctx, f, node).repository()); entry != nil {
 				return entry
 			}
 		}
@@ -134,26 +140,28 @@ func (g *gate) forgeForNode(ctx context.Context, node string) *forge.Forge {
 	return g.forges[0]
 }
 
-// repositoryOf returns the repository that holds a node, or "" if f's token cannot see it.
-func repositoryOf(ctx context.Context, f *forge.Forge, node string) string {
+// A foundNode says where a node is. Only a pull request has a Number.
+type foundNode struct {
+	Number        int
+	NameWithOwner string
+	Repository    struct{ NameWithOwner string }
+}
+
+func (n foundNode) repository() string { return cmp.Or(n.NameWithOwner, n.Repository.NameWithOwner) }
+
+// lookUpNode returns the zero value if f's token cannot see the node.
+func lookUpNode(ctx context.Context, f *forge.Forge, node string) foundNode {
 	body, err := encode(object{"query": nodeRepositoryQuery, "variables": object{"id": node}})
 	if err != nil {
-		return ""
+		return foundNode{}
 	}
 	c := &call{method: http.MethodPost, route: route{"graphql"}, body: body, forge: f}
 	response, err := send(ctx, f, c, upstreamURL(f, c), nil)
 	if err != nil {
-		return ""
+		return foundNode{}
 	}
 	defer response.Body.Close()
-	var answer struct {
-		Data struct {
-			Node struct {
-				NameWithOwner string
-				Repository    struct{ NameWithOwner string }
-			}
-		}
-	}
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxRequest)).Decode(&answer) // on an error both names stay empty
-	return cmp.Or(answer.Data.Node.NameWithOwner, answer.Data.Node.Repository.NameWithOwner)
+	var answer struct{ Data struct{ Node foundNode } }
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxRequest)).Decode(&answer) // on an error the node stays empty
+	return answer.Data.Node
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -92,8 +93,10 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	name, below, ok := c.route.repository()
 	allowed := writeRoutes()
 	i := slices.IndexFunc(allowed, func(w writeRoute) bool { return inList(w.methods, c.method) && below.matches(w.pattern) })
+	merges := c.method == http.MethodPut && below.matches("pulls/#/merge")
+	deletes := c.method == http.MethodDelete && below.matches("git/refs/heads/*/**")
 	switch {
-	case !ok || i < 0:
+	case !ok || i < 0 && !merges && !deletes:
 		return refuse(ruleWrite, "%s %s is not an allowed write. %s", c.method, c.route, allowedWrites)
 	case unreadable != nil:
 		return unreadable
@@ -102,13 +105,18 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	case below.matches("pulls/#/reviews") && fields["event"] != commentEvent:
 		return refuseReview()
 	}
+	switch c.forge = forge.Find(g.forges, name); {
+	case c.forge == nil:
+		return refuseUnlisted(name)
+	case merges:
+		return c.admitRESTMerge(name, below[1], fields)
+	case deletes:
+		return c.admitBranchDeletion(name, below)
+	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !inList(allowed[i].keys, key) {
 			return refuse(ruleWrite, "The field %q is not allowed in %s %s, which takes: %s.", key, c.method, c.route, allowed[i].keys)
 		}
-	}
-	if c.forge = forge.Find(g.forges, name); c.forge == nil {
-		return refuseUnlisted(name)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func TestRESTRefusals(t *testing.T) {
 	const app = " /repos/acme/app/"
 	for rule, requests := range map[string][][2]string{
 		ruleWrite: {
-			{"PUT" + app + "pulls/1/merge"}, {"POST" + app + "issues/1/../../merges"}, {"PATCH" + app + "pulls/1%2Fmerge"},
+			{"PUT" + app + "pulls/1/merge-async"}, {"POST" + app + "issues/1/../../merges"}, {"PATCH" + app + "pulls/1%2Fmerge"},
 			{"PATCH" + app + "pulls/%23"}, {"PATCH /repos/acme/app"}, {"POST /repositories/7/issues"}, {"POST /user/keys"},
 			{"put" + app + "pulls/1/merge"}, {"OPTIONS" + app + "pulls"},
 			{"POST" + app + "pulls/1/reviews", `{"event":"APPROVE"}`},

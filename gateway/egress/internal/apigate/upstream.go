@@ -16,14 +16,12 @@ func newError(code fault.Code, format string, args ...any) error {
 	return fault.New(code, "sandgate: "+format, args...)
 }
 
-// upstreamURL returns the URL to send c to. On an Enterprise server, REST is at
-// /api/v3 but GraphQL is at /api/graphql.
+// upstreamURL returns the URL to send c to.
 func upstreamURL(f *forge.Forge, c *call) string {
-	root := f.API.String()
-	if c.route.isGraphQL() && strings.HasSuffix(root, "/api/v3") {
-		root = strings.TrimSuffix(root, "/v3")
+	if c.route.isGraphQL() {
+		return f.GraphQLURL()
 	}
-	return root + c.target()
+	return f.API.String() + c.target()
 }
 
 // send makes one request over via's transport. It adds a token only if c.forge is set.

@@ -15,6 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/githubapp"
 	"github.com/sandgate/sandgate/policy"
 )
 
@@ -35,7 +36,12 @@ type Forge struct {
 // New returns a Forge, or an error if its token or certificates cannot be read.
 func New(settings config.Forge) (*Forge, error) {
 	f := &Forge{Username: settings.Username, settings: settings}
-	_, err := f.Token()
+	var err error
+	if app := f.App(); app != nil {
+		_, err = app.Key() // The gateway must start even while GitHub is down.
+	} else {
+		_, err = f.Token()
+	}
 	if err == nil {
 		f.URL, err = url.Parse(settings.URL)
 	}
@@ -74,7 +80,30 @@ func newTransport(settings config.Forge) (*http.Transport, error) {
 }
 
 // Token reads the current token. Its error names files on the gateway, so do not show it to a sandbox.
-func (f *Forge) Token() (string, error) { return f.settings.Token() }
+func (f *Forge) Token() (string, error) {
+	if app := f.App(); app != nil {
+		token, err := app.Token(f.Transport)
+		return token.Value, err
+	}
+	return f.settings.Token()
+}
+
+// App returns the GitHub App's installation that gives the tokens, or nil.
+func (f *Forge) App() *githubapp.Installation {
+	if f.settings.App == nil {
+		return nil
+	}
+	return f.settings.App.Installation()
+}
+
+// GraphQLURL returns where GitHub takes GraphQL. On an Enterprise
+// server, REST is at /api/v3 but GraphQL is at /api/graphql.
+func (f *Forge) GraphQLURL() string {
+	if root, ok := strings.CutSuffix(f.API.String(), "/api/v3"); ok {
+		return root + "/api/graphql"
+	}
+	return f.API.String() + "/graphql"
+}
 
 // Kind returns config.GitHub, config.Gitea or config.GitLab.
 func (f *Forge) Kind() string { return f.settings.Kind }

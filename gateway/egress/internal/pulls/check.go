@@ -63,6 +63,7 @@ func check(f facts) (v verdict) {
 	v.checkReviews(f)
 	v.checkPaths(f)
 	v.checkConflicts(f.pr)
+	v.checkForgeRules(f.pr)
 	return v
 }
 
@@ -238,5 +239,16 @@ func (v *verdict) checkConflicts(pr pullRequest) {
 		v.add(gateConflicts, wire.GateFailed, "it conflicts with the base: "+remedy)
 	default:
 		v.add(gateConflicts, wire.GatePending, "the forge is still looking for conflicts with the base, or has found one: if this lasts, "+remedy)
+	}
+}
+
+// checkForgeRules keeps a token with an administrator's rights from merging past the forge's own rules.
+func (v *verdict) checkForgeRules(pr pullRequest) {
+	switch {
+	case pr.State != stateOpen:
+	case pr.Behind:
+		v.add(gateForge, wire.GateFailed, "the forge requires the branch to be up to date: merge the base into it and push")
+	case pr.Blocked:
+		v.add(gateForge, wire.GatePending, "the forge's own rules for "+pr.Base+" are not met yet, and the gateway never bypasses them")
 	}
 }

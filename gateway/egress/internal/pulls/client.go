@@ -50,6 +50,8 @@ type pullRequest struct {
 	Draft              bool
 	// Mergeable is wire.GatePassed, wire.GateFailed for a conflict, or wire.GatePending if the forge does not say which.
 	Mergeable string
+	// Blocked and Behind are set if the forge's own rules for the base are not met, or want the branch brought up to date.
+	Blocked, Behind bool
 	// Branch and Base are names without refs/heads/, and Head is a commit.
 	Branch, Base, Head string
 	// Fork is set unless Branch is known to be a branch of the same repository.

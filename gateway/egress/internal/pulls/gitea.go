@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
-	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -71,18 +70,15 @@ func (g gitea) Account(ctx context.Context) (string, error) {
 }
 
 func (g gitea) DefaultBranch(ctx context.Context) (string, error) {
-	var repository struct {
-		DefaultBranch string `json:"default_branch"`
-	}
-	err := g.get(ctx, g.root, &repository)
-	return repository.DefaultBranch, err
+	settings, err := g.settings(ctx, g.root)
+	return settings.DefaultBranch, err
 }
 
 func (g gitea) Find(ctx context.Context, branch string) (int, error) {
 	elsewhere := func(p giteaPull) bool { return p.isFork() || p.Head.Label != branch }
 	found, err := giteaList[giteaPull](ctx, g, g.root+"/pulls", "&state=open")
 	if found = slices.DeleteFunc(found, elsewhere); err == nil && len(found) > 1 {
-		return 0, fault.New(fault.Conflict, "the branch has several open pull requests, such as %d and %d: give a number", found[0].Number, found[1].Number)
+		return 0, errSeveralOpen(found[0].Number, found[1].Number)
 	}
 	if err == nil && len(found) == 0 {
 		err = g.get(ctx, g.root+"/pulls?state=closed&sort=recentupdate&limit=50", &found)
@@ -137,8 +133,7 @@ func (g gitea) Checks(ctx context.Context, commit string) (checks []wire.PullChe
 	statuses, err := giteaList[status](ctx, g, g.root+"/commits/"+url.PathEscape(commit)+"/statuses", "&sort=highestindex")
 	slices.SortFunc(statuses, func(a, b status) int { return cmp.Or(cmp.Compare(a.Context, b.Context), cmp.Compare(b.ID, a.ID)) })
 	for _, s := range slices.CompactFunc(statuses, func(a, b status) bool { return a.Context == b.Context }) {
-		state := map[string]string{"success": wire.GatePassed, "pending": wire.GatePending}[s.Status]
-		checks = append(checks, wire.PullCheck{Name: s.Context, State: cmp.Or(state, wire.GateFailed), Result: s.Status, Description: s.Description, URL: s.URL})
+		checks = append(checks, wire.PullCheck{Name: s.Context, State: statusState(s.Status), Result: s.Status, Description: s.Description, URL: s.URL})
 	}
 	return checks, err
 }

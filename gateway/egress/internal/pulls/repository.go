@@ -40,17 +40,25 @@ type repository struct {
 	guard  Guard
 }
 
+func errSeveralOpen(one, another int) error {
+	return fault.New(fault.Conflict, "the branch has several open pull requests, such as %d and %d: give a number", one, another)
+}
+
+func newClient(f *forge.Forge, repository string) client {
+	if f.Kind() == config.Gitea {
+		return newGitea(f, repository)
+	}
+	return newGitHub(f, repository)
+}
+
 func newRepository(guard forge.Guard, f *forge.Forge, name string) (*repository, error) {
-	r := &repository{name: name, forge: f}
-	switch f.Kind() {
-	case config.Gitea:
-		r.client = newGitea(f, name)
-	case config.GitLab:
+	r := &repository{name: name, forge: f, client: newClient(f, name)}
+	if f.Kind() == config.GitLab {
 		return nil, fault.New(fault.Forbidden, "merging is not supported on GitLab, and neither is sandgate-pr: "+
 			"open a merge request with `git push -o merge_request.create`, and leave the merge to a person")
 	}
 	var ok bool
-	if r.guard, ok = guard.(Guard); !ok || r.client == nil {
+	if r.guard, ok = guard.(Guard); !ok {
 		return nil, fault.New(fault.Forbidden, "this gateway does not handle pull requests on %s", f.URL)
 	}
 	return r, nil

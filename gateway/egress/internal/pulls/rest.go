@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	graphQLPath    = "/graphql"
 	requestTimeout = time.Minute
 	maxAnswer      = 16 << 20
 	// A list that is longer than maxPages or maxListBytes is an error.
@@ -62,7 +63,11 @@ func (r rest) send(ctx context.Context, method, path string, body any) ([]byte, 
 	if body != nil {
 		encoded, _ = json.Marshal(body) // Callers pass plain structs.
 	}
-	request, err := http.NewRequestWithContext(ctx, method, r.forge.API.String()+path, bytes.NewReader(encoded))
+	address := r.forge.API.String() + path
+	if path == graphQLPath {
+		address = r.forge.GraphQLURL()
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(encoded))
 	if err != nil {
 		return nil, nil, fault.New(fault.BadInput, "cannot make a request for %.200q", path)
 	}
