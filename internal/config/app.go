@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/githubapp"
@@ -8,8 +9,7 @@ import (
 
 // An App is a GitHub App whose installation gives a forge its tokens.
 type App struct {
-	// ID is the App's number or its client ID.
-	ID             string `mapstructure:"id"`
+	ID             int    `mapstructure:"id"`
 	InstallationID int    `mapstructure:"installation_id"`
 	KeyFile        string `mapstructure:"key_file"`
 
@@ -27,8 +27,8 @@ func (a *App) normalize(at keyPath, f *Forge) {
 	case f.TokenEnv+f.TokenFile != "":
 		at.errorf("takes the place of token_env and token_file: set only one of the three")
 	}
-	if a.ID == "" {
-		at.key("id").errorf("is required: the App ID or the client ID from the App's settings")
+	if a.ID <= 0 {
+		at.key("id").errorf("is required: the App ID, a number from the App's settings")
 	}
 	if a.InstallationID <= 0 {
 		at.key("installation_id").errorf("is required: the number that ends the address of the installation's settings")
@@ -38,7 +38,7 @@ func (a *App) normalize(at keyPath, f *Forge) {
 	}
 	at.key("key_file").resolvePrivate(&a.KeyFile, "a GitHub App's key")
 	installation := &githubapp.Installation{
-		API: f.APIURL, AppID: a.ID, ID: int64(a.InstallationID), Now: time.Now,
+		API: f.APIURL, AppID: strconv.Itoa(a.ID), ID: int64(a.InstallationID), Now: time.Now,
 		ReadKey: func() ([]byte, error) { return readFile(a.KeyFile) },
 	}
 	a.installation = func() *githubapp.Installation { return installation }

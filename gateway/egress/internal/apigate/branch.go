@@ -11,8 +11,7 @@ import (
 
 // admitBranchDeletion handles DELETE git/refs/heads/BRANCH, which `gh pr merge --delete-branch`
 // sends. It becomes a push through the git gate, and so is judged and recorded as any other.
-func (c *call) admitBranchDeletion(repository string, below route) error {
-	branch := strings.Join(below[3:], "/")
+func (c *call) admitBranchDeletion(repository, branch string) error {
 	var pushed string
 	if guard, ok := c.guard.(pulls.Guard); ok {
 		pushed, _ = guard.LastPush(c.forge.URL.String(), repository, branch)
@@ -22,7 +21,7 @@ func (c *call) admitBranchDeletion(repository string, below route) error {
 	}
 	c.perform = func(ctx context.Context) (object, error) {
 		// A repository can be set to delete a branch by itself once it is merged.
-		look := &call{method: http.MethodGet, route: append(route{c.route[0], c.route[1], c.route[2], "git", "ref", "heads"}, strings.Split(branch, "/")...), forge: c.forge}
+		look := &call{method: http.MethodGet, route: strings.Split("repos/"+repository+"/git/ref/heads/"+branch, "/"), forge: c.forge}
 		response, err := send(ctx, c.forge, look, upstreamURL(c.forge, look), nil)
 		if err != nil {
 			return nil, err

@@ -94,7 +94,9 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	allowed := writeRoutes()
 	i := slices.IndexFunc(allowed, func(w writeRoute) bool { return inList(w.methods, c.method) && below.matches(w.pattern) })
 	merges := c.method == http.MethodPut && below.matches("pulls/#/merge")
-	deletes := c.method == http.MethodDelete && below.matches("git/refs/heads/*/**")
+	// Some releases of gh escape the slashes of a ref, and some do not.
+	branch, deletes := strings.CutPrefix(strings.Join(below, "/"), "git/refs/heads/")
+	deletes = deletes && c.method == http.MethodDelete
 	switch {
 	case !ok || i < 0 && !merges && !deletes:
 		return refuse(ruleWrite, "%s %s is not an allowed write. %s", c.method, c.route, allowedWrites)
@@ -111,7 +113,7 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 	case merges:
 		return c.admitRESTMerge(name, below[1], fields)
 	case deletes:
-		return c.admitBranchDeletion(name, below)
+		return c.admitBranchDeletion(name, branch)
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !inList(allowed[i].keys, key) {
