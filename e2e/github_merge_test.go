@@ -72,7 +72,7 @@ func (g *githubSandbox) reset(change func(*githubState)) {
 			reviews:   []jsonObject{g.review(1, "maintainer", "CHANGES_REQUESTED"), g.review(2, "passerby", "CHANGES_REQUESTED"), g.review(3, "Maintainer", "APPROVED"), g.review(4, "maintainer", "COMMENTED")},
 			comments:  []jsonObject{{"pull_request_review_id": 1, "path": "parser.go", "line": 7, "body": "Check the length first."}},
 			files:     []jsonObject{{"filename": "a"}, {"filename": "b"}, {"filename": "parser.go"}},
-			timeline:  []jsonObject{{"event": "closed"}, {"event": "reopened"}, {"event": "base_ref_changed", "created_at": time.Now().Add(-time.Hour)}},
+			timeline:  []jsonObject{{"event": "closed", "created_at": time.Now()}, {"event": "reopened", "created_at": time.Now()}, {"event": "base_ref_changed", "created_at": time.Now().Add(-time.Hour)}},
 		}
 		change(s)
 	})

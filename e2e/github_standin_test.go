@@ -164,7 +164,7 @@ func (g *githubStandIn) addRoutes() {
 	const repository, pull = "/repos/{owner}/{repo}", "/repos/{owner}/{repo}/pulls/{pull_number}"
 	for path, answer := range map[string]func() any{
 		"/app":                                   func() any { return jsonObject{"slug": "gate", "owner": jsonObject{"login": "acme"}} },
-		"/user":                                  func() any { return jsonObject{"login": "robot", "two_factor_authentication": true} },
+		"/user":                                  func() any { return jsonObject{"login": "robot", "user_view_type": "private"} },
 		repository:                               func() any { return jsonObject{"default_branch": "main", "allow_rebase_merge": false} },
 		repository + "/branches/{branch}":        func() any { return jsonObject{"commit": jsonObject{"sha": strings.Repeat("a", 40)}} },
 		repository + "/commits/{ref}/statuses":   func() any { return g.statuses },
