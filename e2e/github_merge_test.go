@@ -151,6 +151,11 @@ func TestGitHubMergesOnlyOnGreen(t *testing.T) {
 		g.refuses(t, restMerge, says)
 	}
 	g.reset(func(*state) {})
+	contains(t, "the URL", g.run(t, "sandgate-pr create --title Mend --draft").ok(t).Output, "/acme/app/pull/1")
+	equal(t, "the request", g.github.written(), "map[base:main body: draft:true head:fix/parser title:Mend]")
+	contains(t, "the status", g.run(t, "sandgate-pr status").ok(t).Output, "parser.go:7", "Check the length first.")
+	g.merges(t, "sandgate-pr merge", "merge")
+
 	var tokens []string
 	g.github.change(func(*state) { tokens = slices.Clone(g.github.appTokens) })
 	if len(tokens) != 1 {
