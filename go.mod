@@ -11,6 +11,7 @@ require (
 	github.com/docker/docker v28.5.2+incompatible
 	github.com/docker/go-connections v0.8.2
 	github.com/fxamacker/cbor/v2 v2.10.0
+	github.com/golang-jwt/jwt/v5 v5.3.1
 	github.com/google/jsonschema-go v0.4.3
 	github.com/landlock-lsm/go-landlock v0.11.2
 	github.com/libp2p/go-yamux/v5 v5.1.0
@@ -29,8 +30,6 @@ require (
 	golang.org/x/tools v0.54.0
 	mvdan.cc/sh/v3 v3.15.0
 )
-
-require github.com/golang-jwt/jwt/v5 v5.3.1
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
