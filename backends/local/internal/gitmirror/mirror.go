@@ -33,8 +33,12 @@ type Mirror struct {
 	closed        bool
 }
 
+// stateVersion is the version of the stored format.
+const stateVersion = 1
+
 // state is what was known after the last pass. It is stored, so that a gateway that was killed can catch up.
 type state struct {
+	Version int
 	// Shared lists the directories that the sandbox mounts, and that are therefore not copied.
 	Shared []string
 	Files  map[string]record
@@ -130,7 +134,9 @@ func (m *Mirror) withState(f func() error) error {
 	file := filepath.Join(m.dir, "state.json")
 	before, _ := os.ReadFile(file)
 	m.state = state{Files: map[string]record{}}
-	_ = json.Unmarshal(before, &m.state) // With no state, the user's side wins.
+	if json.Unmarshal(before, &m.state) != nil || m.state.Version != stateVersion {
+		m.state = state{Version: stateVersion, Files: map[string]record{}} // With no state, the user's side wins.
+	}
 	failure := f()
 	after, err := json.Marshal(m.state)
 	if err == nil && string(after) != string(before) {

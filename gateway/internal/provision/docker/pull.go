@@ -51,7 +51,7 @@ func (p *Provisioner) pull(ctx context.Context, progress func(string)) error {
 	case loginErr != nil:
 		return fmt.Errorf("pull %s with no login (%w): %w", p.template.Image, loginErr, err)
 	case login == "":
-		return fmt.Errorf("pull %s (if it needs a login, run `docker login` as the gateway's user): %w", p.template.Image, err)
+		return fmt.Errorf("pull %s (if it needs a login, run `docker login` as the gateway's user, or fetch it with `docker pull`): %w", p.template.Image, err)
 	}
 	return fmt.Errorf("pull %s with the login that `docker login` stored: %w", p.template.Image, err)
 }
