@@ -52,6 +52,9 @@ func (g *gate) admitGraphQL(ctx context.Context, c *call, body []byte) error {
 	err = d.walk(func(field, parent *ast.Field) error {
 		switch {
 		case parent == nil && d.operation.Operation == ast.Mutation && field.Name != "__typename":
+			if input, _ := d.argument(field, "input").(object); field.Name == "updatePullRequest" && input["baseRefName"] != nil && g.merges() {
+				return refuseNewBase()
+			}
 			subject, err := d.checkMutation(field)
 			node = cmp.Or(node, subject)
 			return err

@@ -106,6 +106,8 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 		return refuse(ruleUnreadable, "A write takes its fields in a JSON body, not in the URL.")
 	case below.matches("pulls/#/reviews") && fields["event"] != commentEvent:
 		return refuseReview()
+	case c.method == http.MethodPatch && below.matches("pulls/#") && fields["base"] != nil && g.merges():
+		return refuseNewBase()
 	}
 	switch c.forge = forge.Find(g.forges, name); {
 	case c.forge == nil:
@@ -124,6 +126,17 @@ func (g *gate) admitWrite(c *call, body []byte) error {
 }
 
 const commentEvent = "COMMENT"
+
+// merges reports whether the gateway can merge pull requests on this site.
+func (g *gate) merges() bool {
+	return slices.ContainsFunc(g.forges, func(f *forge.Forge) bool { return f.Merge() != nil })
+}
+
+// refuseNewBase is for a site on which the gateway merges. A merge cannot name its
+// base, so a change just after the gates were checked would send it to another branch.
+func refuseNewBase() error {
+	return refuse(ruleWrite, "A pull request's base cannot be changed here, since its reviews are for that base. Close it, and open one against the other branch.")
+}
 
 func refuseReview() error {
 	return refuse(ruleWrite, "A review may only comment, as with `gh pr review --comment`. Its verdict is left to a person.")
