@@ -67,6 +67,7 @@ sandbox_file_editor: View or edit a file: destructiveHint
 sandbox_execute_code: Run code: destructiveHint openWorldHint
 sandbox_job_output: Read a job's output: readOnlyHint
 sandbox_job_stop: Stop a job: destructiveHint idempotentHint
+sandbox_job_list: List your jobs: readOnlyHint
 `})
 	})
 }

@@ -65,6 +65,8 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(listBranches)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(grantBranch)},
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(revokeBranch)},
+		{http.MethodGet, "/v1/sandboxes/{sandbox}/jobs", d.withUrgentCaller(sandboxHandler(listJobs).forCaller)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/jobs/{job}/stop", d.withUrgentCaller(sandboxHandler(stopJob).forCaller)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(getLock)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/lock", d.withSandboxForLock(putLock)},
 		{http.MethodGet, "/v1/approvals", d.withUrgentCaller(listApprovals)},

@@ -49,6 +49,7 @@ func describeAPI() (json.RawMessage, error) {
 		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](),
 		"Template": reflect.TypeFor[gateway.Template](),
 		"Branch":   reflect.TypeFor[gateway.Branch](), "BranchList": reflect.TypeFor[branchList](),
+		"Job": reflect.TypeFor[gateway.Job](), "JobList": reflect.TypeFor[jobList](),
 		"Approval": reflect.TypeFor[gateway.Approval](), "Approvals": reflect.TypeFor[approvalList](), "Answer": reflect.TypeFor[gateway.Answer](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),
 	}}

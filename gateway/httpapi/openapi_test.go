@@ -5,6 +5,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -132,6 +133,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 			t.Fatalf("%s: %d %.300s, want %d", what, r.status, r.body, status)
 		}
 		path, _, _ := strings.Cut(strings.NewReplacer("/a1", "/{id}", "/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
+		path = regexp.MustCompile(`/job-\w+`).ReplaceAllString(path, "/{job}")
 		operation := doc.Paths.Value(path).GetOperation(method)
 		response := operation.Responses.Status(status)
 		if response == nil {
@@ -158,6 +160,9 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 		t.Fatal(err)
 	}
 	try(200, "agent", "POST", box+"/sandbox_job_output", `{"job":"`+job.Job+`","wait":0}`)
+	try(200, "agent", "POST", box+"/sandbox_job_list", `{}`)
+	try(200, "agent", "GET", box+"/jobs", "")
+	try(200, "operator", "POST", box+"/jobs/"+job.Job+"/stop", "")
 	try(200, "agent", "POST", box+"/sandbox_job_stop", `{"job":"`+job.Job+`"}`)
 
 	dir := box + "/files?path=" + url.QueryEscape(g.Workspace)

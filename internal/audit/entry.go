@@ -33,6 +33,8 @@ const (
 	Approval = "approval"
 	// Branch is an operator handing a branch to a sandbox, or taking it back.
 	Branch = "branch"
+	// Job is an operator stopping a client's job.
+	Job = "job"
 	// Refused is a request that was turned away before it named an operation.
 	Refused = "refused"
 	// Skipped counts the events that came too fast to be given a line each.

@@ -39,6 +39,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
 	root.AddCommand(newReloadCommand())
 	root.AddCommand(newBranchCommand())
+	root.AddCommand(newJobsCommand())
 	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetVersionTemplate("sandgate {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })

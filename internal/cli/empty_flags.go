@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 // flagsThatNarrow each choose a gateway, an identity, a sandbox or a check. With an empty
 // value, as from an unset shell variable, a command would fall back on a wider default.
-var flagsThatNarrow = []string{"config", "client", "state-dir", "anchor", "workspace", "docker", "ssh", "pod", "working-dir", "user", "identity-file"}
+var flagsThatNarrow = []string{"config", "client", "state-dir", "anchor", "workspace", "docker", "ssh", "pod", "working-dir", "user", "identity-file", "stop"}
 
 func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
 	for _, name := range flagsThatNarrow {

@@ -37,10 +37,11 @@ await call('sandbox_file_editor', { command: 'create', path: `${dir}/a`, file_te
 await call('sandbox_file_editor', { command: 'view', path: `${dir}/absent` }, { code: 'not_found' })
 const { job } = await call('sandbox_bash', { command: 'sleep 600', background: true }, { running: true })
 await call('sandbox_job_output', { job, wait: 0 }, { running: true })
+assert.equal((await call('sandbox_job_list', {}, {})).jobs[0].job, job)
 await call('sandbox_job_stop', { job }, { running: false })
 await call('sandbox_job_output', { job }, { running: false })
 await call('sandbox_job_output', { job: 'absent' }, { code: 'not_found' })
-for (const name of Object.keys(validators)) await call(name, {}, { code: 'bad_input' })
+for (const name of Object.keys(validators)) await call(name, name === 'sandbox_job_list' ? { job } : {}, { code: 'bad_input' })
 await assert.rejects(client.callTool({ name: 'absent' }), { code: -32602 })
 
 // The SDK reports a result for a cancelled call to onerror.

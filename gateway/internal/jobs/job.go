@@ -36,6 +36,9 @@ type Job struct {
 	ID string
 	// Render, if it is set before the job starts, has Read give what a terminal would show.
 	Render bool
+	// Command, with its secrets hidden, and StartTime are for listings. They are set before the job starts.
+	Command   string
+	StartTime time.Time
 
 	client string
 	cancel context.CancelCauseFunc

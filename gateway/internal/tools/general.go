@@ -11,6 +11,7 @@ view shows a file with numbered lines, or a directory. create makes a new file. 
 	toolCode:      "Runs source code with an interpreter that is installed in the sandbox, such as python3, node or bash. Print what you want to see.",
 	toolJobOutput: "Reads what a job has written since the last read, and tells whether it still runs or how it ended.",
 	toolJobStop:   "Ends a job and every process that it started.",
+	toolJobList:   "Lists your running and recently ended jobs, each with its id, command and state.",
 }
 
 // General describes the tools for when no sandbox is known.

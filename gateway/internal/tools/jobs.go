@@ -64,6 +64,7 @@ func (a Access) startJob(ctx context.Context, cmd *command) (Result, error) {
 	if err != nil {
 		return nil, a.Fail(ctx, a.Sandbox, toolBash, err)
 	}
+	j.Command, j.StartTime = a.listedCommand(cmd), a.Clock.Now()
 	// A job's output is rendered as it is read, since that is when it must be final.
 	j.Render, cmd.output = cmd.output == call.Rendered, call.Masked
 	stdout, stderr := j.Writers()

@@ -74,7 +74,7 @@ type definition struct {
 }
 
 func definitions() []definition {
-	return []definition{bashTool(), editorTool(), codeTool(), jobOutputTool(), jobStopTool()}
+	return []definition{bashTool(), editorTool(), codeTool(), jobOutputTool(), jobStopTool(), jobListTool()}
 }
 
 func find(name string) (definition, error) {
