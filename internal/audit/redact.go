@@ -100,6 +100,11 @@ func withoutCutWord(text string) string {
 	return text[:strings.LastIndexAny(text, " \n")+1] + "…"
 }
 
+// IsSecretName reports whether the variable called name is among secretNames, or sounds secret.
+func IsSecretName(name string, secretNames []string) bool {
+	return secretName.MatchString(name) || slices.Contains(secretNames, name)
+}
+
 // HideCredentials masks what has the form of a credential, and the values given to the variables in secretNames.
 func HideCredentials(text string, secretNames []string) string {
 	if strings.Contains(text, "://") {
@@ -117,7 +122,7 @@ func HideCredentials(text string, secretNames []string) string {
 		name, value := text[at[2]:at[3]], text[at[4]:at[5]]
 		b.WriteString(text[:at[4]])
 		text = text[at[4]:]
-		if value[0] != '$' && (secretName.MatchString(name) || slices.Contains(secretNames, name)) {
+		if value[0] != '$' && IsSecretName(name, secretNames) {
 			b.WriteString(mask.Mark)
 			text = text[len(value):]
 		}

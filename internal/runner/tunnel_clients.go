@@ -38,6 +38,7 @@ func (s *sandbox) openTunnel(session *yamux.Session) {
 		s.warn("forges and allowed hosts cannot be reached, since the runner cannot listen on loopback: %v", err)
 		return
 	}
+	s.info.TunnelAddress = s.tunnel.address
 	if offer.Proxy {
 		proxy := s.tunnel.proxyURL()
 		direct := strings.Trim("localhost,127.0.0.1,::1,0.0.0.0,"+s.env.noProxy(), ",")

@@ -10,6 +10,7 @@
 //	approvals/ID.json   a request for approval, and its answer
 //	locks/SANDBOX.json  a lock that an operator has set
 //	branches/NAME.json  the branches that a sandbox owns
+//	sessions/NAME.json  a sandbox's shell sessions
 //	sandboxes/NAME.json a sandbox that was made on demand or registered
 package state
 

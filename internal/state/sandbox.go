@@ -90,13 +90,13 @@ func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
 	return nil
 }
 
-// RemoveSandbox forgets the sandbox called name, its lock, its home and its branches.
+// RemoveSandbox forgets the sandbox called name, its lock, its home, its branches and its sessions.
 func (d *Dir) RemoveSandbox(name string) error {
 	file, err := sandboxFile(name)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name)); err != nil {
+	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name), d.RemoveSessions(name)); err != nil {
 		return err
 	}
 	if err := d.remove(file); err != nil {

@@ -91,6 +91,8 @@ type Setup struct {
 // Info is what a runner found in its sandbox.
 type Info struct {
 	WorkingDir, Home, TempDir string
+	// TunnelAddress is the HOST:PORT at which commands reach the tunnel, if there is one.
+	TunnelAddress string
 	// Shell is the base name of the program that runs scripts.
 	Shell string
 	// Platform is GOOS/GOARCH.

@@ -56,6 +56,7 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 	}
 	r.forgetStrayUnlocks()
 	r.forgetStray("branches", dir.BranchOwners, dir.RemoveBranches)
+	r.forgetStray("sessions", dir.SessionOwners, dir.RemoveSessions)
 	r.adoptForNew(cfg.Templates, nil)
 	r.watchSizes()
 	return nil

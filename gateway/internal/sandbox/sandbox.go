@@ -75,7 +75,7 @@ type Sandbox struct {
 	Branches *branches.Table
 	Link     *link.Link
 	Jobs     jobs.Table
-	Sessions sessions.Table
+	Sessions *sessions.Table
 	// Log and Recorder hide the sandbox's secrets and the gateway's tokens.
 	Log      *slog.Logger
 	Recorder *events.Recorder
@@ -108,7 +108,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		Name: name, Origin: origin, services: services, saved: origin.Sandbox, lastUsed: origin.LastUsed,
 		users: semaphore.NewWeighted(math.MaxInt64), turn: semaphore.NewWeighted(1), closed: make(chan struct{}),
 	}
-	s.Jobs.Clock, s.Sessions.Clock, s.secrets.fromCallers.Max = services.Clock, services.Clock, maxCallerSecrets
+	s.Jobs.Clock, s.secrets.fromCallers.Max = services.Clock, maxCallerSecrets
 	masker := s.recordMasker()
 	s.Log = masker.Logger(services.Log).With("sandbox", name)
 	s.homeID = sync.OnceValue(func() string {
@@ -132,6 +132,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		services.Metrics.Locks.WithLabelValues(s.Label(), e.Op).Inc()
 	}})
 	s.Branches = branches.New(branches.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log})
+	s.Sessions = sessions.New(sessions.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log, IsSecret: s.isSecret})
 	s.Link = link.New(link.Config{
 		Sandbox: name, Runners: services.Runners, Log: s.Log, Target: s.target,
 		Connected: func(info wire.Info) {
@@ -204,6 +205,7 @@ func (s *Sandbox) Close() error {
 	s.Jobs.Close()
 	s.Link.Close()
 	s.Branches.Close()
+	s.Sessions.Close()
 	spec := s.Spec()
 	err := spec.backend.Close()
 	if spec.Provisioner != nil && s.turn.Acquire(context.Background(), 1) == nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -39,6 +40,13 @@ func (s *Sandbox) Masker() mask.Masker {
 // variables. Each entry has the form NAME=VALUE.
 func (s *Sandbox) LearnSecrets(entries []string) {
 	s.secrets.fromCallers.Add(s.Spec().secretValues(entries)...)
+}
+
+// isSecret reports whether a variable has a secret name, or its value holds a known secret or has the form of a credential.
+func (s *Sandbox) isSecret(name, value string) bool {
+	names := s.Spec().SecretEnv
+	known := append(s.Masker(), &s.services.Tokens.Set)
+	return value != "" && audit.IsSecretName(name, names) || known.Text(value) != value || audit.HideCredentials(value, names) != value
 }
 
 func (s *Sandbox) learnEnvironment(info wire.Info) {

@@ -110,6 +110,7 @@ func (s *Sandbox) Apply(next *Spec) (wait func()) {
 	s.LearnSecrets(next.OwnerEnv)
 	s.Lock.Configure(next.Lock == config.Unlocked, next.lockTarget())
 	s.Branches.Configure(next.lockTarget())
+	s.Sessions.Configure(next.lockTarget())
 	if old == nil {
 		return func() {}
 	}
@@ -126,7 +127,7 @@ func (s *Sandbox) Apply(next *Spec) (wait func()) {
 		return s.Link.Update
 	}
 	s.Log.Info("sandbox is opened anew for its changed settings, which ends its commands")
-	s.Sessions.EndAll("ended when the sandbox's settings changed")
+	s.Sessions.EndAll()
 	s.Jobs.Cancel(func(string) error { return fault.New(fault.Unreachable, "a reload changed the sandbox's settings") })
 	was, _, _ := s.Link.State()
 	stopped := s.Link.Stop(func() {

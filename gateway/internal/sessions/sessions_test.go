@@ -14,7 +14,7 @@ import (
 
 func TestASessionIsPrivateLimitedAndExpiresOnlyWhenIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table := Table{Clock: clockwork.NewRealClock()}
+		table := load(t, openDir(t), clockwork.NewRealClock(), "here")
 		open := func(client, name string, want fault.Code) *Session {
 			t.Helper()
 			s, err := table.Open(client, name, "/w", config.Limits{MaxSessions: 1, SessionIdle: time.Minute})
@@ -24,7 +24,7 @@ func TestASessionIsPrivateLimitedAndExpiresOnlyWhenIdle(t *testing.T) {
 			return s
 		}
 		first := open("a", "s", "")
-		first.SetState(wire.ShellState{Dir: "/w/sub"})
+		set(t, first, wire.ShellState{Dir: "/w/sub"}, wire.Info{})
 		open("a", "other", fault.TooMany)
 		open("a", "two\nlines", fault.BadInput)
 		time.Sleep(time.Hour)
@@ -35,10 +35,10 @@ func TestASessionIsPrivateLimitedAndExpiresOnlyWhenIdle(t *testing.T) {
 		first.Close()
 		time.Sleep(time.Minute)
 		open("a", "s", fault.Conflict)
-		if dir := open("a", "s", "").State().Dir; dir != "" {
+		if dir := open("a", "s", "").State(wire.Info{}).Dir; dir != "" {
 			t.Errorf("a new session starts in %s", dir)
 		}
-		table.EndAll("ended")
+		table.EndAll()
 		open("b", "s", fault.Conflict)
 	})
 }

@@ -60,6 +60,8 @@ type command struct {
 	// unset and cwdInherited come from that session.
 	unset        []string
 	cwdInherited bool
+	// sessionNotice, if it is set, says what a restart has lost of that session.
+	sessionNotice string
 	// session, if it is not nil, gets the state that the shell ends in.
 	session *sessions.Session
 }
@@ -163,6 +165,12 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 		if err := stderr.line("sandgate: the sandbox was stopped and has started again: its earlier processes are gone, and its workspace is kept"); err != nil {
 			return Exit{}, err
 		}
+	}
+	if cmd.sessionNotice != "" {
+		if err := stderr.line(cmd.sessionNotice); err != nil {
+			return Exit{}, err
+		}
+		cmd.sessionNotice = ""
 	}
 	untrack := func() error { return nil }
 	if c.Sandbox.Spec().Asks() {

@@ -19,6 +19,9 @@ func (cmd *command) joinSession(ctx context.Context, c *call.Call) error {
 	if cmd.sessionName == "" {
 		return nil
 	}
+	if err := cmd.check(); err != nil {
+		return err
+	}
 	session, err := c.Sandbox.Sessions.Open(c.Client.Name, cmd.sessionName, workingDir(c.Sandbox), c.Sandbox.Spec().Config.Limits)
 	if err != nil {
 		return err
@@ -34,7 +37,11 @@ func (cmd *command) joinSession(ctx context.Context, c *call.Call) error {
 		c.Defer(done)
 		cmd.session = session
 	}
-	cmd.startFrom(session.State())
+	if err := c.Connect(ctx); err != nil {
+		return err
+	}
+	cmd.startFrom(session.State(c.Runner.Info))
+	cmd.sessionNotice = session.Notice()
 	return nil
 }
 
@@ -53,9 +60,9 @@ func (cmd *command) leaveGoneDir(c *call.Call) error {
 	_, err := fmt.Fprintf(c.Stderr, "sandgate: the session's directory %s is gone, so this call starts in %s\n", cmd.cwd, c.Runner.Info.WorkingDir)
 	cmd.cwd, cmd.cwdInherited = "", false
 	if cmd.session != nil {
-		state := cmd.session.State()
+		state := cmd.session.State(c.Runner.Info)
 		state.Dir = ""
-		cmd.session.SetState(state)
+		_ = cmd.session.SetState(state, c.Runner.Info) // The call saves it again when it ends.
 	}
 	return cmp.Or(err, call.ErrDecideAgain)
 }
@@ -70,12 +77,14 @@ func (cmd *command) saveSession(c *call.Call, state *wire.ShellState, stderr *li
 		return
 	}
 	c.Sandbox.LearnSecrets(state.Set)
-	if old := cmd.session.State(); !slices.Equal(state.Set, old.Set) && next.deniedForVariables(c) {
+	if old := cmd.session.State(c.Runner.Info); !slices.Equal(state.Set, old.Set) && next.deniedForVariables(c) {
 		// Not even unset could run, so the session would be of no more use.
 		_ = stderr.line("sandgate: the session does not keep this call's variables: with them, the policy would deny every command")
 		state.Set, state.Unset = old.Set, old.Unset
 	}
-	cmd.session.SetState(*state)
+	if cmd.session.SetState(*state, c.Runner.Info) != nil {
+		_ = stderr.line("sandgate: the gateway cannot save the session, so a restart would lose this call's directory and variables; its log has the cause")
+	}
 }
 
 func (cmd *command) deniedForVariables(c *call.Call) bool {
