@@ -309,5 +309,5 @@ func TestAPushWithLargeFilesAsksOnce(t *testing.T) {
 	s.sh(t, push)
 	equal(t, "the requests", len(g.askedFor(t, "")), 1)
 	_, stored := owner.Try(t, "GET /repos/"+repository+"/media/large.bin?ref=topic", "")
-	equal(t, "what Gitea has", string(stored), "large\n")
+	equal(t, "what Gitea has", stored, "large\n")
 }

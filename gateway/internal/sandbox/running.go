@@ -108,8 +108,8 @@ func (s *Sandbox) FindSender(push bool, rules []string) (sender Sender) {
 	defer s.commands.mu.Unlock()
 	forRule := func(p policy.HeldProgram) bool { return slices.Contains(rules, p.Rule) }
 	// With a spawn check, a push to a forge is never approved as a script, but for its commits.
-	hasApproval := func(c *Command) bool { return !(push && c.SpawnCheck) && slices.ContainsFunc(c.atGate, forRule) }
-	likely := slices.DeleteFunc(slices.Clone(s.commands.all), func(c *Command) bool { return !(push && c.pushing != nil) && !hasApproval(c) })
+	hasApproval := func(c *Command) bool { return (!push || !c.SpawnCheck) && slices.ContainsFunc(c.atGate, forRule) }
+	likely := slices.DeleteFunc(slices.Clone(s.commands.all), func(c *Command) bool { return (!push || c.pushing == nil) && !hasApproval(c) })
 	guessed := len(likely) == 0
 	if guessed {
 		likely = s.commands.all

@@ -110,7 +110,7 @@ func (x *exchange) discover() {
 		x.fail(x.reportUpstreamError(err))
 		return
 	}
-	x.relay(response)
+	x.relay(response, nil)
 }
 
 func (x *exchange) fetch() {
@@ -123,7 +123,7 @@ func (x *exchange) fetch() {
 		_, _ = x.w.Write(packets("ERR " + oneLine(failure) + "\n"))
 		return
 	}
-	x.relay(response)
+	x.relay(response, nil)
 	x.report(forge.Event{Status: response.StatusCode})
 }
 

@@ -61,7 +61,7 @@ func (x lfsExchange) transfer(action, oid string) *fault.Error {
 		if response.StatusCode == http.StatusPartialContent {
 			x.w.Header().Set("Content-Range", response.Header.Get("Content-Range"))
 		}
-		x.relay(response)
+		x.relay(response, nil)
 	}
 	x.report(forge.Event{Status: response.StatusCode})
 	return nil

@@ -144,6 +144,6 @@ func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
 		x.reject(c, failure)
 		return
 	}
-	x.relayReading(response, func(reply io.Reader) { accepted = readReport(c, reply) })
+	x.relay(response, func(reply io.Reader) { accepted = readReport(c, reply) })
 	x.report(forge.Event{Status: response.StatusCode})
 }

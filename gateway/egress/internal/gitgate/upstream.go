@@ -97,16 +97,16 @@ func (x *exchange) headers(names ...string) http.Header {
 }
 
 // relay streams a response to git unbuffered, so that progress and keep-alives arrive at once.
-func (x *exchange) relay(response *http.Response) { x.relayReading(response, func(io.Reader) {}) }
-
-// relayReading is relay, and also lets read see as much of the response as it wants.
-func (x *exchange) relayReading(response *http.Response, read func(io.Reader)) {
+// If read is not nil, it first sees as much of the response as it wants.
+func (x *exchange) relay(response *http.Response, read func(io.Reader)) {
 	defer response.Body.Close()
 	x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	x.w.Header().Set("Cache-Control", "no-cache")
 	x.w.WriteHeader(response.StatusCode)
 	body := &stickyReader{from: response.Body}
-	read(io.TeeReader(body, flusher{x.w}))
+	if read != nil {
+		read(io.TeeReader(body, flusher{x.w}))
+	}
 	if _, err := io.Copy(flusher{x.w}, body); err != nil {
 		x.report(forge.Event{Status: response.StatusCode, Reason: "the answer was cut short: " + err.Error()})
 		// Abort the connection, or a truncated response would look complete.
