@@ -195,8 +195,6 @@ func TestDockerDoorServesGoClients(t *testing.T) {
 
 	_, err = c.ContainerExecCreate(ctx, "box", container.ExecOptions{})
 	equal(t, "the refusal of no command", cerrdefs.IsInvalidArgument(err), true)
-	_, err = c.ContainerExecCreate(ctx, "box", container.ExecOptions{Cmd: []string{"sh"}, Tty: true, AttachStdin: true})
-	equal(t, "the refusal of a terminal", cerrdefs.IsPermissionDenied(err), true)
 	equal(t, "the refusal of a removal", cerrdefs.IsPermissionDenied(c.ContainerRemove(ctx, "box", container.RemoveOptions{})), true)
 
 	id, attached := attachExec(t, c, "box", "sh")

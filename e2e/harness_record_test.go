@@ -10,6 +10,7 @@ import (
 type recordLine struct {
 	Event, ID, Client, Door, Sandbox, Tool, Op  string
 	Command, Path, Verdict, Rule, Reason, Error string
+	Recording                                   string
 	Count                                       int
 }
 

@@ -39,7 +39,7 @@ func (a *Access) Stream(ctx context.Context, name string, input json.RawMessage,
 // StreamWithStdin is Stream for sandbox_bash, whose command reads stdin after any that input holds.
 // A read of stdin may outlast the call, and one that fails ends the command.
 func (a *Access) StreamWithStdin(ctx context.Context, name string, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
-	return a.tools().StreamWithStdin(ctx, name, input, stdin, stdout, stderr)
+	return a.tools().StreamWithStdin(ctx, name, input, stdin, nil, stdout, stderr)
 }
 
 // Exec runs p to its end, and returns its exit code. A denial or a failure is

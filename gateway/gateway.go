@@ -21,6 +21,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/gate"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
 	"github.com/sandgate/sandgate/gateway/internal/notify"
+	"github.com/sandgate/sandgate/gateway/internal/recordings"
 	"github.com/sandgate/sandgate/gateway/internal/registry"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
@@ -70,8 +71,9 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	g.notifier = &notify.Notifier{Events: g.events, Log: masker.Logger(log), Metrics: m, Approval: g.approvals.Get, Secrets: &g.tokens.Set}
 	g.sandboxes = registry.New(&sandbox.Services{
 		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),
-		Approvals: g.approvals,
-		NewGuard:  func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
+		Approvals:  g.approvals,
+		Recordings: recordings.NewStore(dir.Path(""), recordings.MaxEach, recordings.MaxTotal),
+		NewGuard:   func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },
 	})
 	use, err := g.prepare(cfg)
 	if err == nil {

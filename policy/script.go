@@ -22,6 +22,8 @@ type Script struct {
 	Stdin string
 	// StdinPending is set when stdin is a stream that has not been read.
 	StdinPending bool
+	// Interactive is set when stdin is a terminal, whose input can never be read first. It overrides StdinPending.
+	Interactive bool
 	// Opaque is set when Text names an interpreter, and Stdin is its code.
 	Opaque bool
 }
@@ -92,7 +94,9 @@ func (script Script) run(sandbox *program.Sandbox) program.Run {
 	for name, value := range script.Env {
 		run.Env[name] = program.Word(value)
 	}
-	if script.StdinPending {
+	if script.Interactive {
+		run.Stdin += program.Unknown
+	} else if script.StdinPending {
 		run.Stdin += program.PendingStdin
 	}
 	return run

@@ -94,6 +94,7 @@ func (s *Server) routes() http.Handler {
 		"GET /images/{rest...}":       s.inspectImage,
 		"POST /containers/{ref}/exec": s.createExec,
 		"POST /exec/{id}/start":       s.startExec,
+		"POST /exec/{id}/resize":      s.resizeExec,
 		"GET /exec/{id}/json":         s.inspectExec,
 		"/":                           s.refuse,
 	} {

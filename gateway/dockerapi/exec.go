@@ -26,8 +26,6 @@ func checkRequest(request execRequest) error {
 	switch {
 	case request.Privileged:
 		return fault.New(fault.Forbidden, "--privileged is refused: commands have only the rights of the sandbox's user, which is the docker.user setting")
-	case request.Tty && request.AttachStdin:
-		return fault.New(fault.Forbidden, "-it is refused, since a sandbox has no terminal: leave out -t")
 	case len(request.Cmd) == 0:
 		return fault.New(fault.BadInput, "the exec has no command: give Cmd a program and its arguments")
 	}
@@ -55,7 +53,7 @@ func (s *Server) createExec(w http.ResponseWriter, r *http.Request, caller *gate
 		return err
 	}
 	c := access.Container()
-	e := exec{sandbox: c.Name, containerID: c.ID}
+	e := exec{sandbox: c.Name, containerID: c.ID, resizes: gateway.NewResizes()}
 	e.request, e.size, err = readJSON[execRequest](w, r, s.gateway.Limits().MaxBodyBytes)
 	if err == nil {
 		err = checkRequest(e.request)
@@ -91,6 +89,9 @@ func (s *Server) startExec(w http.ResponseWriter, r *http.Request, caller *gatew
 	if err != nil {
 		return err
 	}
+	if options.ConsoleSize != nil {
+		e.request.ConsoleSize = options.ConsoleSize
+	}
 	stream, err := hijack(w, r, options.Tty)
 	if err != nil {
 		s.execs.finish(e.id, fault.ExitFailed)
@@ -118,7 +119,7 @@ func (e exec) process(stream io.ReadWriter, tty bool) gateway.Process {
 		return stdcopy.NewStdWriter(stream, kind)
 	}
 	p := gateway.Process{
-		Argv: e.request.Cmd, Cwd: e.request.WorkingDir, Env: map[string]string{},
+		Argv: e.request.Cmd, Cwd: e.request.WorkingDir, Env: map[string]string{}, Terminal: e.terminal(),
 		Stdout: output(e.request.AttachStdout, stdcopy.Stdout),
 		Stderr: output(e.request.AttachStderr || tty && e.request.AttachStdout, stdcopy.Stderr),
 	}

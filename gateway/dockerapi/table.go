@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
@@ -30,6 +31,7 @@ type exec struct {
 	// failure is why the request could not be read or checked. Such an exec only reports that.
 	failure error
 	size    int
+	resizes gateway.Resizes
 
 	started bool
 	// exitCode is nil until the end.

@@ -26,6 +26,7 @@ type inputLine struct {
 	Type  string `json:"type"`
 	Data  string `json:"data"`
 	Exact []byte `json:"data_base64"`
+	gateway.WindowSize
 }
 
 func sendsNDJSON(r *http.Request) bool {
@@ -52,10 +53,10 @@ func (d *door) streamWithStdin(w http.ResponseWriter, r *http.Request, sandbox *
 	defer cancel(nil)
 	reply, control := &ndjsonWriter{w: w}, http.NewResponseController(w)
 	stdin, feed := io.Pipe()
-	bodyEnded := make(chan struct{})
+	bodyEnded, resizes := make(chan struct{}), gateway.NewResizes()
 	go func() {
 		defer close(bodyEnded)
-		err := copyStdin(probingWriter{feed, reply}, body)
+		err := copyStdin(probingWriter{feed, reply}, resizes, body)
 		if err != nil {
 			cancel(err)
 		}
@@ -63,7 +64,7 @@ func (d *door) streamWithStdin(w http.ResponseWriter, r *http.Request, sandbox *
 		_, _ = io.Copy(io.Discard, body)
 	}()
 	err = streamOutput(ctx, reply, func(stdout, stderr io.Writer) (gateway.Exit, error) {
-		return sandbox.StreamWithStdin(ctx, tool, input, stdin, stdout, stderr)
+		return sandbox.StreamWithResizes(ctx, tool, input, stdin, resizes, stdout, stderr)
 	})
 	if err != nil {
 		writeError(w, faultOf(ctx, err))
@@ -81,7 +82,7 @@ func (d *door) streamWithStdin(w http.ResponseWriter, r *http.Request, sandbox *
 }
 
 // copyStdin returns nil only at the line that ends stdin, so input that breaks off never passes for complete.
-func copyStdin(stdin io.Writer, body *bufio.Reader) error {
+func copyStdin(stdin io.Writer, resizes gateway.Resizes, body *bufio.Reader) error {
 	for {
 		text, err := readLine(body, maxInputLine)
 		if errors.Is(err, bufio.ErrTooLong) {
@@ -99,8 +100,11 @@ func copyStdin(stdin io.Writer, body *bufio.Reader) error {
 		switch {
 		case line.Type == "stdin_end" && len(line.Exact) == 0:
 			return nil
+		case line.Type == "resize" && len(line.Exact) == 0 && line.Rows > 0 && line.Columns > 0:
+			resizes.Send(line.WindowSize)
+			continue
 		case line.Type != "stdin":
-			return fault.New(fault.BadInput, "a line has the type %.40q, so the command was ended: send stdin with data, or stdin_end with none", line.Type)
+			return fault.New(fault.BadInput, "a line has the type %.40q, so the command was ended: send stdin with data, resize with rows and columns, or stdin_end with nothing", line.Type)
 		}
 		if _, err := stdin.Write(line.Exact); err != nil {
 			return err

@@ -28,6 +28,9 @@ type session struct {
 	// These change only until the command starts.
 	env      map[string]string
 	envBytes int
+	terminal *gateway.Terminal
+	// shell is set if the client asked for a shell, and gave no command.
+	shell bool
 }
 
 // serveSession returns once the channel has closed and its command has ended.
@@ -78,9 +81,13 @@ func (n *session) awaitExec(requests <-chan *ssh.Request) (script string, ok boo
 		case "env":
 			granted = n.setEnv(request.Payload)
 		case "pty-req":
-			n.printRefusal("there is no terminal here: leave out -t")
+			granted = n.requestTerminal(request.Payload)
+		case "window-change":
+			granted = n.resize(request.Payload)
 		case "shell":
-			n.printRefusal("interactive shells are refused: give a command, as in ssh SANDBOX@HOST ls, or ssh SANDBOX@HOST bash < script")
+			n.shell = true
+			_ = request.Reply(true, nil)
+			return "", true
 		case "subsystem":
 			n.printRefusal("subsystems such as SFTP are refused: copy files through cat or tar")
 		}
@@ -101,13 +108,15 @@ func (n *session) setEnv(payload []byte) bool {
 	return true
 }
 
-// handleRequest acts on a signal or a closed stdout while the command runs, and reports
+// handleRequest acts on a signal, a new size or a closed stdout while the command runs, and reports
 // whether it did. It never blocks, since that would stall the whole connection.
 func (n *session) handleRequest(request *ssh.Request) bool {
 	switch request.Type {
 	case "eow@openssh.com":
 		n.stdout.closed.Store(true)
 		return true
+	case "window-change":
+		return n.resize(request.Payload)
 	case "signal":
 		var signal struct{ Name string }
 		if ssh.Unmarshal(request.Payload, &signal) != nil {
@@ -124,7 +133,7 @@ func (n *session) handleRequest(request *ssh.Request) bool {
 
 func (n *session) run(ctx context.Context, access *gateway.Access, script string) int {
 	code := access.Exec(ctx, gateway.Process{
-		Script: script, Env: n.env, Signals: n.signals,
+		Script: script, Env: n.env, Signals: n.signals, Shell: n.shell, Terminal: n.terminal,
 		Stdin: &input{channel: n.channel, kill: n.stdout.kill}, Stdout: &n.stdout, Stderr: errorOutput{n.channel.Stderr(), &n.stdout},
 	})
 	if n.stdout.broken.Load() {

@@ -83,6 +83,8 @@ type Entry struct {
 	Count      int       `json:"count,omitempty"`
 	// Through is the last line of the files that rotation deleted.
 	Through uint64 `json:"through,omitempty"`
+	// Recording is the file of a terminal's output, relative to the state directory.
+	Recording string `json:"recording,omitempty"`
 	// Evidence is set on a Merge line.
 	Evidence *Evidence `json:"evidence,omitempty"`
 

@@ -34,7 +34,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(), newExecCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
+	root.AddCommand(newServeCommand(), newExecCommand(), newShellCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
 		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
 	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
 	root.AddCommand(newReloadCommand())
@@ -62,10 +62,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		text += fmt.Sprintf("\nRun `%s --help` for usage.", cmd.CommandPath())
 	}
 	_, _ = fmt.Fprintln(stderr, text)
+	runsCommand := cmd.Name() == "exec" || cmd.Name() == "shell"
 	switch {
-	case cmd.Name() == "exec" && fault.From(err).ByRule():
+	case runsCommand && fault.From(err).ByRule():
 		return fault.ExitDenied
-	case cmd.Name() == "exec":
+	case runsCommand:
 		// Lower codes are the command's own.
 		return fault.ExitFailed
 	case cmd.Name() == "check" || isUsage:

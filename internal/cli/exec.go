@@ -18,6 +18,7 @@ type execFlags struct {
 	session              string
 	env                  []string
 	stdin, noStdin       bool
+	terminal, shell      bool
 }
 
 func newExecCommand() *cobra.Command {
@@ -42,6 +43,7 @@ a loop that reads its own stdin.`,
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.BoolVarP(&f.stdin, "stdin", "i", false, "read stdin even if it is the terminal of a background job")
 	flags.BoolVarP(&f.noStdin, "no-stdin", "n", false, "leave stdin unread")
+	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal, and no default timeout")
 	cmd.MarkFlagsMutuallyExclusive("stdin", "no-stdin")
 	cmd.SetFlagErrorFunc(commandFlagError)
 	return cmd
@@ -61,10 +63,18 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	in := cmd.InOrStdin()
-	if f.stdin || (!f.noStdin && mayHaveInput(in)) {
+	if f.stdin || f.shell || (!f.noStdin && mayHaveInput(in)) {
 		command.Stdin = in
 	}
-	code, err := c.Exec(cmd.Context(), f.search.Sandbox, command, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	if f.terminal {
+		var restore func()
+		if ctx, restore, err = attachTerminal(ctx, in, &command); err != nil {
+			return err
+		}
+		defer restore()
+	}
+	code, err := c.Exec(ctx, f.search.Sandbox, command, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -75,8 +85,8 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *execFlags) command(argv []string) (client.Command, error) {
-	command := client.Command{Script: f.script, Cwd: f.cwd, Session: f.session, Env: map[string]string{}}
-	if (f.script == "") == (len(argv) == 0) {
+	command := client.Command{Script: f.script, Cwd: f.cwd, Session: f.session, Shell: f.shell, Env: map[string]string{}}
+	if !f.shell && (f.script == "") == (len(argv) == 0) {
 		return command, usagef("give one command: either -- ARGV... or -c SCRIPT")
 	}
 	if len(argv) > 0 {

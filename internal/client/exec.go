@@ -17,6 +17,9 @@ type Command struct {
 	Cwd     string            `json:"cwd,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
 	Session string            `json:"session,omitempty"`
+	// Shell starts the sandbox's shell in place of Script. It and Terminal need Stdin.
+	Shell    bool      `json:"shell,omitempty"`
+	Terminal *Terminal `json:"terminal,omitempty"`
 	// Stdin, if set, is sent while the command runs. A read of it may outlast the command.
 	Stdin io.Reader `json:"-"`
 }
@@ -32,7 +35,7 @@ func (c *Client) Exec(ctx context.Context, sandbox string, command Command, stdo
 	header, body := http.Header{}, io.Reader(bytes.NewReader(input))
 	if command.Stdin != nil {
 		header.Set("Content-Type", ndjson)
-		body = bodyWithStdin(ctx, input, command.Stdin, cancel)
+		body = bodyWithStdin(ctx, input, command.Stdin, command.Terminal, cancel)
 	}
 	result, err := c.stream(ctx, sandboxRoute(sandbox)+"/sandbox_bash", header, body, func(line streamLine) error {
 		if line.Type != "chunk" {

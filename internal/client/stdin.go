@@ -19,9 +19,9 @@ type stdinLine struct {
 	Data []byte `json:"data_base64,omitempty"`
 }
 
-// bodyWithStdin returns a request's body: the line input, and then stdin as it comes.
+// bodyWithStdin returns a request's body: the line input, and then stdin as it comes, with the sizes of terminal if that is not nil.
 // If stdin cannot be read, it calls fail and never sends the line that ends stdin.
-func bodyWithStdin(ctx context.Context, input []byte, stdin io.Reader, fail context.CancelCauseFunc) io.Reader {
+func bodyWithStdin(ctx context.Context, input []byte, stdin io.Reader, terminal *Terminal, fail context.CancelCauseFunc) io.Reader {
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = w.CloseWithError(context.Cause(ctx)) })
 	go func() {
@@ -29,6 +29,9 @@ func bodyWithStdin(ctx context.Context, input []byte, stdin io.Reader, fail cont
 			return
 		}
 		go sendBlankLines(w)
+		if terminal != nil {
+			go terminal.sendResizes(ctx, w)
+		}
 		if err := sendStdin(w, stdin); err != nil {
 			fail(fmt.Errorf("read stdin: %w; the command was ended", err))
 			return

@@ -18,6 +18,8 @@ type Streams struct {
 	Notice func(line string) error
 	// Signals, if it is not nil, carries names such as TERM for the command's process group.
 	Signals <-chan string
+	// Resizes, if it is not nil, carries the new sizes of the command's terminal.
+	Resizes <-chan wire.WindowSize
 	// Started, if it is not nil, is called once the command's process exists.
 	Started func(Tree)
 	// Ask returns nil if a program that the spawn check holds may start. It is called
@@ -64,10 +66,10 @@ func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error)
 	if streams.Stdin != nil && !mayNotStart {
 		go sendStdin()
 	}
-	if streams.Signals != nil {
+	if streams.Signals != nil || streams.Resizes != nil {
 		ended := make(chan struct{})
 		defer close(ended)
-		go e.relaySignals(streams.Signals, ended)
+		go e.relaySignals(streams.Signals, streams.Resizes, ended)
 	}
 	for {
 		event, err := e.next()
@@ -100,14 +102,17 @@ func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error)
 	}
 }
 
-func (e *exchange) relaySignals(signals <-chan string, ended <-chan struct{}) {
+func (e *exchange) relaySignals(signals <-chan string, resizes <-chan wire.WindowSize, ended <-chan struct{}) {
 	for {
 		select {
 		case name, open := <-signals:
 			if !open {
-				return
+				signals = nil
+				continue
 			}
 			e.runner.notify(wire.Request{Signal: &wire.Signal{Stream: e.ID(), Name: name}})
+		case size := <-resizes:
+			_ = e.Send(wire.Input{Resize: &size}) // The command's own stream shows a failure.
 		case <-ended:
 			return
 		}

@@ -24,6 +24,8 @@ type command struct {
 	// stdin is nil when the command reads /dev/null.
 	stdin          *os.File
 	stdout, stderr *output
+	// terminal is nil unless the command has one. Then stdout has all its output.
+	terminal *terminal
 
 	// grace, the time from SIGTERM to SIGKILL, is set before cancelled is closed.
 	cancelled  chan struct{}
@@ -57,7 +59,12 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 		return wire.Event{}, err
 	}
 	oomKills := s.oom.kills()
-	if err := w.start(s, c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin); err != nil {
+	if run.Terminal != nil {
+		err = w.startOnTerminal(s, c, p, stream.ID(), run.Terminal.Size)
+	} else {
+		err = w.start(s, c, p, stream.ID(), len(run.Stdin) > 0 || run.MoreStdin)
+	}
+	if err != nil {
 		return wire.Event{}, err
 	}
 	defer w.forget(stream.ID())
@@ -68,7 +75,11 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	if run.MoreStdin && run.CwdInherited {
 		_ = stream.Send(wire.Event{WantsStdin: true}) // A stream that is broken cancels the command.
 	}
-	go c.feedStdin(stream, run)
+	if c.terminal != nil {
+		go c.feedTerminal(stream, run.Stdin, func() { w.spawnCheck.ForgetNotices(tag) })
+	} else {
+		go c.feedStdin(stream, run)
+	}
 	go c.stdout.relay(stream, false)
 	go c.stderr.relay(stream, true)
 	var timeout <-chan time.Time
@@ -87,6 +98,9 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	}
 	if c.stdin != nil {
 		_ = c.stdin.Close()
+	}
+	if c.terminal != nil {
+		c.terminal.release()
 	}
 	finishOutputs(c.stdout, c.stderr)
 	if result.ExitCode != 0 && s.oom.kills() > oomKills {
@@ -206,6 +220,9 @@ func (w *worker) signal(s wire.Signal) error {
 // terminate ends the command and all that it started. A process that has left the session is still
 // found, by its marker variable or by the output pipe that it holds.
 func (c *command) terminate(grace time.Duration) {
+	if c.terminal != nil {
+		_ = syscall.Kill(-c.pid, syscall.SIGHUP) // An interactive shell ignores SIGTERM.
+	}
 	_ = syscall.Kill(-c.pid, syscall.SIGCONT)
 	stdout, stderr := c.stdout.inode(), c.stderr.inode()
 	proc.EndWithin(grace, func(p proc.Process) bool {

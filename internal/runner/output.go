@@ -31,7 +31,7 @@ func pipe(toCommand bool) (ours *os.File, theirs int, err error) {
 	return os.NewFile(uintptr(ends[0]), "pipe"), ends[1], nil
 }
 
-// An output is a command's stdout or stderr.
+// An output is a command's stdout or stderr. One whose pipe is nil is empty.
 type output struct {
 	pipe *os.File
 	// relayed is closed when no more will be sent.
@@ -42,10 +42,10 @@ type output struct {
 
 func newOutput(pipe *os.File) *output { return &output{pipe: pipe, relayed: make(chan struct{})} }
 
-// inode returns the pipe's inode number, or 0 once every writer has closed it.
+// inode returns the pipe's inode number, or 0 for a terminal and once every writer has closed it.
 func (o *output) inode() uint64 {
 	info, err := o.pipe.Stat()
-	if err != nil {
+	if err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return 0
 	}
 	return info.Sys().(*syscall.Stat_t).Ino

@@ -33,6 +33,9 @@ func (p program) remove() {
 func (s *sandbox) buildProgram(run *wire.Run, marker string) (p program, err error) {
 	p = program{path: s.shell, dir: cmp.Or(run.Cwd, s.setup.WorkingDir)}
 	env := s.env.with()
+	if run.Terminal != nil {
+		s.adaptToTerminal(env, run.Terminal)
+	}
 	for _, name := range run.Unset {
 		delete(env, name)
 	}
@@ -40,6 +43,8 @@ func (s *sandbox) buildProgram(run *wire.Run, marker string) (p program, err err
 	env[markerVariable], env["PWD"] = marker, p.dir
 	p.env = env.list()
 	switch {
+	case run.Shell:
+		p.argv = s.shellArgs
 	case len(run.Argv) > 0:
 		var found bool
 		if p.path, found = lookPath(run.Argv[0], env["PATH"], p.dir); !found {

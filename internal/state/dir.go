@@ -8,6 +8,7 @@
 //	ssh_host_key        the SSH door's own key
 //	keys/CLIENT         a generated SSH key
 //	approvals/ID.json   a request for approval, and its answer
+//	terminals/ID.cast   what a terminal showed
 //	locks/SANDBOX.json  a lock that an operator has set
 //	branches/NAME.json  the branches that a sandbox owns
 //	sessions/NAME.json  a sandbox's shell sessions

@@ -140,6 +140,9 @@ type Run struct {
 	Save bool `cbor:",omitempty"`
 	// ShellCode says that Argv is SHELL -c CODE, and that CODE may go in a file.
 	ShellCode bool `cbor:",omitempty"`
+	// Shell starts the sandbox's shell with no script, in place of Script.
+	Shell    bool      `cbor:",omitempty"`
+	Terminal *Terminal `cbor:",omitempty"`
 	// Timeout is zero for none.
 	Timeout time.Duration `cbor:",omitempty"`
 }
@@ -191,6 +194,8 @@ type Inspection struct {
 type Input struct {
 	Data Chunk `cbor:",omitempty"`
 	End  bool  `cbor:",omitempty"`
+	// Resize is for a command that has a terminal, and may also follow End.
+	Resize *WindowSize `cbor:",omitempty"`
 }
 
 // An Event is one message from a runner.

@@ -26,6 +26,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/lock"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
+	"github.com/sandgate/sandgate/gateway/internal/recordings"
 	"github.com/sandgate/sandgate/gateway/internal/sessions"
 	"github.com/sandgate/sandgate/gateway/internal/usercerts"
 	"github.com/sandgate/sandgate/internal/audit"
@@ -52,6 +53,8 @@ type Services struct {
 	Runners boot.Source
 	// Approvals holds the calls that a rule in policy.ask stops.
 	Approvals *approvals.Store
+	// Recordings keeps the output of terminals.
+	Recordings *recordings.Store
 	// MeasureSoon asks for the workspaces' sizes ahead of time.
 	MeasureSoon func()
 	// NewGuard returns what judges the requests that a sandbox sends through its tunnel.

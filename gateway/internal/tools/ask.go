@@ -23,6 +23,9 @@ const maxHeldContent = 16 << 20
 func (cmd *command) act(c *call.Call) string {
 	sum := sha256.New()
 	_, _ = fmt.Fprintf(sum, "%q %q %q %q %q ", c.Entry.Tool, cmd.text(), cmd.cwd, cmd.env, cmd.unset)
+	if cmd.interactive {
+		_, _ = fmt.Fprint(sum, "interactive ")
+	}
 	_, _ = sum.Write(cmd.stdin)
 	return fmt.Sprintf("command %x", sum.Sum(nil))
 }
@@ -34,6 +37,9 @@ func (cmd *command) request(c *call.Call, held []policy.Verdict) approvals.Reque
 		if !strings.Contains(shown, v.Command) {
 			shown += "\n# runs " + v.Command
 		}
+	}
+	if cmd.interactive {
+		shown += "\n# runs whatever is typed at its terminal"
 	}
 	if cmd.cwd != "" {
 		shown += "\n# in " + cmd.cwd
@@ -50,8 +56,8 @@ func (cmd *command) track(ctx context.Context, c *call.Call, streams *link.Strea
 	return func() error {
 		used, refusal := stop()
 		c.Entry.Approval = strings.Trim(c.Entry.Approval+","+used, ",")
-		// A job's caller has had its answer, and reads the refusal on stderr.
-		if refusal == nil || cmd.job != nil {
+		// A job's caller has had its answer, and reads the refusal on stderr. A terminal has shown it.
+		if refusal == nil || cmd.job != nil || cmd.terminal != nil {
 			return nil
 		}
 		cmd.refusedMidway = true

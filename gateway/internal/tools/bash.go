@@ -31,6 +31,9 @@ type bashInput struct {
 	StdinBase64 string            `json:"stdin_base64,omitempty"`
 	Session     string            `json:"session,omitempty" jsonschema:"Any name. Calls with the same one keep their directory and exported variables."`
 	Background  bool              `json:"background,omitempty" jsonschema:"Return a job at once, and leave the command running."`
+	// Terminal and Shell are only for a request that streams its stdin.
+	Terminal *terminalInput `json:"terminal,omitempty"`
+	Shell    bool           `json:"shell,omitempty"`
 	withRaw
 }
 
@@ -56,6 +59,9 @@ func bashTool() definition {
 
 func callBash(ctx context.Context, a Access, input json.RawMessage) (Result, error) {
 	cmd, background, err := a.readBash(input)
+	if err == nil {
+		err = cmd.needsStdinStream()
+	}
 	switch {
 	case err != nil:
 		return nil, a.Fail(ctx, a.Sandbox, toolBash, err)
@@ -66,17 +72,23 @@ func callBash(ctx context.Context, a Access, input json.RawMessage) (Result, err
 }
 
 func streamBash(ctx context.Context, a Access, input json.RawMessage, stdout, stderr io.Writer) (Exit, error) {
-	return a.streamScript(ctx, input, nil, stdout, stderr)
+	return a.streamScript(ctx, input, nil, nil, stdout, stderr)
 }
 
-// streamScript runs sandbox_bash. stdin may be nil.
-func (a Access) streamScript(ctx context.Context, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
+// streamScript runs sandbox_bash. stdin and resizes may be nil.
+func (a Access) streamScript(ctx context.Context, input json.RawMessage, stdin io.Reader, resizes Resizes, stdout, stderr io.Writer) (Exit, error) {
 	cmd, background, err := a.readBash(input)
+	if err == nil && stdin == nil {
+		err = cmd.needsStdinStream()
+	}
 	if err == nil && background {
 		err = fault.New(fault.BadInput, "background returns a job, so it has nothing to stream: ask for application/json")
 	}
 	if err != nil {
 		return Exit{}, a.Fail(ctx, a.Sandbox, toolBash, err)
+	}
+	if cmd.terminal != nil {
+		cmd.terminal.Resizes = resizes
 	}
 	cmd.moreStdin, cmd.stdout, cmd.stderr, cmd.output = stdin, stdout, stderr, call.Exact
 	return a.run(ctx, toolBash, cmd)
@@ -87,10 +99,18 @@ func (a Access) readBash(input json.RawMessage) (cmd *command, background bool, 
 	if err != nil {
 		return nil, false, err
 	}
-	if in.Command == nil {
+	switch {
+	case in.Shell && (in.Command != nil && *in.Command != "" || in.Session != ""):
+		return nil, false, fault.New(fault.BadInput, "shell starts the sandbox's shell by itself: leave out command and session")
+	case in.Shell:
+		in.Command = new("")
+	case in.Command == nil:
 		return nil, false, fault.New(fault.BadInput, "command is required: give the script to run")
 	}
 	cmd = &command{script: *in.Command, cwd: in.Cwd, env: in.Env, output: in.output(), sessionName: in.Session, timeout: defaultTimeout}
+	if cmd.shell = in.Shell; in.Terminal != nil {
+		cmd.terminal, cmd.timeout = &Terminal{Type: in.Terminal.Type, Size: in.Terminal.WindowSize}, 0
+	}
 	if in.Background {
 		cmd.timeout = a.limits().JobTimeout
 	}

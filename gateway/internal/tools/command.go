@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/jobs"
+	"github.com/sandgate/sandgate/gateway/internal/recordings"
 	"github.com/sandgate/sandgate/gateway/internal/sessions"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -54,6 +55,13 @@ type command struct {
 	approved []policy.HeldProgram
 	// refusedMidway is set if the command ran, but one of its acts is pending or was denied by an operator.
 	refusedMidway bool
+
+	// shell says that the sandbox's shell runs by itself. script is then its name.
+	shell bool
+	// terminal is nil unless the command has one. interactive says that it runs what is typed there.
+	terminal    *Terminal
+	interactive bool
+	recording   *recordings.Recording
 
 	// sessionName is the session that the command starts from, until it has joined it.
 	sessionName string
@@ -107,7 +115,7 @@ func (cmd *command) check() error {
 			return fault.New(fault.BadInput, "env: the value of %s holds a NUL character", name)
 		}
 	}
-	return nil
+	return cmd.terminal.check()
 }
 
 // entry describes the command for the record, without the data that it is given.
@@ -149,7 +157,7 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	tool := c.Entry.Tool
 	run := wire.Run{
 		Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Env: cmd.envList(), Stdin: cmd.stdin, Timeout: cmd.timeout,
-		Unset: cmd.unset, CwdInherited: cmd.cwdInherited, Save: cmd.session != nil, ShellCode: cmd.shellCode,
+		Unset: cmd.unset, CwdInherited: cmd.cwdInherited, Save: cmd.session != nil, ShellCode: cmd.shellCode, Shell: cmd.shell,
 		Caller: wire.Caller{Client: c.Client.Name, Tool: tool, FileString: tool == toolEditor},
 	}
 	remedy := "give a longer timeout"
@@ -160,6 +168,13 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	streams := link.Streams{Stdin: cmd.moreStdin, Stdout: c.Stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals}
 	if cmd.job != nil {
 		streams.Started = func(tree link.Tree) { cmd.job.Started(tree) }
+	}
+	if cmd.terminal != nil {
+		detach, err := cmd.attachTerminal(c, &run, &streams, stderr)
+		if err != nil {
+			return Exit{}, err
+		}
+		defer detach()
 	}
 	if tool != toolEditor && c.Sandbox.TakeWoken() {
 		if err := stderr.line("sandgate: the sandbox was stopped and has started again: its earlier processes are gone, and its workspace is kept"); err != nil {
@@ -197,6 +212,8 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 type lineWriter struct {
 	w       io.Writer
 	midLine bool
+	// terminal is set if w leads to one.
+	terminal bool
 }
 
 func (l *lineWriter) Write(p []byte) (int, error) {
@@ -210,6 +227,9 @@ func (l *lineWriter) line(text string) error {
 	if l.midLine {
 		text = "\n" + text
 	}
-	_, err := io.WriteString(l, text+"\n")
+	if text += "\n"; l.terminal {
+		text = forTerminal(text)
+	}
+	_, err := io.WriteString(l, text)
 	return err
 }

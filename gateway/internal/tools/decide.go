@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/call"
+	"github.com/sandgate/sandgate/gateway/internal/recordings"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/policy"
@@ -33,25 +34,35 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 	if err := c.Connect(ctx); err != nil {
 		return err
 	}
+	if cmd.shell {
+		cmd.script = shellName(c)
+		c.Entry.Command = cmd.script
+	}
 	if op, isFile := cmd.fileOp(); isFile {
 		if err := cmd.decideFileString(ctx, c, op); err != nil || !cmd.setsVariables() {
 			return err
 		}
 		c.Entry.Tool = toolBash
 	}
-	return c.Enforce(ctx, sandbox.Act{
+	err := c.Enforce(ctx, sandbox.Act{
 		Decide: func() (policy.Decision, error) {
 			d, err := cmd.judge(ctx, c)
 			if !d.NeedsStdin {
 				return d, err
 			}
-			if err := cmd.readStdin(ctx); err != nil {
+			if cmd.terminal != nil {
+				cmd.interactive = true // What will be typed cannot be read first.
+			} else if err := cmd.readStdin(ctx); err != nil {
 				return d, err
 			}
 			return cmd.judge(ctx, c)
 		},
 		Describe: func(held []policy.Verdict) (approvals.Request, error) { return cmd.request(c, held), nil },
 	})
+	if err == nil && cmd.terminal != nil {
+		c.Entry.Recording = recordings.Path(c.Entry.ID)
+	}
+	return err
 }
 
 // readStdin waits for the end of a stdin that is to run as shell code.
@@ -120,6 +131,6 @@ func (cmd *command) forPolicy(c *call.Call, scope policy.Scope, files policy.Fil
 	scope.GitGate = strings.Join(c.Runner.Info.GitGate, " ")
 	return scope, policy.Script{
 		Text: cmd.text(), Shell: c.Runner.Info.Shell, Cwd: cmd.cwd, Env: env,
-		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque,
+		Stdin: string(cmd.stdin), StdinPending: cmd.moreStdin != nil, Opaque: cmd.opaque || cmd.interactive, Interactive: cmd.interactive,
 	}
 }

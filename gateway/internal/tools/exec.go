@@ -27,14 +27,22 @@ type Process struct {
 	Stdout, Stderr io.Writer
 	// Signals may be nil. It carries names such as TERM.
 	Signals <-chan string
+	// Shell starts the sandbox's shell, which reads its commands from Stdin, in place of Script and Argv.
+	Shell bool
+	// Terminal, if it is not nil, gives the process a terminal, whose output all goes to Stdout.
+	Terminal *Terminal
 }
 
 // Exec runs p to its end, and returns its exit code. A denial or a failure is written to p.Stderr.
 func (a Access) Exec(ctx context.Context, p Process) int {
-	stderr := &lineWriter{w: p.Stderr}
+	stderr := &lineWriter{w: p.Stderr, terminal: p.Terminal != nil}
+	if p.Shell {
+		p.Script, p.Argv = "", nil
+	}
 	exit, err := a.exec(ctx, &command{
 		script: p.Script, argv: p.Argv, cwd: p.Cwd, env: p.Env, strands: recognise(p),
 		moreStdin: p.Stdin, stdout: p.Stdout, stderr: stderr, output: call.Exact, signals: p.Signals,
+		shell: p.Shell, terminal: p.Terminal,
 	})
 	if err == nil {
 		return exit.Code
@@ -72,6 +80,7 @@ func (a Access) exec(ctx context.Context, cmd *command) (Exit, error) {
 
 func recognise(p Process) strands.Operation {
 	switch {
+	case p.Terminal != nil:
 	case len(p.Argv) == 0:
 		return strands.Recognise(p.Script)
 	case len(p.Argv) == 3 && p.Argv[0] == "sh" && p.Argv[1] == "-c":

@@ -55,6 +55,8 @@ func kindOf(t reflect.Type) string {
 		return "true or false"
 	case reflect.Int:
 		return "a whole number"
+	case reflect.Uint16:
+		return "a whole number from 0 to 65535"
 	case reflect.Float64:
 		return "a number"
 	case reflect.Slice:

@@ -132,7 +132,7 @@ func (a Access) Stream(ctx context.Context, name string, input json.RawMessage, 
 }
 
 // StreamWithStdin is Stream for the one tool whose command reads stdin.
-func (a Access) StreamWithStdin(ctx context.Context, name string, input json.RawMessage, stdin io.Reader, stdout, stderr io.Writer) (Exit, error) {
+func (a Access) StreamWithStdin(ctx context.Context, name string, input json.RawMessage, stdin io.Reader, resizes Resizes, stdout, stderr io.Writer) (Exit, error) {
 	d, err := find(name)
 	if err != nil {
 		return Exit{}, a.Refuse(err)
@@ -140,7 +140,7 @@ func (a Access) StreamWithStdin(ctx context.Context, name string, input json.Raw
 	if d.name != toolBash {
 		return Exit{}, fault.New(fault.BadInput, "%s reads no stdin: send its input as application/json", d.name)
 	}
-	return a.streamScript(ctx, input, stdin, stdout, stderr)
+	return a.streamScript(ctx, input, stdin, resizes, stdout, stderr)
 }
 
 // A Signature is what one tool takes and gives, in any sandbox.

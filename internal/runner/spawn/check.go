@@ -139,6 +139,18 @@ func (c *Check) End(tag Tag) {
 	delete(c.commands, tag)
 }
 
+// ForgetNotices lets the command with tag be sent again the notices that it has had.
+func (c *Check) ForgetNotices(tag Tag) {
+	c.mu.Lock()
+	sink := c.commands[tag]
+	c.mu.Unlock()
+	if sink != nil {
+		sink.mu.Lock()
+		defer sink.mu.Unlock()
+		clear(sink.sent)
+	}
+}
+
 // registerCaller returns a caller's index. Only its first use costs a request to the supervisor.
 func (c *Check) registerCaller(caller wire.Caller) (int, error) {
 	c.callersMu.Lock()
