@@ -147,7 +147,7 @@ func TestDockerDoorNamesAndUsers(t *testing.T) {
 	}
 	d.fails(t, "exec --privileged box touch ran", "--privileged")
 	d.fails(t, "exec -d box touch ran", "--detach")
-	for _, line := range []string{"stop box", "cp box:/workspace -", "images", "commit box", "logs box"} {
+	for _, line := range []string{"stop box", "images", "commit box", "logs box"} {
 		d.fails(t, line, "Sandgate gateway")
 	}
 	equal(t, "the workspace", s.sh(t, "ls -A"), "")

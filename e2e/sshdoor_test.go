@@ -132,7 +132,7 @@ func TestSSHDoorReadsWithALocale(t *testing.T) {
 func TestSSHDoorRefusesAllButCommands(t *testing.T) {
 	t.Parallel()
 	u := serveSSHDoor(t, onLocal(t), setup{})
-	sshEnded(t, u.run(t, "sftp", "-s"), 255, "sandgate: subsystems such as SFTP are refused")
+	sshEnded(t, u.run(t, "netconf", "-s"), 255, "sandgate: the only subsystem is sftp")
 	sshEnded(t, u.run(t, "", "-W", "127.0.0.1:"+u.port(t), "-o", "LogLevel=INFO"), 255, "sandgate: forwarding is refused")
 	sshEnded(t, u.run(t, "", "-N", "-R", "0:127.0.0.1:"+u.port(t), "-o", "ExitOnForwardFailure=yes"), 255, "forwarding failed")
 

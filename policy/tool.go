@@ -29,6 +29,10 @@ func (s *Set) WritePublicPEM(sc Scope, path string) Verdict {
 	return s.file(sc, FileWrite, path, IsPEM(path))
 }
 
+// WriteMetadata judges a write that puts no content in a file, such as making a directory or setting
+// a mode. It is like [Set.File], but counts no name as secret.
+func (s *Set) WriteMetadata(sc Scope, path string) Verdict { return s.file(sc, FileWrite, path, true) }
+
 func (s *Set) file(sc Scope, op FileOp, path string, public bool) Verdict {
 	sandbox := s.sandbox(sc)
 	file := files.Describe(sandbox, cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(path))

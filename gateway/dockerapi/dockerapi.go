@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types"
@@ -87,16 +88,18 @@ var versionPrefix = regexp.MustCompile(`^/v[0-9]+\.[0-9]+`)
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, answer := range map[string]route{
-		"GET /_ping":                  ping,
-		"GET /version":                s.version,
-		"GET /containers/json":        s.listContainers,
-		"GET /containers/{ref}/json":  s.inspectContainer,
-		"GET /images/{rest...}":       s.inspectImage,
-		"POST /containers/{ref}/exec": s.createExec,
-		"POST /exec/{id}/start":       s.startExec,
-		"POST /exec/{id}/resize":      s.resizeExec,
-		"GET /exec/{id}/json":         s.inspectExec,
-		"/":                           s.refuse,
+		"GET /_ping":                    ping,
+		"GET /version":                  s.version,
+		"GET /containers/json":          s.listContainers,
+		"GET /containers/{ref}/json":    s.inspectContainer,
+		"GET /containers/{ref}/archive": s.getArchive,
+		"PUT /containers/{ref}/archive": s.putArchive,
+		"GET /images/{rest...}":         s.inspectImage,
+		"POST /containers/{ref}/exec":   s.createExec,
+		"POST /exec/{id}/start":         s.startExec,
+		"POST /exec/{id}/resize":        s.resizeExec,
+		"GET /exec/{id}/json":           s.inspectExec,
+		"/":                             s.refuse,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			caller, err := s.gateway.ByName(s.options.Client, gateway.DoorDocker)
@@ -132,12 +135,14 @@ func (s *Server) version(w http.ResponseWriter, _ *http.Request, _ *gateway.Call
 }
 
 func (s *Server) refuse(_ http.ResponseWriter, r *http.Request, _ *gateway.Caller) error {
-	return fault.New(fault.Forbidden, "%.20s %.200s is refused: this socket is a Sandgate gateway, which serves only docker exec, ps, inspect and version", r.Method, r.URL.Path)
+	return fault.New(fault.Forbidden, "%.20s %.200s is refused: this socket is a Sandgate gateway, which serves only docker exec, cp, ps, inspect and version", r.Method, r.URL.Path)
 }
 
 var statuses = map[fault.Code]int{
 	fault.BadInput:     http.StatusBadRequest,
 	fault.Unauthorized: http.StatusForbidden,
+	fault.Denied:       http.StatusForbidden,
+	fault.Pending:      http.StatusForbidden,
 	fault.Forbidden:    http.StatusForbidden,
 	fault.NotFound:     http.StatusNotFound,
 	fault.Conflict:     http.StatusConflict,
@@ -154,7 +159,7 @@ func writeError(w http.ResponseWriter, failure *fault.Error) {
 	message := failure.Message
 	// Docker clients recognise a missing object by its message, so that gets no prefix.
 	if failure.Code != fault.NotFound {
-		message = "sandgate: " + message
+		message = "sandgate: " + strings.TrimPrefix(message, "sandgate: ")
 	}
 	_ = web.WriteJSON(w, status, types.ErrorResponse{Message: message}) // A string always encodes.
 }

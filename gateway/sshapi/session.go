@@ -24,6 +24,8 @@ type session struct {
 	channel ssh.Channel
 	stdout  output
 	signals chan string
+	// sftp is set if the client asked for that subsystem in place of a command.
+	sftp bool
 
 	// These change only until the command starts.
 	env      map[string]string
@@ -89,7 +91,12 @@ func (n *session) awaitExec(requests <-chan *ssh.Request) (script string, ok boo
 			_ = request.Reply(true, nil)
 			return "", true
 		case "subsystem":
-			n.printRefusal("subsystems such as SFTP are refused: copy files through cat or tar")
+			var subsystem struct{ Name string }
+			if n.sftp = ssh.Unmarshal(request.Payload, &subsystem) == nil && subsystem.Name == "sftp"; n.sftp {
+				_ = request.Reply(true, nil)
+				return "", true
+			}
+			n.printRefusal("the only subsystem is sftp")
 		}
 		// Agent and X11 forwarding get no message. An ssh_config may ask for them on
 		// every call, and the command's stderr must stay its own.
@@ -132,7 +139,11 @@ func (n *session) handleRequest(request *ssh.Request) bool {
 }
 
 func (n *session) run(ctx context.Context, access *gateway.Access, script string) int {
-	code := access.Exec(ctx, gateway.Process{
+	serve := access.ExecOrCopy
+	if n.sftp {
+		serve = access.ServeSFTP
+	}
+	code := serve(ctx, gateway.Process{
 		Script: script, Env: n.env, Signals: n.signals, Shell: n.shell, Terminal: n.terminal,
 		Stdin: &input{channel: n.channel, kill: n.stdout.kill}, Stdout: &n.stdout, Stderr: errorOutput{n.channel.Stderr(), &n.stdout},
 	})

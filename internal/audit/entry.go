@@ -72,6 +72,7 @@ type Entry struct {
 	Env        []string  `json:"env,omitempty"`
 	StdinBytes int       `json:"stdin_bytes,omitempty"`
 	Path       string    `json:"path,omitempty"`
+	From       string    `json:"from,omitempty"`
 	Mode       string    `json:"mode,omitempty"`
 	Resolved   string    `json:"resolved,omitempty"`
 	Job        string    `json:"job,omitempty"`

@@ -47,7 +47,7 @@ func (e Entry) Redacted(hide func(string) string, secretNames ...string) Entry {
 		return cut(HideCredentials(cut(text, maxLen+lookahead), secretNames), maxLen)
 	}
 	e.Command, e.Code = clean(e.Command, maxCommand), clean(e.Code, maxCommand)
-	for _, text := range []*string{&e.Cwd, &e.Path, &e.Resolved, &e.Job, &e.Target, &e.Reason} {
+	for _, text := range []*string{&e.Cwd, &e.Path, &e.From, &e.Resolved, &e.Job, &e.Target, &e.Reason} {
 		*text = clean(*text, maxText)
 	}
 	for _, name := range []*string{&e.Client, &e.Sandbox, &e.Template, &e.Tool, &e.Op, &e.Rule, &e.Approval} {

@@ -52,6 +52,7 @@ func describeEntry(e audit.Entry) string {
 	add("template", e.Template)
 	add("job", e.Job)
 	add("path", e.Path)
+	add("from", e.From)
 	add("resolved", e.Resolved)
 	add("target", e.Target)
 	for _, ref := range e.Refs {

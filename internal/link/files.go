@@ -83,6 +83,11 @@ func (r *Runner) Write(ctx context.Context, path string, mode *uint32, content i
 	if err := e.approvePath(event.Resolved, approve); err != nil {
 		return err
 	}
+	return e.upload(path, content)
+}
+
+// upload sends the content of the file at path, and returns the runner's answer.
+func (e *exchange) upload(path string, content io.Reader) error {
 	// The runner answers early if it cannot take the file, and then reads no more.
 	answer := make(chan error, 1)
 	go func() {

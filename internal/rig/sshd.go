@@ -94,7 +94,7 @@ func NewSSHD(t testing.TB, config ...string) *SSHD {
 		"HostKey "+s.HostKeyFile,
 		"AuthorizedKeysFile "+filepath.Join(s.dir, "authorized_keys"),
 		"PidFile none", "StrictModes no", "UsePAM no", "PermitRootLogin no", "PermitUserRC no",
-		"PasswordAuthentication no", "KbdInteractiveAuthentication no", s.homeOverride())
+		"PasswordAuthentication no", "KbdInteractiveAuthentication no", "Subsystem sftp internal-sftp", s.homeOverride())
 	s.write(t, "sshd_config", strings.Join(lines, "\n")+"\n")
 	check(t, listener.Close())
 

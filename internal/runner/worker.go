@@ -116,6 +116,10 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 		return wire.Event{}, nil
 	case r.Locate != nil:
 		return wire.Event{Location: locate(s.editor, *r.Locate)}, nil
+	case r.Stat != nil:
+		return stat(*r.Stat)
+	case r.Change != nil:
+		return wire.Event{}, w.change(s, stream, *r.Change)
 	case r.Inspect != nil:
 		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
 	case r.Lock != nil:

@@ -30,6 +30,9 @@ type Request struct {
 	Remove string `cbor:",omitempty"`
 	// Mode, if set, is for the file of a Write, as chmod(2) takes it.
 	Mode *uint32 `cbor:",omitempty"`
+	// Stat and Change serve file copies. The content follows a Change that writes, as Input.
+	Stat   *Stat          `cbor:",omitempty"`
+	Change *editor.Change `cbor:",omitempty"`
 	// Release is answered once the job is forgotten and, if asked, ended.
 	Release *Release `cbor:",omitempty"`
 	// Lock locks or unlocks the spawn check, and is answered once that has taken effect.
@@ -171,6 +174,12 @@ type Locate struct {
 	KeepLink bool `cbor:",omitempty"`
 }
 
+// Stat asks about a file, or a symlink itself, or else about a directory's Entries. Event.Files answers.
+type Stat struct {
+	Path    string
+	Entries bool `cbor:",omitempty"`
+}
+
 // A Location answers Locate.
 type Location struct {
 	Path string
@@ -224,6 +233,7 @@ type Event struct {
 	Info       *Info          `cbor:",omitempty"`
 	Probe      *Probe         `cbor:",omitempty"`
 	Location   Location       `cbor:",omitzero"`
+	Files      []editor.Info  `cbor:",omitempty"`
 	Inspection *Inspection    `cbor:",omitempty"`
 	ExitCode   int            `cbor:",omitempty"`
 	DirGone    bool           `cbor:",omitempty"`

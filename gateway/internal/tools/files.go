@@ -76,7 +76,7 @@ func enforceOnFile(ctx context.Context, c *call.Call, content *newContent, judge
 		Describe: func(held []policy.Verdict) (approvals.Request, error) {
 			digest, err := content.digest()
 			e := c.Entry
-			act := fmt.Sprintf("file %q", []string{e.Tool, e.Op, e.Path, e.Resolved, e.Mode, e.Command, e.Cwd, digest})
+			act := fmt.Sprintf("file %q", []string{e.Tool, e.Op, e.Path, e.From, e.Resolved, e.Mode, e.Command, e.Cwd, digest})
 			return approvals.Request{Command: held[0].Command, Act: act}, err
 		},
 	})
