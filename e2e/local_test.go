@@ -185,6 +185,13 @@ func TestLocalFiles(t *testing.T) {
 		equal(t, "what outlasts the runner", m.sh(t, "cat ~/kept $TMPDIR/kept"), "home\ntemp\n")
 		m.cannot(t, "cat bin/file")
 
+		c := onConsole(t, g.command(t, "shell", m.name)).awaitShell(t)
+		contains(t, "a terminal's size", c.enter(t, "stty size </dev/tty"), "30 100")
+		c.press(t, "exit 7\r")
+		c.exits(t, 7)
+		noError(t, c.tty.Chown(m.uid, -1))
+		m.cannot(t, "echo >"+c.tty.Name())
+
 		if m.fallback {
 			contains(t, "the status", g.cli(t, "status", "--json"), `"landlock"`)
 			contains(t, "the log", g.log(), "namespaces are forbidden", "commands can still")

@@ -17,7 +17,7 @@ var cacheVariables = map[string]string{"XDG_CACHE_HOME": ".cache", "npm_config_c
 // kernel restrict where the worker and its commands may write.
 func (s *sandbox) confineWrites(children *proc.Children) error {
 	report := confine.TakeReport()
-	s.info.Isolation = report.Kind
+	s.info.Isolation, s.openPTY = report.Kind, report.TerminalOpener()
 	s.info.Warnings = append(s.info.Warnings, report.Gaps...)
 	if len(s.setup.Writable) == 0 {
 		return nil

@@ -34,6 +34,8 @@ func Main(args []string) error {
 		return runSupervisor(false)
 	case args[0] == "--uploaded":
 		return runSupervisor(true)
+	case args[0] == confine.TerminalsFlag:
+		return confine.ServeTerminals()
 	case args[0] == confine.EnterFlag:
 		return confine.Enter()
 	case args[0] == "--worker":

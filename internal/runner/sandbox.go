@@ -41,6 +41,8 @@ type sandbox struct {
 	editor       *editor.Editor
 	fence        fence
 	oom          oomCounter
+	// openPTY opens both ends of a new terminal.
+	openPTY func() (master, tty *os.File, err error)
 	// tunnel is nil, and forges is empty, unless the gateway offers a tunnel.
 	tunnel *tunnel
 	forges []forge

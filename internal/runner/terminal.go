@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/internal/fault"
@@ -24,8 +23,8 @@ type terminal struct {
 	tty *os.File
 }
 
-func openTerminal(size wire.WindowSize) (*terminal, error) {
-	blocking, tty, err := pty.Open()
+func (s *sandbox) openTerminal(size wire.WindowSize) (*terminal, error) {
+	blocking, tty, err := s.openPTY()
 	if err != nil {
 		return nil, err
 	}
@@ -66,10 +65,8 @@ func (w *worker) startOnTerminal(s *sandbox, c *command, p program, stream uint3
 		return err
 	}
 	defer leave()
-	t, err := openTerminal(size)
-	if err != nil && s.info.Isolation == "landlock" {
-		return fault.New(fault.Forbidden, "nothing ran: a sandbox that only Landlock isolates has no terminals, since it could open yours too: allow user namespaces, or run the command without a terminal")
-	} else if err != nil {
+	t, err := s.openTerminal(size)
+	if err != nil {
 		return fault.New(fault.Unreachable, "nothing ran: the sandbox cannot open a terminal: %v", err)
 	}
 	tty := t.tty.Fd()

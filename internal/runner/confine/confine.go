@@ -15,6 +15,9 @@ import (
 // EnterFlag is the argument for which the runner must call [Enter].
 const EnterFlag = "--enter"
 
+// TerminalsFlag is the argument for which the runner must call [ServeTerminals].
+const TerminalsFlag = "--terminals"
+
 // reportVariable carries a Report to the isolated runner.
 const reportVariable = "SANDGATE_ISOLATED"
 
@@ -28,6 +31,8 @@ type Report struct {
 	GitDir string
 	// Gaps describes, for the operator, what the isolation fails to prevent.
 	Gaps []string
+	// TerminalsFD, unless it is zero, is the socket to [ServeTerminals].
+	TerminalsFD int
 }
 
 // Requested reports whether the gateway has asked for [Isolate].

@@ -4,6 +4,9 @@ package confine
 
 import (
 	"errors"
+	"os"
+
+	"github.com/creack/pty"
 
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -15,6 +18,12 @@ func Isolate() error {
 
 // Enter fails: it needs Linux.
 func Enter() error { return Isolate() }
+
+// ServeTerminals fails: it needs Linux.
+func ServeTerminals() error { return Isolate() }
+
+// TerminalOpener returns the function that opens a terminal.
+func (Report) TerminalOpener() func() (master, tty *os.File, err error) { return pty.Open }
 
 // RestrictWrites fails: it needs Linux.
 func RestrictWrites(_, _ []string) (gaps []string, err error) {

@@ -60,6 +60,10 @@ func Isolate() error {
 	if v.Git != nil {
 		v.Gaps = append(v.Gaps, gitGap)
 	}
+	terminals, err := startTerminalServer()
+	if err != nil {
+		return fmt.Errorf("start the process that opens terminals: %w", err)
+	}
 	gaps, err := v.restrictWithLandlock()
 	if err != nil {
 		return fmt.Errorf("isolate with Landlock: %w", err)
@@ -68,7 +72,7 @@ func Isolate() error {
 	if rustup := filepath.Join(v.UserHome, ".rustup"); v.contains(rustup) {
 		_ = os.Setenv("RUSTUP_HOME", rustup)
 	}
-	return execUnprivileged(Report{Kind: "landlock", Home: v.privateDir(wire.HomeDirName), Gaps: append(v.Gaps, gaps...)}, v.privateDir(wire.TempDirName))
+	return execUnprivileged(Report{Kind: "landlock", Home: v.privateDir(wire.HomeDirName), Gaps: append(v.Gaps, gaps...), TerminalsFD: terminals}, v.privateDir(wire.TempDirName))
 }
 
 func (v *view) runInNamespaces() error {
