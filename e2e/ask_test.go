@@ -224,6 +224,41 @@ func TestAPushAsksOnceWithNoSpawnCheck(t *testing.T) {
 	contains(t, "the forge", branches(), "a=Work", "b=Work", "c=Work")
 }
 
+func TestAScriptsApprovalIsNotForAnotherCommand(t *testing.T) {
+	t.Parallel()
+	s, _, branches := startAsking(t, true, barelyWait, askForPush, spawnOff)
+	s.sh(t, "git clone -q --bare . .remote")
+	job := input{"command": "git push ./.remote HEAD:refs/heads/a; touch pushed; sleep 600", "background": true}
+	s.gateway.answerWith(t, s.call(t, "sandbox_bash", job).heldAs(t, "forbid_git_push"), "approve", "")
+	s.call(t, "sandbox_bash", job).ok(t)
+	s.sh(t, "until test -e pushed; do sleep 0.05; done")
+	for _, client := range []string{"guest", "agent"} {
+		contains(t, "the answer", string(s.bashAs(t, client, "make push TO=other").body), "is pending")
+		lacks(t, "the forge", branches(), "other")
+	}
+}
+
+func TestAnApprovedPushIsForOneForge(t *testing.T) {
+	t.Parallel()
+	s, one, another := onLocal(t), rig.NewForge(t), rig.NewForge(t)
+	s.settings = append(s.settings, askForPush)
+	c := setup{sandboxes: []*sandbox{s}, settings: []string{barelyWait, "forges:"}}
+	for i, forge := range []*rig.Forge{one, another} {
+		forge.Create(t, gatedApp)
+		c.env = append(c.env, fmt.Sprintf("TOKEN_%d=%s", i, forge.Token))
+		c.settings[1] += fmt.Sprintf("\n  - {url: %q, ca_file: %q, token_env: TOKEN_%d, repositories: [acme/*], sandboxes: [box]}", forge.URL, forge.CAFile, i)
+	}
+	g := serve(t, c)
+	s.sh(t, "git clone -q "+one.URL+"/acme/app.git . && git remote add another "+another.URL+"/acme/app.git")
+	id := s.bash(t, "git push origin HEAD:topic").heldAs(t, "forbid_git_push")
+	asked := g.onlyPending(t)
+	g.answerWith(t, id, "approve", "")
+	s.bash(t, "git push another HEAD:topic").heldAs(t, "forbid_git_push")
+	lacks(t, "the other forge", another.Refs(t, gatedApp), "topic")
+	s.sh(t, "git push origin HEAD:topic")
+	contains(t, "what the operator read", asked.Command, one.URL)
+}
+
 func TestAnActUnderTwoAskedRulesNeedsBoth(t *testing.T) {
 	withAndWithoutForge(t, func(t *testing.T, withForge bool) {
 		s, _, branches := startAsking(t, withForge, barelyWait, "policy: {ask: [forbid_git_push, forbid_git_push_tag]}")

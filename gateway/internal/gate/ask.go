@@ -27,8 +27,8 @@ type request struct {
 }
 
 // PostponeApproval implements [egress.Asker].
-func (g *Guard) PostponeApproval() (ask func(context.Context) error) {
-	g.postponing = true
+func (g *Guard) PostponeApproval(site string) (ask func(context.Context) error) {
+	g.postponing, g.site = true, site
 	return func(ctx context.Context) error {
 		held := g.held
 		if g.postponing, g.held = false, nil; held == nil {
@@ -61,6 +61,9 @@ func (g *Guard) judge(r request) error {
 func (g *Guard) hold(ctx context.Context, r request, sender sandbox.Sender) error {
 	s, e, asked := g.Sandbox, r.entry, r.describe()
 	asked.Client, e.Client = sender.Client, sender.Client
+	// Two forges can have repositories of one name.
+	asked.Act += " on " + g.site
+	asked.Command += "\n# on " + g.site
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if c := sender.Command; c != nil {

@@ -33,8 +33,9 @@ type Guard struct {
 	Metrics *metrics.Metrics
 	// decision is the verdict on the guard's request, once that is in the record.
 	decision *audit.Entry
-	// postponing is set by PostponeApproval, and held then asks about a request that needs approval.
+	// postponing and site are set by PostponeApproval, and held then asks about a request that needs approval.
 	postponing bool
+	site       string
 	held       func(context.Context) error
 }
 

@@ -106,10 +106,10 @@ type Sender struct {
 func (s *Sandbox) FindSender(push bool, rules []string) (sender Sender) {
 	s.commands.mu.Lock()
 	defer s.commands.mu.Unlock()
-	forRule := func(p policy.HeldProgram) bool { return slices.Contains(rules, p.Rule) }
 	// With a spawn check, a push to a forge is never approved as a script, but for its commits.
-	hasApproval := func(c *Command) bool { return (!push || !c.SpawnCheck) && slices.ContainsFunc(c.atGate, forRule) }
-	likely := slices.DeleteFunc(slices.Clone(s.commands.all), func(c *Command) bool { return (!push || c.pushing == nil) && !hasApproval(c) })
+	// Nor does a script's approval count while another command runs, since the request may be that one's.
+	scriptCounts := func(c *Command) bool { return (!push || !c.SpawnCheck) && len(s.commands.all) == 1 }
+	likely := slices.DeleteFunc(slices.Clone(s.commands.all), func(c *Command) bool { return !push || c.pushing == nil })
 	guessed := len(likely) == 0
 	if guessed {
 		likely = s.commands.all
@@ -126,7 +126,7 @@ func (s *Sandbox) FindSender(push bool, rules []string) (sender Sender) {
 		c.stopPushing()
 	}
 	for _, rule := range rules {
-		if i := slices.IndexFunc(c.atGate, func(p policy.HeldProgram) bool { return p.Rule == rule }); i >= 0 && hasApproval(c) {
+		if i := slices.IndexFunc(c.atGate, func(p policy.HeldProgram) bool { return p.Rule == rule }); i >= 0 && scriptCounts(c) {
 			c.atGate, sender.Approved = slices.Delete(c.atGate, i, i+1), append(sender.Approved, rule)
 		}
 	}

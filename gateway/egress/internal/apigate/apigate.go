@@ -78,7 +78,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	event := forge.Event{Kind: "api", What: truncate(r.Method + " " + r.URL.EscapedPath())}
 	c := &call{guard: g.guard.Begin(), method: r.Method}
-	ask := forge.PostponeApproval(c.guard)
+	ask := forge.PostponeApproval(c.guard, g.forges[0])
 	err := g.admit(c, r)
 	if err == nil {
 		err = ask(r.Context())

@@ -80,7 +80,7 @@ func (x *exchange) checkPush(c *commands) *fault.Error {
 	for _, u := range own {
 		push.Owned = append(push.Owned, branchPrefix+u.Name)
 	}
-	ask := forge.PostponeApproval(x.guard)
+	ask := forge.PostponeApproval(x.guard, x.forge)
 	if err := x.guard.Push(push); err != nil {
 		return fault.From(err)
 	}

@@ -91,7 +91,7 @@ func (h *handler) serve(r *http.Request) (any, error) {
 
 // guarded runs send if the policy allows call, the API request that it amounts to, and records how it ended.
 func guarded[T any](ctx context.Context, r *repository, call policy.APIRequest, send func() (T, error)) (result T, err error) {
-	ask := forge.PostponeApproval(r.guard)
+	ask := forge.PostponeApproval(r.guard, r.forge)
 	if err = r.guard.API(call); err == nil {
 		err = ask(ctx)
 	}
