@@ -9,7 +9,7 @@ import (
 )
 
 //go:embed go.mod go.sum configs policy
-//go:embed cmd/sandgate-runner internal/editor internal/escape internal/fault internal/localfs internal/runner internal/valid internal/wire
+//go:embed cmd/sandgate-runner internal/backlog internal/editor internal/escape internal/fault internal/localfs internal/runner internal/valid internal/wire
 var source embed.FS
 
 // RunnerSource returns a Go module in which ./cmd/sandgate-runner builds.

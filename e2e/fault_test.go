@@ -19,6 +19,8 @@ type mishap struct {
 	strike, mend func()
 	// gatewayDies leaves it to each client to word the error.
 	gatewayDies bool
+	// keepsRunner says that only the link breaks, so a job in a container or on a host goes on.
+	keepsRunner bool
 	// wipesTemp loses the notes that lead a runner to the temporary file of an
 	// edit that was complete and not yet renamed.
 	wipesTemp bool
@@ -39,6 +41,7 @@ func TestFaultKilledGateway(t *testing.T) {
 				strike:      func() { s.gateway.stop(t, syscall.SIGKILL) },
 				mend:        func() { s.gateway.launch(t) },
 				gatewayDies: true,
+				keepsRunner: true,
 			})
 		})
 	}
@@ -90,9 +93,11 @@ func TestFaultKilledSSHD(t *testing.T) {
 	t.Run("the connection's process", func(t *testing.T) {
 		t.Parallel()
 		s := onSSH(t)
-		survive(t, s, inSandbox(t, s, `p=`+supervisor+`
+		m := inSandbox(t, s, `p=`+supervisor+`
 			until grep -q ^sshd /proc/$p/comm; do p=$(cut -d' ' -f4 /proc/$p/stat) || exit; done
-			kill -KILL $p`))
+			kill -KILL $p`)
+		m.keepsRunner = true
+		survive(t, s, m)
 	})
 	t.Run("the whole host", func(t *testing.T) {
 		t.Parallel()
@@ -105,7 +110,7 @@ func TestFaultBlackholedLink(t *testing.T) {
 	t.Parallel()
 	sshd := rig.NewSSHD(t)
 	relay := rig.NewRelay(t, sshd.Addr)
-	survive(t, onHost(t, sshd, sshd.User, relay.Port), mishap{strike: relay.Blackhole, mend: relay.Restore})
+	survive(t, onHost(t, sshd, sshd.User, relay.Port), mishap{strike: relay.Blackhole, mend: relay.Restore, keepsRunner: true})
 }
 
 // survive strikes s while each door runs a command, and a job, an upload and
@@ -147,7 +152,10 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 			contains(t, name+"'s error", got.text, "was lost", "outcome is unknown")
 		}
 	}
-	if m.gatewayDies {
+	jobLasts := m.keepsRunner && (s.container != "" || s.sshd != nil)
+	if m.gatewayDies && jobLasts {
+		sleepers.awaitCount(t, 1)
+	} else if m.gatewayDies {
 		sleepers.awaitCount(t, 0) // Now, since the next gateway's runner would end them too.
 	}
 	if m.mend != nil {
@@ -157,8 +165,15 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 	if m.gatewayDies {
 		w.sshDoor.SSH.Port = s.gateway.sshDoorPort(t)
 		doors = s.callers(t, w)
-		s.call(t, jobOutput, input{"job": job}).refused(t, 404, "restarts")
-	} else {
+	}
+	switch {
+	case jobLasts:
+		eventually(t, "the sandbox answers", func() bool { return s.bash(t, "true").status == 200 })
+		sleepers.awaitCount(t, 1)
+		equal(t, "the job's stop", s.call(t, jobStop, input{"job": job}).job(t), jobState{Job: job, result: result{ExitCode: 137}})
+	case m.gatewayDies:
+		s.call(t, jobOutput, input{"job": job}).refused(t, 404, "ends with the gateway")
+	default:
 		equal(t, "whether the job is lost", s.readJob(t, job).Lost, true)
 	}
 	for name, call := range doors {

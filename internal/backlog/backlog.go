@@ -1,46 +1,44 @@
-// Package backlog holds output that has not been read yet, in bounded memory.
+// Package backlog holds the newest part of a stream in bounded memory, addressed by byte offset.
 package backlog
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 // A Buffer keeps the newest bytes written to it. It is not safe for concurrent use.
 type Buffer struct {
-	limit  int
-	unread []byte
-	// dropped counts the bytes that were lost just before unread.
-	dropped int64
-	closed  bool
+	limit int
+	kept  []byte
+	start int64
 }
 
 // New returns a Buffer that keeps limit bytes.
 func New(limit int) *Buffer { return &Buffer{limit: limit} }
 
-// Add appends p, and drops the oldest characters that no longer fit.
+// Add appends p, and drops the oldest bytes that no longer fit.
 func (b *Buffer) Add(p []byte) {
-	b.unread = append(b.unread, p...)
-	over := len(b.unread) - b.limit
-	if over <= 0 {
-		return
+	b.kept = append(b.kept, p...)
+	if over := len(b.kept) - b.limit; over > 0 {
+		b.kept, b.start = b.kept[over:], b.start+int64(over)
 	}
-	for end := min(over+utf8.UTFMax-1, len(b.unread)); over < end && !utf8.RuneStart(b.unread[over]); {
-		over++
-	}
-	b.unread, b.dropped = b.unread[over:], b.dropped+int64(over)
 }
 
-// Close marks the end of the output. From then on, Take also returns an incomplete last character.
-func (b *Buffer) Close() { b.closed = true }
-
-// Len is the number of bytes that can be read now.
-func (b *Buffer) Len() int {
-	if b.closed {
-		return len(b.unread)
+// SkipTo notes that the stream's bytes before offset will never come. It does nothing if they have.
+func (b *Buffer) SkipTo(offset int64) {
+	if offset > b.End() {
+		b.kept, b.start = nil, offset
 	}
-	return CompleteLen(b.unread)
 }
+
+// Bytes returns what is kept, which the caller must not change.
+func (b *Buffer) Bytes() []byte { return b.kept }
+
+// Start is the offset in the stream of the first byte that is kept.
+func (b *Buffer) Start() int64 { return b.start }
+
+// End is the offset of the next byte to be added.
+func (b *Buffer) End() int64 { return b.start + int64(len(b.kept)) }
+
+// MidLine reports whether the stream's last line lacks its newline.
+func (b *Buffer) MidLine() bool { return len(b.kept) > 0 && b.kept[len(b.kept)-1] != '\n' }
 
 // CompleteLen returns the length of p without a last UTF-8 character that is still incomplete.
 func CompleteLen(p []byte) int {
@@ -50,19 +48,4 @@ func CompleteLen(p []byte) int {
 		}
 	}
 	return len(p)
-}
-
-// Take removes up to chars characters from the front and returns them as UTF-8,
-// with the number of bytes that were dropped between the last Take and them.
-func (b *Buffer) Take(chars int) (text string, dropped int64) {
-	ready, n := b.unread[:b.Len()], 0
-	for ; chars > 0 && n < len(ready); chars-- {
-		_, size := utf8.DecodeRune(ready[n:])
-		n += size
-	}
-	text, dropped = strings.ToValidUTF8(string(ready[:n]), "\uFFFD"), b.dropped
-	if b.unread, b.dropped = b.unread[n:], 0; len(b.unread) == 0 {
-		b.unread = nil
-	}
-	return text, dropped
 }

@@ -17,6 +17,10 @@ type Limits struct {
 	JobBufferBytes int `mapstructure:"job_buffer_bytes"`
 	// MaxJobs bounds one client's running jobs in one sandbox. The default is 16.
 	MaxJobs int `mapstructure:"max_jobs"`
+	// DetachGrace is how long jobs run on with no gateway attached. The default is 10 minutes, and 0 ends them at once.
+	DetachGrace time.Duration `mapstructure:"detach_grace"`
+	// KeepJobsOnStop leaves jobs running when the gateway stops in order.
+	KeepJobsOnStop bool `mapstructure:"keep_jobs_on_stop"`
 	// SessionIdle is how long a shell session lasts with no call. The default is 8 hours.
 	SessionIdle time.Duration `mapstructure:"session_idle"`
 	// MaxSessions bounds one client's shell sessions in one sandbox. The default is 64.
@@ -41,6 +45,11 @@ func (l *Limits) normalize(at keyPath) {
 	positiveOrDefault(at.key("job_timeout"), &l.JobTimeout, time.Hour)
 	positiveOrDefault(at.key("job_buffer_bytes"), &l.JobBufferBytes, 1<<20)
 	positiveOrDefault(at.key("max_jobs"), &l.MaxJobs, 16)
+	if grace := at.key("detach_grace"); l.DetachGrace < 0 {
+		grace.errorf("must not be below 0, which ends jobs with their link")
+	} else if !grace.isSet() {
+		l.DetachGrace = cmp.Or(l.DetachGrace, 10*time.Minute)
+	}
 	positiveOrDefault(at.key("session_idle"), &l.SessionIdle, 8*time.Hour)
 	positiveOrDefault(at.key("max_sessions"), &l.MaxSessions, 64)
 	positiveOrDefault(at.key("max_sandboxes_per_client"), &l.MaxSandboxesPerClient, 32)

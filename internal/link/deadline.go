@@ -89,7 +89,7 @@ func (r *Runner) withDeadline(ctx context.Context, d deadline) (_ context.Contex
 	}
 }
 
-// dropIfSilent gives a silent runner a last chance, since its jobs end with it.
+// dropIfSilent gives a silent runner a last chance, since its commands end with it.
 func (r *Runner) dropIfSilent() {
 	if r.silent() && !r.answers(recoveryTimeout) {
 		go func() { _ = r.session.Close() }() // Closing a frozen transport takes a while.

@@ -62,6 +62,11 @@ type Config struct {
 	// Tunnel answers what comes through the tunnel, if the target asks for one.
 	Tunnel http.Handler
 	Log    *slog.Logger
+	// Jobs lists the jobs that are running, and all that the gateway still has. Sign answers the challenge
+	// of an earlier runner. JobSecret gets each secret variable of a job, as NAME=VALUE.
+	Jobs      func() (running, known []string)
+	Sign      func(message []byte) ([]byte, error)
+	JobSecret func(entry string)
 }
 
 // A Link keeps one runner going. It is safe for concurrent use.
@@ -74,6 +79,7 @@ type Link struct {
 	series      string
 	connections atomic.Uint64
 	dropHome    atomic.Bool
+	keepJobs    atomic.Bool
 
 	mu     sync.Mutex
 	latest *attempt // guarded by mu
@@ -83,7 +89,7 @@ type Link struct {
 	// updating is held from reading the lock until the runner has it, so that
 	// changes arrive in order and a runner that is starting misses none.
 	updating sync.Mutex
-	checked  *Runner // guarded by updating; the latest runner with a spawn check
+	checked  []*Runner // guarded by updating; the runners with a spawn check
 }
 
 // An attempt is one start of a runner. Its runner and err are set when done is closed.
@@ -196,12 +202,13 @@ func (l *Link) Await(ctx context.Context) {
 func (l *Link) begin() *attempt {
 	ctx, cancel := context.WithCancel(l.ctx)
 	a, stopped := &attempt{done: make(chan struct{}), cancel: cancel}, l.stopped
+	lastErr := l.latest.err
 	go func() {
 		defer cancel()
 		<-stopped // Two runners of one sandbox would delete each other's files.
 		if a.runner, a.err = l.connect(ctx); a.err != nil && ctx.Err() != nil {
 			a.err = errors.New("it was stopped")
-		} else {
+		} else if a.err == nil || lastErr == nil || a.err.Error() != lastErr.Error() { // Jobs retry every second.
 			l.report(a)
 		}
 		close(a.done)
@@ -244,7 +251,7 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 	}
 	setup := target.Setup
 	setup.Version, setup.Link = wire.Version, wire.LinkID{Series: l.series, Number: l.connections.Add(1)}
-	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck}
+	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck, setupID: setup.ID, hasTunnel: setup.Tunnel != nil, earlier: map[string]*attachment{}}
 	stream, err := boot.Start(ctx, target.Backend, l.config.Runners, boot.Options{RunnerPath: target.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
 	if err != nil {
 		return nil, err
@@ -257,6 +264,7 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 	}
 	ctx, cancel = context.WithTimeoutCause(ctx, setupTimeout, errors.New("the runner did not answer in time"))
 	defer cancel()
+	setup.Jobs, _ = l.config.Jobs()
 	result, err := r.ask(ctx, wire.Request{Setup: &setup}, nil)
 	if err == nil && result.Info == nil {
 		err = errors.New("the runner did not describe the sandbox")
@@ -291,8 +299,11 @@ func (l *Link) Stop(cleanUp func()) <-chan struct{} {
 		if <-a.done; a.runner != nil {
 			ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 			defer cancel()
-			// A runner that misses this leaves its directory for the next one to delete.
-			_, _ = a.runner.ask(ctx, wire.Request{Leave: &wire.Leave{KeepHome: !l.dropHome.Load()}}, nil)
+			if !l.keepJobs.Load() {
+				a.runner.dismissEarlier(ctx)
+				// A runner that misses this leaves its directory for the next one to delete.
+				_, _ = a.runner.ask(ctx, wire.Request{Leave: &wire.Leave{KeepHome: !l.dropHome.Load()}}, nil)
+			}
 			_ = a.runner.session.Close()
 		}
 		if cleanUp != nil {
@@ -304,6 +315,9 @@ func (l *Link) Stop(cleanUp func()) <-chan struct{} {
 
 // DropHome has the runner remove the sandbox's fallback home when it is stopped or closed.
 func (l *Link) DropHome() { l.dropHome.Store(true) }
+
+// KeepJobs has Close only hang up, so that runners with jobs wait for the next gateway.
+func (l *Link) KeepJobs() { l.keepJobs.Store(true) }
 
 // Close ends the runner, with all that it started. No other is started.
 func (l *Link) Close() {

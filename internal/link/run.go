@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -20,8 +19,6 @@ type Streams struct {
 	Signals <-chan string
 	// Resizes, if it is not nil, carries the new sizes of the command's terminal.
 	Resizes <-chan wire.WindowSize
-	// Started, if it is not nil, is called once the command's process exists.
-	Started func(Tree)
 	// Ask returns nil if a program that the spawn check holds may start. It is called
 	// concurrently, and perhaps after the command has ended. If Ask is nil, none may.
 	Ask func(wire.Question) error
@@ -41,7 +38,6 @@ type Exit struct {
 // all that it started.
 func (r *Runner) Run(ctx context.Context, run wire.Run, streams Streams) (Exit, error) {
 	run.MoreStdin = streams.Stdin != nil
-	run.Keep = streams.Started != nil
 	e, err := r.open(ctx, wire.Request{Run: &run}, maxOutputEvent, deadline{after: run.Timeout, silence: timeoutSilence})
 	if err != nil {
 		return Exit{}, err
@@ -87,8 +83,6 @@ func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error)
 			}
 		case event.Question != nil:
 			e.answer(*event.Question, streams.Ask)
-		case event.Started && streams.Started != nil:
-			streams.Started(Tree{runner: e.runner, stream: e.ID()})
 		case event.Notice != "" && streams.Notice != nil:
 			err = streams.Notice(event.Notice)
 		case event.Stderr:
@@ -126,19 +120,3 @@ func (r *Runner) notify(request wire.Request) {
 	defer cancel()
 	_, _ = r.ask(ctx, request, nil)
 }
-
-// A Tree is a command with all that it started. Its runner remembers it, past
-// the command's exit, until End or Forget.
-type Tree struct {
-	runner *Runner
-	stream uint32
-}
-
-// End returns once every process of the tree is gone. They get SIGTERM, and after grace SIGKILL.
-func (t Tree) End(ctx context.Context, grace time.Duration) error {
-	_, err := t.runner.ask(ctx, wire.Request{Release: &wire.Release{Stream: t.stream, End: true, Grace: grace}}, nil)
-	return err
-}
-
-// Forget has the runner stop tracking the tree, and leaves its processes running.
-func (t Tree) Forget() { t.runner.notify(wire.Request{Release: &wire.Release{Stream: t.stream}}) }

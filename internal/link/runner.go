@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/libp2p/go-yamux/v5"
@@ -30,6 +31,12 @@ type Runner struct {
 	// rules and unlocked are what its spawn check was last told; guarded by Link.updating.
 	rules    *wire.SpawnCheck
 	unlocked bool
+	// setupID and hasTunnel are from its Setup, and hold for the earlier runners too.
+	setupID   string
+	hasTunnel bool
+
+	earlierMu sync.Mutex
+	earlier   map[string]*attachment // by name; guarded by earlierMu
 }
 
 // An exchange is a request in progress, with its stream. It must be closed.

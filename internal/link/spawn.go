@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/wire"
@@ -28,23 +29,24 @@ func (l *Link) startSpawnCheck(ctx context.Context, r *Runner) error {
 
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	l.checked = r
+	l.checked = append(slices.DeleteFunc(l.checked, func(r *Runner) bool { return r.session.IsClosed() }), r)
 	return l.update(ctx, r)
 }
 
 // Update returns once the runner judges by the rules and the lock as they now
 // stand. A runner that does not confirm a change soon is dropped, which ends its
-// commands. One that is still starting is not waited for: it reads both when it is up.
+// commands and locks its jobs. One that is still starting is not waited for: it reads both when it is up.
 func (l *Link) Update() {
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	r := l.checked
-	if r == nil || r.session.IsClosed() {
-		return
-	}
-	if err := l.update(l.ctx, r); err != nil && l.ctx.Err() == nil {
-		l.config.Log.Warn("the runner did not confirm the lock or its rules, so it is dropped and its commands end", "error", err)
-		_ = r.session.Close()
+	for _, r := range l.checked {
+		if r.session.IsClosed() {
+			continue
+		}
+		if err := l.update(l.ctx, r); err != nil && l.ctx.Err() == nil {
+			l.config.Log.Warn("the runner did not confirm the lock or its rules, so it is dropped and its commands end", "error", err)
+			_ = r.session.Close()
+		}
 	}
 }
 

@@ -68,9 +68,6 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 		return wire.Event{}, err
 	}
 	defer w.forget(stream.ID())
-	if run.Keep {
-		defer w.trackJob(c, stream)()
-	}
 
 	if run.MoreStdin && run.CwdInherited {
 		_ = stream.Send(wire.Event{WantsStdin: true}) // A stream that is broken cancels the command.
@@ -82,9 +79,21 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	}
 	go c.stdout.relay(stream, false)
 	go c.stderr.relay(stream, true)
+	result := c.wait(run.Timeout)
+	if result.ExitCode != 0 && s.oom.kills() > oomKills {
+		_ = stream.Send(wire.Event{Notice: outOfMemoryNotice})
+	}
+	if run.Save && !result.TimedOut {
+		result.Shell = s.reportState(stream, p.state)
+	}
+	return result, nil
+}
+
+// wait returns once the command has exited, timed out or been cancelled, and its output has been passed on.
+func (c *command) wait(limit time.Duration) wire.Event {
 	var timeout <-chan time.Time
-	if run.Timeout > 0 {
-		timeout = time.After(run.Timeout)
+	if limit > 0 {
+		timeout = time.After(limit)
 	}
 	var result wire.Event
 	select {
@@ -103,13 +112,7 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 		c.terminal.release()
 	}
 	finishOutputs(c.stdout, c.stderr)
-	if result.ExitCode != 0 && s.oom.kills() > oomKills {
-		_ = stream.Send(wire.Event{Notice: outOfMemoryNotice})
-	}
-	if run.Save && !result.TimedOut {
-		result.Shell = s.reportState(stream, p.state)
-	}
-	return result, nil
+	return result
 }
 
 // start runs the command in a new session, so that it has no terminal to prompt on.
@@ -185,12 +188,14 @@ func (c *command) feedStdin(stream *wire.Stream, run *wire.Run) {
 		}
 		_ = c.stdin.Close()
 	} else if c.stdin != nil {
-		go func() {
-			_, _ = c.stdin.Write(run.Stdin)
-			_ = c.stdin.Close()
-		}()
+		go c.writeStdin(run.Stdin)
 	}
 	_ = stream.Receive(new(wire.Input))
+}
+
+func (c *command) writeStdin(all []byte) {
+	_, _ = c.stdin.Write(all)
+	_ = c.stdin.Close()
 }
 
 type ignoreWriteErrors struct{ w io.Writer }

@@ -47,7 +47,7 @@ func (e environment) list() []string {
 }
 
 // makeEnvironment builds the environment that every command inherits.
-func (s *sandbox) makeEnvironment(children *proc.Children, session *yamux.Session) {
+func (s *sandbox) makeEnvironment(children *proc.Children, session *currentSession) {
 	s.env = environment{}.set(os.Environ()...)
 	s.env["PATH"] = cmp.Or(s.env["PATH"], defaultPath)
 	if s.setup.Login && s.dir != "" {

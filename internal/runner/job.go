@@ -1,51 +1,191 @@
 package runner
 
 import (
+	"bytes"
 	"errors"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/sandgate/sandgate/internal/backlog"
+	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// trackJob registers c as a job, which stays known after it exits, and tells the gateway that it has
-// started. Call the returned function when the command has ended.
-func (w *worker) trackJob(c *command, stream *wire.Stream) (over func()) {
-	j := job{command: c, done: make(chan struct{})}
+// A job is a command that belongs to no stream. It stays known after its exit, until it is released.
+type job struct {
+	*command
+	// secrets are its secret variables, as NAME=VALUE. A gateway that has restarted needs them to mask its output.
+	secrets []string
+	// done is closed once result is set and all the output is in the buffers.
+	done   chan struct{}
+	result wire.Event
+
+	mu             sync.Mutex
+	outLog, errLog *backlog.Buffer // guarded by mu
+	written        chan struct{}   // guarded by mu; closed and replaced by each write
+}
+
+// startJob returns once the job's process exists.
+func (w *worker) startJob(s *sandbox, stream uint32, run *wire.Run) (wire.Event, error) {
+	s.restoreDir()
+	if run.CwdInherited && checkDir("cwd", run.Cwd) != nil {
+		return wire.Event{DirGone: true}, nil
+	}
+	j := &job{
+		secrets: s.secretsOf(run), done: make(chan struct{}), written: make(chan struct{}),
+		outLog: backlog.New(run.Job.Buffer), errLog: backlog.New(run.Job.Buffer),
+	}
+	j.errLog.Add(run.Job.Stderr)
+	tag, err := w.spawnCheck.Begin(run.Caller, stream, j.notice)
+	if err != nil {
+		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
+	}
+	j.command = &command{marker: s.jobMarkerOf(run.Job.ID, tag), cancelled: make(chan struct{})}
+	p, err := s.buildProgram(run, j.marker)
+	cleanUp := func() {
+		p.remove()
+		w.spawnCheck.End(tag)
+	}
+	oomKills := s.oom.kills()
+	if err == nil {
+		err = w.start(s, j.command, p, stream, len(run.Stdin) > 0)
+	}
+	if err != nil {
+		cleanUp()
+		return wire.Event{}, err
+	}
 	w.mu.Lock()
-	w.jobs[stream.ID()] = j
+	delete(w.commands, stream)
+	w.jobs[run.Job.ID], w.detachGrace, w.gatewayKey = j, run.Job.DetachGrace, run.Job.Key
 	w.mu.Unlock()
-	_ = stream.Send(wire.Event{Started: true}) // A stream that is broken cancels the command.
-	return func() {
-		close(j.done)
+	if err := w.listen(s); err != nil {
+		j.notice("sandgate: this job will end if the link to the sandbox is lost: " + err.Error())
+	}
+
+	if j.stdin != nil {
+		go j.writeStdin(run.Stdin)
+	}
+	go j.stdout.copyTo(func(data []byte) error { return j.write(j.outLog, data) })
+	go j.stderr.copyTo(func(data []byte) error { return j.write(j.errLog, data) })
+	go func() {
+		defer close(j.done)
+		defer cleanUp()
+		if j.result = j.wait(run.Timeout); j.result.ExitCode != 0 && s.oom.kills() > oomKills {
+			j.notice(outOfMemoryNotice)
+		}
+	}()
+	return wire.Event{}, nil
+}
+
+func (s *sandbox) secretsOf(run *wire.Run) []string {
+	return slices.DeleteFunc(slices.Concat(run.Env, s.info.Secrets), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(s.setup.SecretEnv, name) || len(entry) > wire.ChunkSize*3/2
+	})
+}
+
+func (j *job) write(to *backlog.Buffer, data []byte) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	to.Add(data)
+	close(j.written)
+	j.written = make(chan struct{})
+	return nil
+}
+
+// notice adds a line of the runner's own to stderr.
+func (j *job) notice(text string) {
+	j.mu.Lock()
+	if j.errLog.MidLine() {
+		text = "\n" + text
+	}
+	j.mu.Unlock()
+	_ = j.write(j.errLog, []byte(text+"\n"))
+}
+
+// followJob sends a job's output as it comes, and returns its result.
+func (w *worker) followJob(stream *wire.Stream, f wire.Follow) (wire.Event, error) {
+	w.mu.Lock()
+	j := w.jobs[f.Job]
+	w.mu.Unlock()
+	if j == nil {
+		return wire.Event{}, fault.New(fault.NotFound, "its runner does not have the job")
+	}
+	for _, secret := range j.secrets {
+		_ = stream.Send(wire.Event{Secret: secret}) // If the stream is broken, so is every later send.
+	}
+	for ended := false; ; {
+		events, written := j.outputAfter(&f)
+		for _, event := range events {
+			if err := stream.Send(event); err != nil {
+				return wire.Event{}, err
+			}
+		}
+		if len(events) > 0 {
+			continue
+		}
+		if ended {
+			return j.result, nil
+		}
 		select {
-		case <-c.cancelled: // The gateway may not know of the job, and would never release it.
-			w.releaseJob(wire.Release{Stream: stream.ID()})
-		default:
+		case <-written:
+		case <-j.done:
+			ended = true
 		}
 	}
 }
 
-// A job is a command whose processes can be ended even after its exit.
-type job struct {
-	*command
-	done chan struct{}
+// outputAfter returns the next chunk of each stream and moves f past them. The channel is closed by the next write.
+func (j *job) outputAfter(f *wire.Follow) (events []wire.Event, written <-chan struct{}) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	next := func(log *backlog.Buffer, offset *int64) {
+		if from := max(*offset, log.Start()); from < log.End() {
+			data := log.Bytes()[from-log.Start():]
+			data = bytes.Clone(data[:min(len(data), wire.ChunkSize)])
+			events = append(events, wire.Event{Data: data, Offset: from, Stderr: log == j.errLog})
+			*offset = from + int64(len(data))
+		}
+	}
+	next(j.outLog, &f.Stdout)
+	next(j.errLog, &f.Stderr)
+	return events, j.written
 }
 
 func (w *worker) releaseJob(r wire.Release) {
 	w.mu.Lock()
-	j, known := w.jobs[r.Stream]
+	j := w.jobs[r.Job]
 	w.mu.Unlock()
-	if known && r.End {
+	if j != nil && r.End {
 		killAt := time.Now().Add(r.Grace)
 		j.cancelWithin(r.Grace)
 		<-j.done
 		j.terminateLeftovers(max(time.Until(killAt), 0))
 	}
+	if r.Forget {
+		w.mu.Lock()
+		delete(w.jobs, r.Job)
+		w.mu.Unlock()
+		select {
+		case w.jobForgotten <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// resume ends the jobs that the gateway gave up while it was away.
+func (w *worker) resume(r wire.Resume) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.jobs, r.Stream)
+	for id := range w.jobs {
+		if !slices.Contains(r.Jobs, id) {
+			go w.releaseJob(wire.Release{Job: id, End: true, Grace: proc.TermGrace, Forget: true})
+		}
+	}
 }
 
 // terminateLeftovers ends what an exited command left running. It allows for a reused process id.

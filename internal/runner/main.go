@@ -116,7 +116,7 @@ func runWorker() error {
 	w := newWorker(spawn.NewCheck(os.NewFile(supervisorFD, "supervisor")))
 	ended := make(chan error, 2)
 	stop := stopSignals()
-	go func() { ended <- w.serve(stdio{os.Stdin, os.Stdout}) }()
+	go func() { ended <- w.serve(stdio{interruptible(syscall.Stdin), interruptible(syscall.Stdout)}) }()
 	go func() {
 		<-w.spawnCheck.Gone()
 		ended <- errors.New("its first process was killed")
@@ -130,10 +130,17 @@ func runWorker() error {
 	}
 }
 
-// stdio joins standard input and output. Close does nothing: they close when the process exits.
-type stdio struct {
-	io.Reader
-	io.Writer
+// interruptible returns a file for a standard stream, whose Close ends a read or a write that is
+// under way. A session needs that to give up a link that has gone silent.
+func interruptible(fd int) *os.File {
+	_ = syscall.SetNonblock(fd, true)
+	return os.NewFile(uintptr(fd), "gateway")
 }
 
-func (stdio) Close() error { return nil }
+// stdio joins standard input and output. The gateway sees them close only when the supervisor exits too.
+type stdio struct {
+	io.ReadCloser
+	io.WriteCloser
+}
+
+func (s stdio) Close() error { return errors.Join(s.ReadCloser.Close(), s.WriteCloser.Close()) }

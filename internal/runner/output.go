@@ -51,11 +51,15 @@ func (o *output) inode() uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-// relay sends the command's output to the gateway until finishOutputs is called. After that it
-// discards the output, so that a child in the background does not die of SIGPIPE.
+// relay is copyTo for a command whose caller reads stream.
 func (o *output) relay(stream *wire.Stream, stderr bool) {
+	o.copyTo(func(data []byte) error { return stream.Send(wire.Event{Data: data, Stderr: stderr}) })
+}
+
+// copyTo passes the command's output to send until finishOutputs is called. After that it
+// discards the output, so that a child in the background does not die of SIGPIPE.
+func (o *output) copyTo(send func([]byte) error) {
 	defer o.pipe.Close()
-	send := func(data []byte) error { return stream.Send(wire.Event{Data: data, Stderr: stderr}) }
 	var err error
 	for err == nil {
 		_, err = o.readOnce(send, true)

@@ -30,7 +30,7 @@ func TestUnknownRequestIsRefused(t *testing.T) {
 		if err := cbor.Unmarshal(data, &request); err != nil {
 			t.Fatal(err)
 		}
-		_, err := w.dispatch(nil, request)
+		_, err := w.dispatch(nil, nil, request)
 		return err
 	}
 

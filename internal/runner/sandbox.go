@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/libp2p/go-yamux/v5"
-
 	"github.com/sandgate/sandgate/internal/editor"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/runner/proc"
@@ -21,7 +19,7 @@ import (
 )
 
 // markerVariable is inherited by all that a command starts. Its value is
-// SANDBOX-ID.RUNNER.COMMAND.
+// SANDBOX-ID.RUNNER.COMMAND, or SANDBOX-ID.RUNNER.JOB.COMMAND for a job.
 const markerVariable = "SANDGATE_CALL"
 
 // A sandbox holds the settings, directories and environment that commands share. It is fixed after setup.
@@ -30,7 +28,9 @@ type sandbox struct {
 	info  wire.Info
 	// dir holds TMPDIR and the runner's own files. It is empty if no directory is writable.
 	dir string
-	env environment
+	// dirInUse holds a shared lock on dir.
+	dirInUse *os.File
+	env      environment
 	// self is a path at which commands can start this program.
 	self string
 	// shell is the path of the program that runs scripts, and shellArgs its argv before -c.
@@ -48,7 +48,7 @@ type sandbox struct {
 	forges []forge
 }
 
-func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Session) (*sandbox, error) {
+func newSandbox(setup wire.Setup, children *proc.Children, session *currentSession) (*sandbox, error) {
 	if setup.Version != wire.Version {
 		return nil, fault.New(fault.Unreachable, "the runner at runner_path speaks version %d and the gateway version %d: mount the runner of this release", wire.Version, setup.Version)
 	}
@@ -61,13 +61,22 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *yamux.Sessio
 	}
 	s.lookUpUser()
 	reused := s.makeDir()
+	s.shareDir()
+	s.info.Address = wire.RunnerAddress{Name: s.markerPrefix, PID: os.Getpid()}
+	if s.dir != "" {
+		s.info.Address.Socket = filepath.Join(s.dir, strings.TrimPrefix(s.markerPrefix, setup.ID+".")+"sock")
+	}
 	s.fence, s.oom = newFence(s.dir, setup.Link), openOOMCounter()
 	if err := s.fence.claim(); err != nil {
 		return nil, err
 	}
 	if reused {
 		// End the commands of an earlier runner, which may not have noticed that it lost its connection.
-		proc.End(func(p proc.Process) bool { return strings.HasPrefix(p.Getenv(markerVariable), setup.ID+".") })
+		proc.End(func(p proc.Process) bool {
+			marker := p.Getenv(markerVariable)
+			goesOn := func(job string) bool { return strings.Contains(marker, "."+job+".") }
+			return strings.HasPrefix(marker, setup.ID+".") && !slices.ContainsFunc(setup.Jobs, goesOn)
+		})
 		s.removeEarlierHomes()
 	}
 	err := s.confineWrites(children)
@@ -102,6 +111,10 @@ func (s *sandbox) lookUpUser() {
 // markerOf returns the value of markerVariable for the command with tag.
 func (s *sandbox) markerOf(tag spawn.Tag) string {
 	return s.markerPrefix + strconv.FormatUint(uint64(tag), 10)
+}
+
+func (s *sandbox) jobMarkerOf(job string, tag spawn.Tag) string {
+	return s.markerPrefix + job + "." + strconv.FormatUint(uint64(tag), 10)
 }
 
 func (s *sandbox) warn(format string, args ...any) {

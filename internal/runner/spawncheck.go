@@ -50,12 +50,17 @@ func (s *sandbox) keepAptReadable() {
 	}
 }
 
-// reportDenials sends each denial of the spawn check to the gateway, until the stream breaks.
-func (w *worker) reportDenials(stream *wire.Stream) error {
+// reportDenials sends each denial of the spawn check to the gateway, until the stream breaks or
+// its session ends. Later denials wait for the next gateway.
+func (w *worker) reportDenials(stream *wire.Stream, ended <-chan struct{}) error {
 	for {
-		denial := <-w.spawnCheck.Denials()
-		if err := stream.Send(wire.Event{Denial: &denial}); err != nil {
-			return err
+		select {
+		case <-ended:
+			return nil
+		case denial := <-w.spawnCheck.Denials():
+			if err := stream.Send(wire.Event{Denial: &denial}); err != nil {
+				return err
+			}
 		}
 	}
 }

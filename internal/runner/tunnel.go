@@ -18,8 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-yamux/v5"
-
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
 )
@@ -43,7 +41,7 @@ const proxyAuthRequired = "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-A
 // where they may go. Its port asks for a secret from all but the runner's own commands,
 // and its socket is in a private directory, so other users of the machine can use neither.
 type tunnel struct {
-	session *yamux.Session
+	session *currentSession
 	// address is the TCP listener's, and credentials is the USER:SECRET that it requires.
 	address, credentials string
 	streams              chan struct{}
@@ -53,7 +51,7 @@ type tunnel struct {
 	socket io.Closer // guarded by mu
 }
 
-func newTunnel(session *yamux.Session, forges []string) (*tunnel, error) {
+func newTunnel(session *currentSession, forges []string) (*tunnel, error) {
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/libp2p/go-yamux/v5"
-
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -28,7 +26,7 @@ type forge struct {
 }
 
 // openTunnel starts the tunnel, if the gateway offers one, and points commands at it.
-func (s *sandbox) openTunnel(session *yamux.Session) {
+func (s *sandbox) openTunnel(session *currentSession) {
 	offer := s.setup.Tunnel
 	if offer == nil {
 		return

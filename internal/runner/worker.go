@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/ed25519"
 	"io"
 	"os"
 	"strings"
@@ -24,8 +25,17 @@ const closeTimeout = time.Second
 type worker struct {
 	children   *proc.Children
 	spawnCheck *spawn.Check
-	// session is set before the first request.
-	session *yamux.Session
+	// first is the session on the standard streams, and the only one that can start anything.
+	// It is set before the first request, and so is session.
+	first   *yamux.Session
+	session currentSession
+	// attached carries each connection that has proved to come from the gateway.
+	attached     chan io.ReadWriteCloser
+	jobForgotten chan struct{}
+	// abandoned is set if no gateway attached within the grace time.
+	abandoned atomic.Bool
+	// locking is held while the spawn check's lock changes.
+	locking sync.Mutex
 	// sandbox is nil until the gateway has sent its Setup.
 	sandbox atomic.Pointer[sandbox]
 	// leave is nil unless the gateway has said that it ends the link.
@@ -38,50 +48,61 @@ type worker struct {
 
 	mu       sync.Mutex
 	commands map[uint32]*command // by stream; guarded by mu
-	jobs     map[uint32]job      // likewise
+	jobs     map[string]*job     // by id; guarded by mu
+	// detachGrace and gatewayKey came with the latest job; guarded by mu, as is listener.
+	detachGrace time.Duration
+	gatewayKey  ed25519.PublicKey
+	listener    io.Closer
 }
 
 func newWorker(check *spawn.Check) *worker {
-	w := &worker{children: proc.NewChildren(), spawnCheck: check, commands: map[uint32]*command{}, jobs: map[uint32]job{}}
+	w := &worker{children: proc.NewChildren(), spawnCheck: check, commands: map[uint32]*command{}, jobs: map[string]*job{}}
+	w.attached, w.jobForgotten = make(chan io.ReadWriteCloser), make(chan struct{}, 1)
 	w.closing, w.beginClose = context.WithCancel(context.Background())
 	return w
 }
 
-// serve handles requests until the connection to the gateway ends.
+// serve handles requests until the connection to the gateway ends, and no job is left to wait for another.
 func (w *worker) serve(gateway io.ReadWriteCloser) error {
 	session, err := wire.RunnerSide(gateway)
 	if err != nil {
 		return err
 	}
-	w.session = session
+	w.first = session
+	w.session.Store(session)
+	go w.serveSession(session)
+	return w.stayForJobs()
+}
+
+func (w *worker) serveSession(session *yamux.Session) {
 	idle := time.AfterFunc(idleAfter, releaseMemory)
 	defer idle.Stop()
 	for {
 		raw, err := session.AcceptStream()
 		if err != nil {
-			return nil //nolint:nilerr // The end of the stream is the signal to stop.
+			return
 		}
 		go func() {
-			w.serveStream(wire.NewStream(raw, wire.Unbounded))
+			w.serveStream(session, wire.NewStream(raw, wire.Unbounded))
 			idle.Reset(idleAfter)
 		}()
 	}
 }
 
-func (w *worker) serveStream(stream *wire.Stream) {
+func (w *worker) serveStream(session *yamux.Session, stream *wire.Stream) {
 	var request wire.Request
-	if stream.Receive(&request) != nil {
+	if stream.Receive(&request) != nil || session != w.first && !servedWhenAttached(request) {
 		stream.Reset()
 		return
 	}
-	result, err := w.dispatch(stream, request)
+	result, err := w.dispatch(session, stream, request)
 	if w.closing.Err() != nil {
 		// Send no result while shutting down. It would look like the command's own exit, and invite another
 		// call to this runner. The gateway sees the connection end instead.
 		return
 	}
-	if s := w.sandbox.Load(); err != nil && s != nil && s.fence.check() != nil {
-		_ = w.session.Close() // Nobody listens on a link that has been replaced.
+	if s := w.sandbox.Load(); err != nil && session == w.first && s != nil && s.fence.check() != nil {
+		_ = session.Close() // Nobody listens on a link that has been replaced.
 		return
 	}
 	result.Done = true
@@ -92,11 +113,11 @@ func (w *worker) serveStream(stream *wire.Stream) {
 	_ = stream.Send(result)
 }
 
-func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, error) {
+func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Request) (wire.Event, error) {
 	s := w.sandbox.Load()
 	switch {
 	case s == nil && r.Setup != nil:
-		s, err := newSandbox(*r.Setup, w.children, w.session)
+		s, err := newSandbox(*r.Setup, w.children, &w.session)
 		if err != nil {
 			return wire.Event{}, err
 		}
@@ -107,10 +128,19 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 		return wire.Event{Info: &s.info}, nil
 	case s == nil:
 		return wire.Event{}, fault.New(fault.Internal, "the runner has not been set up")
+	case r.Run != nil && r.Run.Job != nil:
+		return w.startJob(s, stream.ID(), r.Run)
 	case r.Run != nil:
 		return w.run(s, stream, r.Run)
 	case r.Signal != nil:
 		return wire.Event{}, w.signal(*r.Signal)
+	case r.Follow != nil:
+		return w.followJob(stream, *r.Follow)
+	case r.Attach != nil:
+		return wire.Event{}, s.relayTo(*r.Attach, stream)
+	case r.Resume != nil:
+		w.resume(*r.Resume)
+		return wire.Event{}, nil
 	case r.Release != nil:
 		w.releaseJob(*r.Release)
 		return wire.Event{}, nil
@@ -123,14 +153,14 @@ func (w *worker) dispatch(stream *wire.Stream, r wire.Request) (wire.Event, erro
 	case r.Inspect != nil:
 		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
 	case r.Lock != nil:
-		return wire.Event{}, w.spawnCheck.SetLock(*r.Lock)
+		return wire.Event{}, w.setLock(session, *r.Lock)
 	case r.Rules != nil:
 		return wire.Event{}, w.spawnCheck.SetRules(*r.Rules)
 	case r.Answer != nil:
 		w.spawnCheck.Answer(*r.Answer)
 		return wire.Event{}, nil
 	case r.Denials:
-		return wire.Event{}, w.reportDenials(stream)
+		return wire.Event{}, w.reportDenials(stream, session.CloseChan())
 	case r.Probe:
 		return wire.Event{Probe: w.probe(s, stream)}, nil
 	case r.Leave != nil:
@@ -162,8 +192,11 @@ func (w *worker) close() {
 	proc.End(func(p proc.Process) bool {
 		return p.Parent == self || strings.HasPrefix(p.Getenv(markerVariable), s.markerPrefix)
 	})
+	_ = os.Remove(s.info.Address.Socket)
 	// The directory may be a newer runner's by now.
 	if leave := w.leave.Load(); leave != nil && s.fence.check() == nil {
 		s.removeDir(leave.KeepHome)
+	} else if w.abandoned.Load() {
+		s.removeDirIfUnused()
 	}
 }

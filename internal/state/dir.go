@@ -9,6 +9,8 @@
 //	keys/CLIENT         a generated SSH key
 //	approvals/ID.json   a request for approval, and its answer
 //	terminals/ID.cast   what a terminal showed
+//	attach_key          the key by which runners know this gateway again
+//	jobs/SANDBOX.json   the jobs that can outlive this gateway
 //	locks/SANDBOX.json  a lock that an operator has set
 //	branches/NAME.json  the branches that a sandbox owns
 //	sessions/NAME.json  a sandbox's shell sessions

@@ -96,7 +96,7 @@ func (d *Dir) RemoveSandbox(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name), d.RemoveSessions(name)); err != nil {
+	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name), d.RemoveSessions(name), d.RemoveJobs(name)); err != nil {
 		return err
 	}
 	if err := d.remove(file); err != nil {

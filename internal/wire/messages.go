@@ -33,8 +33,12 @@ type Request struct {
 	// Stat and Change serve file copies. The content follows a Change that writes, as Input.
 	Stat   *Stat          `cbor:",omitempty"`
 	Change *editor.Change `cbor:",omitempty"`
-	// Release is answered once the job is forgotten and, if asked, ended.
+	// Release is answered once it has been carried out.
 	Release *Release `cbor:",omitempty"`
+	Follow  *Follow  `cbor:",omitempty"`
+	Resume  *Resume  `cbor:",omitempty"`
+	// Attach has the runner relay Input to an earlier runner's socket, and its answers back as Data.
+	Attach *RunnerAddress `cbor:",omitempty"`
 	// Lock locks or unlocks the spawn check, and is answered once that has taken effect.
 	Lock *Lock `cbor:",omitempty"`
 	// Rules replaces those of Setup, and is answered as Lock is.
@@ -65,6 +69,8 @@ type Setup struct {
 	Version int
 	Sandbox string
 	Link    LinkID
+	// Jobs are those of earlier runners that go on. Their other commands are ended.
+	Jobs []string `cbor:",omitempty"`
 	// HomeID names the fallback home. It differs between sandboxes that have had the same name.
 	HomeID string
 	// ID is the same for every runner that one gateway starts for one sandbox.
@@ -96,6 +102,8 @@ type Info struct {
 	WorkingDir, Home, TempDir string
 	// TunnelAddress is the HOST:PORT at which commands reach the tunnel, if there is one.
 	TunnelAddress string
+	// Address is where the runner listens once it has a job that can outlive the link.
+	Address RunnerAddress
 	// Shell is the base name of the program that runs scripts.
 	Shell string
 	// Platform is GOOS/GOARCH.
@@ -133,8 +141,8 @@ type Run struct {
 	Stdin  []byte   `cbor:",omitempty"`
 	// MoreStdin says that Input follows Stdin.
 	MoreStdin bool `cbor:",omitempty"`
-	// Keep makes the command a job: the runner sends Event.Started, and tracks it until a Release.
-	Keep bool `cbor:",omitempty"`
+	// Job makes the command a background job.
+	Job *Job `cbor:",omitempty"`
 	// Unset names variables of the sandbox's to leave out, unless Env has them.
 	Unset []string `cbor:",omitempty"`
 	// CwdInherited makes a Cwd that cannot be entered an Event.DirGone, not a Fault.
@@ -156,15 +164,6 @@ type Signal struct {
 	Stream uint32
 	// Name is as in kill -l, without SIG. Empty ends the command and all that it started.
 	Name string
-}
-
-// Release has the runner forget the command that Run.Keep started on Stream.
-type Release struct {
-	Stream uint32
-	// End first ends the command and all that it started, even if it has exited.
-	End bool `cbor:",omitempty"`
-	// Grace is the time from SIGTERM to SIGKILL.
-	Grace time.Duration `cbor:",omitempty"`
 }
 
 // Locate asks where a path leads, and changes nothing.
@@ -220,8 +219,9 @@ type Event struct {
 	// Resolved is the path with its symlinks resolved. The runner waits for an Input, as approval,
 	// before it uses the path. It is sent for every Write, and otherwise only if the path differs.
 	Resolved string `cbor:",omitempty"`
-	// Started precedes the output of a command that has Run.Keep.
-	Started bool `cbor:",omitempty"`
+	// Offset is where Data begins in a job's stream. Secret, as NAME=VALUE, precedes a job's output.
+	Offset int64  `cbor:",omitempty"`
+	Secret string `cbor:",omitempty"`
 	// WantsStdin says that a command with Run.MoreStdin and Run.CwdInherited has started.
 	WantsStdin bool `cbor:",omitempty"`
 	// Opened precedes the Data of a file.

@@ -158,6 +158,10 @@ func (c *Call) end(err error) error {
 	for _, flush := range c.flushes {
 		err = cmp.Or(err, flush())
 	}
+	if errors.Is(err, link.ErrDetached) {
+		c.Metrics.Running.Dec()
+		return err // The gateway that sees the job end records its result.
+	}
 	e, took := c.Entry, c.Clock.Since(c.began)
 	noteFailure(&e, err)
 	if c.isTool() {

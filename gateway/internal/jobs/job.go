@@ -1,19 +1,16 @@
 package jobs
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sandgate/sandgate/internal/backlog"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
-	"github.com/sandgate/sandgate/internal/screen"
+	"github.com/sandgate/sandgate/internal/state"
 )
 
 const (
@@ -23,7 +20,7 @@ const (
 	stopTimeout = 20 * time.Second
 )
 
-// Processes are those that a job started in its sandbox, as a [link.Tree] holds them.
+// Processes are those that a job started in its sandbox, as a [link.Job] holds them.
 type Processes interface {
 	// End returns once all of them are gone. They get SIGTERM, and after grace SIGKILL.
 	End(ctx context.Context, grace time.Duration) error
@@ -41,6 +38,7 @@ type Job struct {
 	StartTime time.Time
 
 	client string
+	table  *Table
 	cancel context.CancelCauseFunc
 	// started is closed once processes is set, and done once exit and failure are.
 	started, done chan struct{}
@@ -51,6 +49,8 @@ type Job struct {
 	mu             sync.Mutex
 	stdout, stderr *backlog.Buffer // guarded by mu
 	written        chan struct{}   // guarded by mu; closed and replaced by each write
+	read           Cursor          // guarded by mu; the furthest that a read has got
+	saved          *state.Job      // guarded by mu; nil unless the job can outlive the gateway
 }
 
 // Started tells the job that its command's process exists.
@@ -70,46 +70,19 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Writers returns where the command's output goes. They never block or fail.
-func (j *Job) Writers() (stdout, stderr io.Writer) { return writer{j, j.stdout}, writer{j, j.stderr} }
-
-type writer struct {
-	job *Job
-	to  *backlog.Buffer
-}
-
-func (w writer) Write(p []byte) (int, error) {
-	w.job.mu.Lock()
-	defer w.job.mu.Unlock()
-	w.to.Add(p)
-	close(w.job.written)
-	w.job.written = make(chan struct{})
-	return len(p), nil
-}
-
-func (j *Job) markDone() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.stdout.Close()
-	j.stderr.Close()
-	close(j.done)
-}
-
-// unread returns the size of the fuller stream, and a channel that the next write closes.
-func (j *Job) unread() (int, <-chan struct{}) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return max(j.stdout.Len(), j.stderr.Len()), j.written
+// NoteLost tells the job's reader why it was lost.
+func (j *Job) NoteLost(why error) {
+	_, _ = io.WriteString(j.Notices(), "sandgate: the job was lost: "+fault.From(why).Message+"\n")
 }
 
 // Wait returns at the first of these: the job ends, enough bytes are unread, a
-// second has passed since any were, or timeout has passed.
-func (j *Job) Wait(ctx context.Context, timeout time.Duration, enough int) {
+// second has passed since any were, or timeout has passed. from is as for [Job.Read].
+func (j *Job) Wait(ctx context.Context, from *Cursor, timeout time.Duration, enough int) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var lingered <-chan time.Time
 	for {
-		n, written := j.unread()
+		n, written := j.unread(from)
 		if n >= enough {
 			return
 		}
@@ -142,7 +115,7 @@ func (j *Job) Stop(ctx context.Context, grace time.Duration) {
 	}
 	j.cancel(err)
 	<-j.done
-	_, _ = io.WriteString(writer{j, j.stderr}, "sandgate: the job's runner is out of reach, so it could not confirm that every process is gone\n")
+	_, _ = io.WriteString(j.Notices(), "sandgate: the job's runner is out of reach, so it could not confirm that every process is gone\n")
 }
 
 // A Report is a job's new output, and how the job stands.
@@ -157,51 +130,8 @@ type Report struct {
 	Truncated   bool `json:"truncated,omitempty"`
 	TimedOut    bool `json:"timed_out,omitempty"`
 	Lost        bool `json:"lost,omitempty"`
+	// Cursor is where the next read begins.
+	Cursor string `json:"cursor"`
 	// Reason says why a job was lost.
 	Reason string `json:"reason,omitempty"`
-}
-
-// Read takes up to chars characters from each stream.
-func (j *Job) Read(chars int) Report {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	r := Report{Job: j.ID, Running: !isClosed(j.done)}
-	take := func(stream *backlog.Buffer) string {
-		text, dropped := stream.Take(chars)
-		if j.Render {
-			text = render(text, stream, chars)
-		}
-		if dropped == 0 {
-			return text
-		}
-		r.Truncated = true
-		return fmt.Sprintf("[sandgate: %d bytes dropped here; read more often, or send the output to a file]\n%s", dropped, text)
-	}
-	r.Output, r.Error = take(j.stdout), take(j.stderr)
-	r.UnreadBytes = j.stdout.Len() + j.stderr.Len()
-	if !r.Running {
-		r.ExitCode, r.TimedOut = &j.exit.Code, j.exit.TimedOut
-		if r.Lost = j.failure != nil; r.Lost {
-			r.ExitCode, r.Reason = new(fault.ExitFailed), fault.From(j.failure).Message
-		}
-	}
-	return r
-}
-
-// render returns what a terminal would show of text. It takes more from stream
-// while that leaves a useful amount of room within chars characters.
-func render(text string, stream *backlog.Buffer, chars int) string {
-	const minRoom = 256
-	var shown bytes.Buffer
-	w := screen.NewWriter(&shown)
-	for text != "" {
-		_, _ = io.WriteString(w, text) // A bytes.Buffer takes everything.
-		room := chars - utf8.RuneCount(shown.Bytes()) - utf8.RuneCount(w.Pending())
-		if room < minRoom {
-			break
-		}
-		text, _ = stream.Take(room)
-	}
-	_ = w.Flush()
-	return shown.String()
 }

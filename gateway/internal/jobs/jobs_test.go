@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,8 +25,7 @@ func TestAJobOutlivesItsCallAndIsKeptForAnHour(t *testing.T) {
 		err := table.Start(ctx, j, limits, func() (link.Exit, error) {
 			j.Started(noProcesses{})
 			time.Sleep(time.Minute)
-			stdout, _ := j.Writers()
-			_, _ = io.WriteString(stdout, "built")
+			j.Receive(false, 0, []byte("built"))
 			return link.Exit{Code: 3}, jobCtx.Err()
 		})
 		if cancel(); err != nil {
@@ -39,8 +37,8 @@ func TestAJobOutlivesItsCallAndIsKeptForAnHour(t *testing.T) {
 		if _, err := table.Find("b", j.ID); err == nil {
 			t.Error("found another client's job")
 		}
-		j.Wait(t.Context(), time.Hour, 100)
-		if r := j.Read(100); r.Running || r.Lost || r.Output != "built" || *r.ExitCode != 3 {
+		j.Wait(t.Context(), nil, time.Hour, 100)
+		if r := j.Read(nil, 100); r.Running || r.Lost || r.Output != "built" || *r.ExitCode != 3 {
 			t.Errorf("got %+v", r)
 		}
 		for _, kept := range []bool{true, false} {

@@ -16,6 +16,8 @@ import (
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
+	"github.com/sandgate/sandgate/internal/mask"
+	"github.com/sandgate/sandgate/internal/state"
 )
 
 const (
@@ -28,6 +30,13 @@ const (
 // A Table holds the jobs of one sandbox. It is safe for concurrent use.
 type Table struct {
 	Clock clockwork.Clock
+	// Masker hides secrets in the jobs' output as it is read.
+	Masker mask.Masker
+	// Save replaces the jobs in the state directory.
+	Save func([]state.Job)
+
+	// saving is held from listing the jobs until they are saved.
+	saving sync.Mutex
 
 	mu       sync.Mutex
 	running  []*Job        // guarded by mu
@@ -41,13 +50,17 @@ type finishedJob struct {
 	timer   clockwork.Timer
 }
 
-// Add returns a job of client's that is yet to be started, unless the client has too many.
-func (t *Table) Add(ctx context.Context, client string, limits config.Limits) (_ *Job, jobCtx context.Context, _ error) {
-	j := &Job{
-		ID: "job-" + strings.ToLower(rand.Text()[:10]), client: client,
+func (t *Table) newJob(id, client string, limits config.Limits) *Job {
+	return &Job{
+		ID: id, client: client, table: t,
 		started: make(chan struct{}), done: make(chan struct{}), written: make(chan struct{}),
 		stdout: backlog.New(limits.JobBufferBytes), stderr: backlog.New(limits.JobBufferBytes),
 	}
+}
+
+// Add returns a job of client's that is yet to be started, unless the client has too many.
+func (t *Table) Add(ctx context.Context, client string, limits config.Limits) (_ *Job, jobCtx context.Context, _ error) {
+	j := t.newJob("job-"+strings.ToLower(rand.Text()[:10]), client, limits)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -64,11 +77,7 @@ func (t *Table) Add(ctx context.Context, client string, limits config.Limits) (_
 // Start calls run in the background, and returns once that has called j.Started.
 // If run returns first, or ctx ends first, the job is forgotten and the error says why.
 func (t *Table) Start(ctx context.Context, j *Job, limits config.Limits, run func() (link.Exit, error)) error {
-	go func() {
-		defer j.cancel(nil)
-		j.exit, j.failure = run()
-		t.finish(j, finishedPerRunning*limits.MaxJobs)
-	}()
+	go t.run(j, limits, run)
 	select {
 	case <-j.started:
 	case <-j.done:
@@ -80,6 +89,14 @@ func (t *Table) Start(ctx context.Context, j *Job, limits config.Limits, run fun
 		return cmp.Or(j.failure, error(fault.New(fault.Unreachable, "the sandbox's runner did not report the job's start. The outcome is unknown")))
 	}
 	return nil
+}
+
+func (t *Table) run(j *Job, limits config.Limits, run func() (link.Exit, error)) {
+	defer j.cancel(nil)
+	j.exit, j.failure = run()
+	t.finish(j, finishedPerRunning*limits.MaxJobs)
+	t.save(j)
+	close(j.done)
 }
 
 func (t *Table) runningIDs(client string) (ids []string) {
@@ -110,19 +127,22 @@ func (t *Table) Find(client, id string) (*Job, error) {
 	if own := t.runningIDs(client); len(own) > 0 {
 		hint = "Your running jobs are " + strings.Join(own, ", ")
 	}
-	return nil, fault.New(fault.NotFound, "you have no job %.80q in this sandbox. A job is forgotten an hour after its end, when many newer ones have ended, or when the gateway restarts. %s", id, hint)
+	return nil, fault.New(fault.NotFound, "you have no job %.80q in this sandbox. A job is forgotten an hour after its end, when many newer ones have ended, or when it ends with the gateway. %s", id, hint)
 }
 
 // finish keeps j, if it ever started, among the last maxFinished jobs of its client.
 func (t *Table) finish(j *Job, maxFinished int) {
-	f := finishedJob{j, t.Clock.Now().Add(retention), t.Clock.AfterFunc(retention, func() {
+	keepFor := retention
+	if saved, _ := j.snapshot(); !saved.Ended.IsZero() {
+		keepFor -= t.Clock.Since(saved.Ended)
+	}
+	f := finishedJob{j, t.Clock.Now().Add(keepFor), t.Clock.AfterFunc(keepFor, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.forget(j)
 	})}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer j.markDone()
 	t.running = slices.DeleteFunc(t.running, func(other *Job) bool { return other == j })
 	if t.closed || !isClosed(j.started) {
 		f.timer.Stop()
@@ -132,7 +152,7 @@ func (t *Table) finish(j *Job, maxFinished int) {
 	if len(own) >= maxFinished {
 		// The oldest goes, but one that has been read goes before any that has not.
 		read := slices.IndexFunc(own, func(f finishedJob) bool {
-			n, _ := f.unread()
+			n, _ := f.unread(nil)
 			return n == 0
 		})
 		t.forget(own[max(read, 0)].Job)
@@ -162,18 +182,35 @@ func (t *Table) Cancel(why func(client string) error) {
 }
 
 // Close ends every job and waits for that.
-func (t *Table) Close() {
+func (t *Table) Close() { t.close(false) }
+
+// Detach is Close, but leaves the saved jobs as they are. It reports whether there are any.
+func (t *Table) Detach() bool { return t.close(true) }
+
+func (t *Table) close(keep bool) (kept bool) {
+	t.saving.Lock()
 	t.mu.Lock()
-	running, finished := t.running, t.finished
+	running, finished, saved := t.running, t.finished, t.savedJobs()
 	t.running, t.finished, t.closed = nil, nil, true
 	t.mu.Unlock()
+	if len(saved) > 0 && keep {
+		t.Save(saved)
+	} else if len(saved) > 0 {
+		t.Save(nil)
+	}
+	t.saving.Unlock()
 	for _, f := range finished {
 		f.timer.Stop()
 	}
 	for _, j := range running {
-		j.cancel(fault.New(fault.Unreachable, "the sandbox was closed"))
+		if _, isSaved := j.snapshot(); isSaved && keep {
+			j.cancel(link.ErrDetached)
+		} else {
+			j.cancel(fault.New(fault.Unreachable, "the sandbox was closed"))
+		}
 	}
 	for _, j := range running {
 		<-j.done
 	}
+	return keep && len(saved) > 0
 }

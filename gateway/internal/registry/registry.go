@@ -173,7 +173,10 @@ func (r *Registry) Close() error {
 	errs := make([]error, len(all))
 	var closing sync.WaitGroup
 	for i, s := range all {
-		closing.Go(func() { errs[i] = s.Close() })
+		closing.Go(func() {
+			s.LeaveJobs()
+			errs[i] = s.Close()
+		})
 	}
 	closing.Wait()
 	return errors.Join(errs...)

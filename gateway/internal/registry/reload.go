@@ -52,9 +52,11 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 	r.apply(base, updates)
 	r.forgetStray("home", dir.HomeNames, dir.RemoveHomeID)
 	for _, u := range updates {
+		u.sandbox.RestoreJobs()
 		r.start(u.sandbox)
 	}
 	r.forgetStrayUnlocks()
+	r.forgetStray("jobs", dir.JobOwners, dir.RemoveJobs)
 	r.forgetStray("branches", dir.BranchOwners, dir.RemoveBranches)
 	r.forgetStray("sessions", dir.SessionOwners, dir.RemoveSessions)
 	r.adoptForNew(cfg.Templates, nil)

@@ -112,6 +112,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		users: semaphore.NewWeighted(math.MaxInt64), turn: semaphore.NewWeighted(1), closed: make(chan struct{}),
 	}
 	s.Jobs.Clock, s.secrets.fromCallers.Max = services.Clock, maxCallerSecrets
+	s.Jobs.Masker, s.Jobs.Save = s.Masker(), s.saveJobs
 	masker := s.recordMasker()
 	s.Log = masker.Logger(services.Log).With("sandbox", name)
 	s.homeID = sync.OnceValue(func() string {
@@ -142,6 +143,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 			s.learnEnvironment(info)
 			s.WarnOfOpenDefaultBranch(info)
 		},
+		Jobs: s.Jobs.IDs, Sign: services.Dir.SignAttach, JobSecret: func(entry string) { s.LearnSecrets([]string{entry}) },
 		Denied: s.recordSpawnDenial, Lock: s.Lock.ForRunner,
 		Rules:  func() *wire.SpawnCheck { return s.Spec().spawnCheck },
 		Tunnel: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.Spec().egress.ServeHTTP(w, r) }),

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/sandgate/sandgate/gateway/egress"
-	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -118,12 +117,7 @@ func (s *Sandbox) Apply(next *Spec) (wait func()) {
 		_ = old.Provisioner.Close() // It only drops idle connections.
 	}
 	if next.backend == old.backend {
-		s.Jobs.Cancel(func(client string) error {
-			if slices.ContainsFunc(next.Config.Clients, func(c config.Client) bool { return c.Name == client }) {
-				return nil
-			}
-			return clients.Removed(client)
-		})
+		s.endJobsOfRemovedClients(next.Config)
 		return s.Link.Update
 	}
 	s.Log.Info("sandbox is opened anew for its changed settings, which ends its commands")

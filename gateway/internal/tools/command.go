@@ -166,9 +166,6 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	}
 	stderr := &lineWriter{w: c.Stderr}
 	streams := link.Streams{Stdin: cmd.moreStdin, Stdout: c.Stdout, Stderr: stderr, Notice: stderr.line, Signals: cmd.signals}
-	if cmd.job != nil {
-		streams.Started = func(tree link.Tree) { cmd.job.Started(tree) }
-	}
 	if cmd.terminal != nil {
 		detach, err := cmd.attachTerminal(c, &run, &streams, stderr)
 		if err != nil {
@@ -191,7 +188,13 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	if c.Sandbox.Spec().Asks() {
 		untrack = cmd.track(ctx, c, &streams)
 	}
-	exit, err := c.Runner.Run(ctx, run, streams)
+	var exit link.Exit
+	var err error
+	if cmd.job != nil {
+		exit, err = c.Sandbox.RunJob(ctx, c.Runner, cmd.job, run, c.Entry)
+	} else {
+		exit, err = c.Runner.Run(ctx, run, streams)
+	}
 	refusal := untrack()
 	if exit.DirGone && cmd.cwdInherited {
 		return Exit{}, cmd.leaveGoneDir(c)

@@ -28,8 +28,9 @@ const (
 
 type jobOutputInput struct {
 	withMeta
-	Job  string   `json:"job" jsonschema:"The job's id."`
-	Wait *float64 `json:"wait,omitempty" jsonschema:"The most seconds to wait for new output or the job's end. 0 returns at once."`
+	Job    string   `json:"job" jsonschema:"The job's id."`
+	Wait   *float64 `json:"wait,omitempty" jsonschema:"The most seconds to wait for new output or the job's end. 0 returns at once."`
+	Cursor string   `json:"cursor,omitempty" jsonschema:"The cursor of an earlier result, to read from there again. By default a read goes on where the last one ended."`
 }
 
 type jobStopInput struct {
@@ -65,21 +66,19 @@ func (a Access) startJob(ctx context.Context, cmd *command) (Result, error) {
 		return nil, a.Fail(ctx, a.Sandbox, toolBash, err)
 	}
 	j.Command, j.StartTime = a.listedCommand(cmd), a.Clock.Now()
-	// A job's output is rendered as it is read, since that is when it must be final.
-	j.Render, cmd.output = cmd.output == call.Rendered, call.Masked
-	stdout, stderr := j.Writers()
-	lines := &lineWriter{w: stderr}
-	cmd.job, cmd.stdout, cmd.stderr = j, stdout, lines
+	// A job's output is masked and rendered as it is read, so that a cursor can count the command's own bytes.
+	j.Render, cmd.output = cmd.output == call.Rendered, call.Exact
+	cmd.job, cmd.stderr = j, j.Notices()
 	if err := a.Sandbox.Jobs.Start(ctx, j, a.limits(), func() (link.Exit, error) {
 		exit, err := a.run(jobCtx, toolBash, cmd)
 		if err != nil {
-			_ = lines.line("sandgate: the job was lost: " + fault.From(err).Message)
+			j.NoteLost(err)
 		}
 		return link.Exit{Code: exit.Code, TimedOut: exit.TimedOut}, err
 	}); err != nil {
 		return nil, err
 	}
-	return jobResult{Report: jobs.Report{Job: j.ID, Running: true}, justStarted: true}, nil
+	return jobResult{Report: jobs.Report{Job: j.ID, Running: true, Cursor: jobs.Cursor{}.String()}, justStarted: true}, nil
 }
 
 func callJobOutput(ctx context.Context, a Access, input json.RawMessage) (Result, error) {
@@ -88,12 +87,16 @@ func callJobOutput(ctx context.Context, a Access, input json.RawMessage) (Result
 	if err == nil && seconds < 0 {
 		err = fault.New(fault.BadInput, "wait must be a number of seconds from 0 up, not %v", seconds)
 	}
+	var from *jobs.Cursor
+	if err == nil {
+		from, err = jobs.ParseCursor(in.Cursor)
+	}
 	if err != nil {
 		return nil, a.Fail(ctx, a.Sandbox, toolJobOutput, err)
 	}
-	return a.readJob(ctx, toolJobOutput, in.Job, call.Before, func(ctx context.Context, j *jobs.Job) {
+	return a.readJob(ctx, toolJobOutput, in.Job, from, call.Before, func(ctx context.Context, j *jobs.Job) {
 		wait, limits := time.Duration(min(seconds, maxJobWait.Seconds())*float64(time.Second)), a.limits()
-		j.Wait(ctx, wait, min(limits.MaxOutputChars, limits.JobBufferBytes/2+1))
+		j.Wait(ctx, from, wait, min(limits.MaxOutputChars, limits.JobBufferBytes/2+1))
 	})
 }
 
@@ -108,11 +111,11 @@ func callJobStop(ctx context.Context, a Access, input json.RawMessage) (Result, 
 		return nil, a.Fail(ctx, a.Sandbox, toolJobStop, err)
 	}
 	// A job can be stopped with the disk full, since it may be what fills it.
-	return a.readJob(ctx, toolJobStop, in.Job, call.BeforeIfPossible, func(ctx context.Context, j *jobs.Job) { j.Stop(ctx, grace) })
+	return a.readJob(ctx, toolJobStop, in.Job, nil, call.BeforeIfPossible, func(ctx context.Context, j *jobs.Job) { j.Stop(ctx, grace) })
 }
 
 // readJob calls first on one of the caller's jobs, and then takes the job's output. The sandbox may be down.
-func (a Access) readJob(ctx context.Context, tool, id string, record call.Recording, first func(context.Context, *jobs.Job)) (result Result, err error) {
+func (a Access) readJob(ctx context.Context, tool, id string, from *jobs.Cursor, record call.Recording, first func(context.Context, *jobs.Job)) (result Result, err error) {
 	if id == "" {
 		return nil, a.Fail(ctx, a.Sandbox, tool, fault.New(fault.BadInput, "job is required: give the id that %s returned for background", toolBash))
 	}
@@ -127,7 +130,7 @@ func (a Access) readJob(ctx context.Context, tool, id string, record call.Record
 			if first(ctx, j); ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			r, masker := j.Read(a.limits().MaxOutputChars), a.Sandbox.Masker()
+			r, masker := j.Read(from, a.limits().MaxOutputChars), a.Sandbox.Masker()
 			r.Output, r.Error = masker.Text(r.Output), masker.Text(r.Error) // Rendering may have joined a secret's parts.
 			result = jobResult{Report: r}
 			return nil
