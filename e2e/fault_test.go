@@ -168,7 +168,7 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 	}
 	switch {
 	case jobLasts:
-		eventually(t, "the sandbox answers", func() bool { return s.bash(t, "true").status == 200 })
+		s.awaitLink(t)
 		sleepers.awaitCount(t, 1)
 		equal(t, "the job's stop", s.call(t, jobStop, input{"job": job}).job(t), jobState{Job: job, result: result{ExitCode: 137}})
 	case m.gatewayDies:

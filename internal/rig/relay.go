@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"net"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,8 @@ type Relay struct {
 	// Addr is 127.0.0.1:Port.
 	Addr string
 	Port int
+
+	refusing atomic.Bool
 
 	mu     sync.Mutex
 	links  []*link // guarded by mu, as are down and closed
@@ -31,7 +34,7 @@ type link struct {
 	cut atomic.Bool
 }
 
-// NewRelay starts a relay to target that lasts as long as the test.
+// NewRelay starts a relay to target, an address or the path of a socket, that lasts as long as the test.
 func NewRelay(t testing.TB, target string) *Relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -69,11 +72,24 @@ func (r *Relay) Blackhole() {
 	}
 }
 
+// Cut closes every connection at both ends.
+func (r *Relay) Cut() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.links {
+		l.close()
+	}
+}
+
+// Refuse closes each new connection at once, until Restore.
+func (r *Relay) Refuse() { r.refusing.Store(true) }
+
 // Restore lets new connections work. Those that were lost stay half open.
 func (r *Relay) Restore() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.down = false
+	r.refusing.Store(false)
 }
 
 // Connections counts the connections carried so far.
@@ -84,7 +100,15 @@ func (r *Relay) Connections() int {
 }
 
 func (r *Relay) carry(client net.Conn, target string) {
-	server, err := net.Dial("tcp", target)
+	if r.refusing.Load() {
+		_ = client.Close()
+		return
+	}
+	network := "tcp"
+	if filepath.IsAbs(target) {
+		network = "unix"
+	}
+	server, err := net.Dial(network, target)
 	if err != nil {
 		_ = client.Close()
 		return
