@@ -30,6 +30,8 @@ type Job struct {
 	Runner wire.RunnerAddress
 	// DetachGrace is how long the job outlives a link. Zero is not at all.
 	DetachGrace time.Duration
+	// Ask is as in [Streams]. A question that a lost link left unanswered is asked again.
+	Ask func(wire.Question) error
 }
 
 // A JobOutput takes what [Job.Follow] receives.
@@ -112,6 +114,8 @@ func (j Job) followOn(ctx context.Context, r *Runner, out JobOutput) (Exit, erro
 		switch {
 		case event.Done:
 			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut}, nil
+		case event.Question != nil:
+			e.answer(*event.Question, j.Ask)
 		case event.Secret != "":
 			j.Link.config.JobSecret(event.Secret)
 		case event.Offset < *next || event.Offset > maxOffset:

@@ -93,7 +93,7 @@ func (w *worker) setLock(from *yamux.Session, lock wire.Lock) error {
 
 // servedWhenAttached reports whether r is one of the requests that [wire.JobsVersion] covers.
 func servedWhenAttached(r wire.Request) bool {
-	return r.Resume != nil || r.Follow != nil || r.Release != nil || r.Lock != nil || r.Rules != nil || r.Denials || r.Leave != nil
+	return r.Resume != nil || r.Follow != nil || r.Release != nil || r.Answer != nil || r.Lock != nil || r.Rules != nil || r.Denials || r.Leave != nil
 }
 
 // shareDir marks the runner's directory as in use, for as long as the process lives.

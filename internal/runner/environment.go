@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/libp2p/go-yamux/v5"
 	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"

@@ -26,7 +26,9 @@ type job struct {
 
 	mu             sync.Mutex
 	outLog, errLog *backlog.Buffer // guarded by mu
-	written        chan struct{}   // guarded by mu; closed and replaced by each write
+	written        chan struct{}   // guarded by mu; closed and replaced by each write or question
+	// questions are those that the gateway has not answered, by id; guarded by mu. Each new link is sent them.
+	questions map[uint64]*wire.Question
 }
 
 // startJob returns once the job's process exists.
@@ -37,10 +39,11 @@ func (w *worker) startJob(s *sandbox, stream uint32, run *wire.Run) (wire.Event,
 	}
 	j := &job{
 		secrets: s.secretsOf(run), done: make(chan struct{}), written: make(chan struct{}),
-		outLog: backlog.New(run.Job.Buffer), errLog: backlog.New(run.Job.Buffer),
+		questions: map[uint64]*wire.Question{},
+		outLog:    backlog.New(run.Job.Buffer), errLog: backlog.New(run.Job.Buffer),
 	}
 	j.errLog.Add(run.Job.Stderr)
-	tag, err := w.spawnCheck.Begin(run.Caller, stream, j.notice)
+	tag, err := w.spawnCheck.Begin(run.Caller, stream, j.fromSpawnCheck)
 	if err != nil {
 		return wire.Event{}, fault.New(fault.Unreachable, "nothing ran: %v", err)
 	}
@@ -97,6 +100,29 @@ func (j *job) write(to *backlog.Buffer, data []byte) error {
 	return nil
 }
 
+func (j *job) fromSpawnCheck(event wire.Event) {
+	if event.Question == nil {
+		j.notice(event.Notice)
+		return
+	}
+	j.mu.Lock()
+	j.questions[event.Question.ID] = event.Question
+	j.mu.Unlock()
+	_ = j.write(j.errLog, nil) // This wakes whoever follows the job.
+}
+
+// answer passes on the gateway's answer to a question of a command or a job.
+func (w *worker) answer(a wire.Answer) {
+	w.mu.Lock()
+	for _, j := range w.jobs {
+		j.mu.Lock()
+		delete(j.questions, a.ID)
+		j.mu.Unlock()
+	}
+	w.mu.Unlock()
+	w.spawnCheck.Answer(a)
+}
+
 // notice adds a line of the runner's own to stderr.
 func (j *job) notice(text string) {
 	j.mu.Lock()
@@ -118,8 +144,9 @@ func (w *worker) followJob(stream *wire.Stream, f wire.Follow) (wire.Event, erro
 	for _, secret := range j.secrets {
 		_ = stream.Send(wire.Event{Secret: secret}) // If the stream is broken, so is every later send.
 	}
+	asked := map[uint64]bool{}
 	for ended := false; ; {
-		events, written := j.outputAfter(&f)
+		events, written := j.eventsAfter(&f, asked)
 		for _, event := range events {
 			if err := stream.Send(event); err != nil {
 				return wire.Event{}, err
@@ -139,8 +166,9 @@ func (w *worker) followJob(stream *wire.Stream, f wire.Follow) (wire.Event, erro
 	}
 }
 
-// outputAfter returns the next chunk of each stream and moves f past them. The channel is closed by the next write.
-func (j *job) outputAfter(f *wire.Follow) (events []wire.Event, written <-chan struct{}) {
+// eventsAfter returns the next chunk of each stream and the questions not yet asked, and moves f and
+// asked past them. The channel is closed when there may be more.
+func (j *job) eventsAfter(f *wire.Follow, asked map[uint64]bool) (events []wire.Event, written <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	next := func(log *backlog.Buffer, offset *int64) {
@@ -153,6 +181,11 @@ func (j *job) outputAfter(f *wire.Follow) (events []wire.Event, written <-chan s
 	}
 	next(j.outLog, &f.Stdout)
 	next(j.errLog, &f.Stderr)
+	for id, question := range j.questions {
+		if !asked[id] {
+			asked[id], events = true, append(events, wire.Event{Question: question})
+		}
+	}
 	return events, j.written
 }
 

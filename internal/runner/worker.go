@@ -157,7 +157,7 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 	case r.Rules != nil:
 		return wire.Event{}, w.spawnCheck.SetRules(*r.Rules)
 	case r.Answer != nil:
-		w.spawnCheck.Answer(*r.Answer)
+		w.answer(*r.Answer)
 		return wire.Event{}, nil
 	case r.Denials:
 		return wire.Event{}, w.reportDenials(stream, session.CloseChan())

@@ -6,7 +6,7 @@ import (
 )
 
 // JobsVersion changes with the meaning of any message that an attached runner serves: Resume, Follow,
-// Release, Lock, Rules, Denials and Leave. It is apart from [Version] so that jobs outlast an upgrade.
+// Release, Answer, Lock, Rules, Denials and Leave. It is apart from [Version] so that jobs outlast an upgrade.
 const JobsVersion = 1
 
 // A Job makes a [Run] a background job. The Run is answered once the process exists, and the runner

@@ -26,9 +26,9 @@ const (
 )
 
 // RunJob starts run on r as the job j, and follows it to its end. call is its line in the record.
-func (s *Sandbox) RunJob(ctx context.Context, r *link.Runner, j *jobs.Job, run wire.Run, call audit.Entry) (_ link.Exit, err error) {
+func (s *Sandbox) RunJob(ctx context.Context, r *link.Runner, j *jobs.Job, run wire.Run, call audit.Entry, ask func(wire.Question) error) (_ link.Exit, err error) {
 	spec, address := s.Spec(), r.Info.Address
-	job := link.Job{Link: s.Link, ID: j.ID, Runner: address}
+	job := link.Job{Link: s.Link, ID: j.ID, Runner: address, Ask: ask}
 	run.Job = &wire.Job{ID: j.ID, Buffer: spec.Config.Limits.JobBufferBytes, Stderr: j.Preface()}
 	// A local sandbox is the gateway's own child, and ends with it.
 	if grace := spec.Config.Limits.DetachGrace; grace > 0 && spec.Local == nil && len(address.Name)+len(address.Socket) <= maxSavedAddress {
@@ -101,10 +101,15 @@ func fetchEnded(ctx context.Context, job link.Job, j *jobs.Job, saved state.Job)
 
 // followRestored follows a job to its end, and gives the record the result of the call that started it.
 func (s *Sandbox) followRestored(ctx context.Context, job link.Job, j *jobs.Job, saved state.Job) (link.Exit, error) {
+	// What an operator approved before the restart is asked for again.
+	running := &Command{Client: saved.Client, Tool: jobTool, Text: saved.Command, Act: "job " + saved.ID, SpawnCheck: s.Spec().spawnCheck != nil}
+	untrack := s.Track(ctx, running)
+	job.Ask = running.Answer
 	exit, err := job.Follow(ctx, j)
+	approvals, _ := untrack()
 	result := audit.Entry{
 		Event: audit.Result, ID: saved.Call, Client: saved.Client, Door: saved.Door, Tool: jobTool, Job: saved.ID,
-		Command: audit.Brief(saved.Command), Verdict: saved.Verdict, Rule: saved.Rule,
+		Command: audit.Brief(saved.Command), Verdict: saved.Verdict, Rule: saved.Rule, Approval: approvals,
 		DurationMS: audit.Milliseconds(s.services.Clock.Since(saved.Started)),
 	}
 	switch {

@@ -191,7 +191,7 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	var exit link.Exit
 	var err error
 	if cmd.job != nil {
-		exit, err = c.Sandbox.RunJob(ctx, c.Runner, cmd.job, run, c.Entry)
+		exit, err = c.Sandbox.RunJob(ctx, c.Runner, cmd.job, run, c.Entry, streams.Ask)
 	} else {
 		exit, err = c.Runner.Run(ctx, run, streams)
 	}
