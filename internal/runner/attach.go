@@ -3,6 +3,7 @@ package runner
 // This file has both ends of the socket by which a gateway reaches the jobs of an earlier runner.
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
@@ -77,19 +78,19 @@ func (w *worker) challenge(s *sandbox, c net.Conn) {
 		return
 	}
 	_ = c.SetDeadline(time.Time{})
-	link := attachedConn{c, make(chan struct{})}
-	w.attached <- link
-	<-link.closed
+	open, closed := context.WithCancel(context.Background())
+	w.attached <- attachedConn{c, closed}
+	<-open.Done()
 }
 
-// An attachedConn tells when its session has closed it, which a session does once.
+// An attachedConn tells when its session has closed it, which may happen more than once.
 type attachedConn struct {
 	net.Conn
-	closed chan struct{}
+	closed func()
 }
 
 func (c attachedConn) Close() error {
-	close(c.closed)
+	c.closed()
 	return c.Conn.Close()
 }
 
