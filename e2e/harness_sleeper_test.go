@@ -21,15 +21,17 @@ func (s sleeper) script() string { return "env sleep " + s.seconds }
 // awaitCount waits until exactly want of the sleeper's processes run.
 func (s sleeper) awaitCount(t testing.TB, want int) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("%d processes of %q run", want, s.script()), func() bool {
-		files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-		running := 0
-		for _, file := range files {
-			argv, _ := os.ReadFile(file) // The process may have ended.
-			if strings.HasSuffix(string(argv), "sleep\x00"+s.seconds+"\x00") {
-				running++
-			}
+	eventually(t, fmt.Sprintf("%d processes of %q run", want, s.script()), func() bool { return len(s.processes()) == want })
+}
+
+// processes returns the directory in /proc of each of the sleeper's processes.
+func (s sleeper) processes() (dirs []string) {
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, file := range files {
+		argv, _ := os.ReadFile(file) // The process may have ended.
+		if strings.HasSuffix(string(argv), "sleep\x00"+s.seconds+"\x00") {
+			dirs = append(dirs, filepath.Dir(file))
 		}
-		return running == want
-	})
+	}
+	return dirs
 }

@@ -50,11 +50,11 @@ func (r reply) cursor(t testing.TB) string {
 	return page.Cursor
 }
 
-func awaitFile(t testing.TB, path string, want bool) {
+func awaitFile(t testing.TB, path string) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("whether %s exists is %t", path, want), func() bool {
+	eventually(t, path+" exists", func() bool {
 		_, err := os.Stat(path)
-		return (err == nil) == want
+		return err == nil
 	})
 }
 
@@ -121,13 +121,13 @@ func TestADetachedSandboxIsLockedAndKeepsTime(t *testing.T) {
 	go send(s.toolRequest(t, "sandbox_bash", input{"command": foreground.script()}))
 	foreground.awaitCount(t, 1)
 	late := s.call(t, "sandbox_bash", input{"command": "touch timing; " + timed.script(), "background": true, "timeout": 2}).job(t).Job
-	awaitFile(t, s.path("timing"), true)
+	awaitFile(t, s.path("timing"))
 
 	g.stop(t, syscall.SIGKILL)
 	foreground.awaitCount(t, 0)
 	timed.awaitCount(t, 0)
 	writeFile(t, s.path("detached"), "")
-	awaitFile(t, s.path("tried"), true)
+	awaitFile(t, s.path("tried"))
 
 	g.launch(t)
 	equal(t, "the remote", s.remoteRefs(t), "main First commit\n")
@@ -148,7 +148,10 @@ func TestNothingIsLeftAfterTheDetachGrace(t *testing.T) {
 			g, sleeper := serve(t, setup{sandboxes: []*sandbox{s}, settings: []string{"limits: {detach_grace: " + grace + "}"}}), newSleeper()
 			id := s.startJob(t, "setsid "+sleeper.script()+" & "+sleeper.script())
 			sleeper.awaitCount(t, 2)
-			found := strings.Fields(s.sh(t, "echo $PPID "+supervisor+" ${TMPDIR%/*}"))
+			left := func() string {
+				return finish(t, s.sshd.Command(s.sshd.User, "ls /tmp; grep -as '^sandgate-runner\\|--uploade[d]' /proc/[0-9]*/cmdline")).stdout
+			}
+			contains(t, "what the host has at first", left(), "sandgate-", "--worker", "--uploaded")
 			if grace == "0" {
 				relay.Cut()
 				equal(t, "whether the job is lost", s.readJob(t, id).Lost, true)
@@ -157,9 +160,7 @@ func TestNothingIsLeftAfterTheDetachGrace(t *testing.T) {
 			}
 			g.stop(t, syscall.SIGKILL)
 			sleeper.awaitCount(t, 0)
-			for _, path := range []string{"/proc/" + found[0] + "/exe", "/proc/" + found[1] + "/exe", found[2]} {
-				awaitFile(t, path, false)
-			}
+			eventually(t, "no file or runner is left", func() bool { return left() == "" })
 			g.launch(t)
 			contains(t, "stderr", s.readJob(t, id).Error, "the job was lost", "detach_grace")
 			g.hasRecorded(t, recordLine{Event: "result", Tool: "sandbox_bash", Error: "unreachable"})
@@ -222,7 +223,8 @@ func TestOnlyTheGatewayAttaches(t *testing.T) {
 	sleeper := newSleeper()
 	id := s.startJob(t, sleeper.script())
 	socket := strings.TrimSpace(s.sh(t, "ls $TMPDIR/../*.sock"))
-	socket, worker := filepath.Clean(socket), s.sh(t, "echo $PPID")
+	sleeper.awaitCount(t, 1)
+	socket, worker := filepath.Join(sleeper.processes()[0], "root", socket), s.sh(t, "echo $PPID")
 	_, otherKey, _ := ed25519.GenerateKey(nil)
 	challenges := map[string]bool{}
 	for range 2 {
