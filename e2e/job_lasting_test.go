@@ -216,6 +216,27 @@ func TestAJobReachesGitAndTheProxyAgain(t *testing.T) {
 	contains(t, "the output", s.readJob(t, id).Output, "refs/heads/main\npackage\n")
 }
 
+func TestAJobAsksForApprovalAfterARestart(t *testing.T) {
+	t.Parallel()
+	s := onSSH(t)
+	g := serve(t, setup{sandboxes: []*sandbox{s}, settings: []string{askForPush, waitLong}})
+	s.seedRepository(t)
+	s.script(t, "push.sh", pushTopic)
+	script := untilExists("detached") + "; touch pushing; ./push.sh"
+	id := s.startJob(t, script)
+	g.stop(t, syscall.SIGKILL)
+	writeFile(t, s.path("detached"), "")
+	awaitFile(t, s.path("pushing"))
+	g.launch(t)
+	contains(t, "the listing", g.cli(t, "jobs", s.name), id, "agent", "push.sh")
+	eventually(t, "a request", func() bool { return len(g.askedFor(t, "")) > 0 })
+	asked := g.onlyPending(t)
+	equal(t, "the client", asked.Client, "agent")
+	g.answerWith(t, asked.ID, "approve", "")
+	equal(t, "the exit code", s.readJob(t, id).ExitCode, 0)
+	contains(t, "the remote", s.remoteRefs(t), "topic")
+}
+
 func TestOnlyTheGatewayAttaches(t *testing.T) {
 	t.Parallel()
 	s, relay := relayedSSH(t)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/backlog"
@@ -45,6 +46,7 @@ type Job struct {
 	processes     Processes
 	exit          link.Exit
 	failure       error
+	lastLine      atomic.Pointer[string]
 
 	mu             sync.Mutex
 	stdout, stderr *backlog.Buffer // guarded by mu
@@ -74,6 +76,9 @@ func isClosed(c <-chan struct{}) bool {
 func (j *Job) NoteLost(why error) {
 	_, _ = io.WriteString(j.Notices(), "sandgate: the job was lost: "+fault.From(why).Message+"\n")
 }
+
+// NoteAtEnd has line follow the job's stderr, if the job is still running.
+func (j *Job) NoteAtEnd(line string) { j.lastLine.Store(&line) }
 
 // Wait returns at the first of these: the job ends, enough bytes are unread, a
 // second has passed since any were, or timeout has passed. from is as for [Job.Read].

@@ -13,7 +13,7 @@ import (
 
 // Keep saves a job that is about to start, and from then on how far it has been read and how it ended.
 func (j *Job) Keep(saved state.Job) {
-	saved.ID, saved.Client, saved.Render = j.ID, j.client, j.Render
+	saved.ID, saved.Client, saved.Started, saved.Render = j.ID, j.client, j.StartTime.UTC(), j.Render
 	j.mu.Lock()
 	j.saved = &saved
 	j.mu.Unlock()
@@ -27,6 +27,7 @@ func (t *Table) Restore(saved state.Job, p Processes, limits config.Limits, foll
 	}
 	j := t.newJob(saved.ID, saved.Client, limits)
 	j.Render, j.saved, j.read = saved.Render, &saved, Cursor{saved.StdoutRead, saved.StderrRead}
+	j.Command, j.StartTime = saved.Command, saved.Started
 	j.Started(p)
 	var ctx context.Context
 	ctx, j.cancel = context.WithCancelCause(context.Background())

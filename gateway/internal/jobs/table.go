@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -94,6 +95,9 @@ func (t *Table) Start(ctx context.Context, j *Job, limits config.Limits, run fun
 func (t *Table) run(j *Job, limits config.Limits, run func() (link.Exit, error)) {
 	defer j.cancel(nil)
 	j.exit, j.failure = run()
+	if line := j.lastLine.Load(); line != nil {
+		_, _ = io.WriteString(j.Notices(), *line+"\n")
+	}
 	t.finish(j, finishedPerRunning*limits.MaxJobs)
 	t.save(j)
 	close(j.done)

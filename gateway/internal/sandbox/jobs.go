@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/jobs"
@@ -20,8 +19,7 @@ import (
 const (
 	// jobTool is the tool that starts jobs.
 	jobTool = "sandbox_bash"
-	// These bound what is saved of a job's command, and of the address that its runner gave.
-	maxSavedCommand = 2 << 10
+	// maxSavedAddress bounds the address that a runner gives for the state directory.
 	maxSavedAddress = 8 << 10
 )
 
@@ -37,8 +35,8 @@ func (s *Sandbox) RunJob(ctx context.Context, r *link.Runner, j *jobs.Job, run w
 		} else {
 			job.DetachGrace, run.Job.DetachGrace = grace, grace
 			j.Keep(state.Job{
-				Command: s.savedCommand(call), Call: call.ID, Door: call.Door, Verdict: call.Verdict, Rule: call.Rule,
-				Started: s.services.Clock.Now().UTC(), Timeout: run.Timeout, Runner: address.Name, Socket: address.Socket, PID: address.PID,
+				Command: s.Recorder.Redact(audit.Entry{Command: j.Command}).Command, Call: call.ID, Door: call.Door, Verdict: call.Verdict, Rule: call.Rule,
+				Timeout: run.Timeout, Runner: address.Name, Socket: address.Socket, PID: address.PID,
 			})
 		}
 	}
@@ -47,15 +45,6 @@ func (s *Sandbox) RunJob(ctx context.Context, r *link.Runner, j *jobs.Job, run w
 	}
 	j.Started(job)
 	return job.Follow(ctx, j)
-}
-
-// savedCommand hides what the record hides, and what a client's output does.
-func (s *Sandbox) savedCommand(call audit.Entry) string {
-	command := s.Masker().Text(s.Recorder.Redact(call).Command)
-	if len(command) > maxSavedCommand {
-		return strings.ToValidUTF8(command[:maxSavedCommand], "") + "…"
-	}
-	return command
 }
 
 func (s *Sandbox) saveJobs(all []state.Job) {

@@ -76,10 +76,7 @@ func (a Access) StopJob(ctx context.Context, id string) (stopped jobs.Summary, e
 			return nil
 		},
 		Run: func(ctx context.Context, _ *call.Call) error {
-			if job.Summary().Running {
-				_, stderr := job.Writers()
-				_, _ = fmt.Fprintf(stderr, "sandgate: the operator %q stops this job\n", a.Client.Name) // It cannot fail.
-			}
+			job.NoteAtEnd(fmt.Sprintf("sandgate: the operator %q stops this job", a.Client.Name))
 			job.Stop(ctx, defaultGrace)
 			stopped = a.summarize(job)
 			return nil
