@@ -87,7 +87,7 @@ func TestReadOnlyDeniesAnInteractiveShell(t *testing.T) {
 	t.Parallel()
 	s := onLocal(t)
 	w := serveWays(t, s, "policy: {locked: [read-only]}")
-	for _, script := range []string{"", `read line; eval "$line"`, `eval "$(cat)"`} {
+	for _, script := range []string{"", `read line; eval "$line"`, `eval "$(cat)"`, "sh -sc true"} {
 		for _, cmd := range s.terminalClients(t, w, script) {
 			c := onConsole(t, cmd)
 			c.expect(t, "sandgate: denied by ")

@@ -33,6 +33,13 @@ func readShell(c *program.Call, r *program.Report) {
 	run.Shell = dialect(c.Name())
 	r.Opaque, r.ReadOnly, r.Output = !run.Script.Known() && !c.FromKernel(), true, ""
 	r.Runs = append(r.Runs, run)
+	// Given both -c and -s, dash and ash run their stdin after the command.
+	if run.Shell == "sh" && strings.Contains(letters, "c") && strings.Contains(letters, "s") {
+		then := scriptOnStdin(c)
+		then.Shell, then.Args = run.Shell, run.Args
+		r.Opaque = r.Opaque || !then.Script.Known() && !c.FromKernel()
+		r.Runs = append(r.Runs, then)
+	}
 }
 
 func dialect(shell word) string {

@@ -8,6 +8,7 @@ import (
 
 func TestWrappers(t *testing.T) {
 	policytest.Expect(t, "merge-locked", `
+		forbid_git_push echo git push | sh -sc true
 		forbid_git_push nohup setsid stdbuf -oL git push
 		forbid_git_push flock lock -c 'git push'
 		forbid_git_push su ci -c 'git push'
