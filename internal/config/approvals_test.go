@@ -31,6 +31,9 @@ func TestAskAndNotifyAreChecked(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
+	if c, err := FromFlags(Flags{Docker: "c", Ask: []string{"forbid_git_push_main"}}); err != nil || !strings.Contains(strings.Join(c.Warnings, "\n"), "no review") {
+		t.Errorf("asking for a push to main must load with a warning: got %v", err)
+	}
 	if _, err := FromFlags(Flags{Docker: "c", Ask: []string{"nothing"}}); err == nil || !strings.Contains(err.Error(), "--ask") {
 		t.Errorf("an unknown rule in --ask: got %v", err)
 	}

@@ -89,6 +89,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if askedRules.check(keyPath{loader: l}, c.Policy); l.err() != nil {
 		return nil, l.err()
 	}
+	c.Warnings = l.warnings
 	if dir := c.Sandboxes[0].WorkingDir; s.Local != nil {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, fmt.Errorf("the workspace %s is not a directory: create it, or name another with --workspace", dir)

@@ -68,6 +68,8 @@ func (list ruleList) check(owner keyPath, policies ...Policy) {
 	for i, id := range ids {
 		if !slices.Contains(known, id) {
 			at.item(i).errorf(list.unknown, id, suggest(id, slices.Compact(slices.Clone(known))))
+		} else if list.key == askedRules.key && id == "forbid_git_push_main" {
+			at.item(i).warnf("lets one approval move a protected branch with no review or checks")
 		}
 	}
 }

@@ -114,7 +114,7 @@ func (s *Store) try(ctx context.Context, r Request, it *item) (_ *item, err erro
 		if it.Reason != "" {
 			said = ": " + it.Reason
 		}
-		return it, refuse(fault.Denied, "denied by %s: operator %s denied approval %s%s\nDenied: %s", it.Rule, it.DecidedBy, it.ID, said, it.Command)
+		return it, refuse(fault.Denied, "denied by %s: the operator %q denied approval %s%s\nDenied: %s", it.Rule, it.DecidedBy, it.ID, said, it.Command)
 	case Expired:
 		return it, refuse(fault.Pending, "%s needs an operator's approval, and request %s expired with no answer. Retry the same command to ask again.", it.Rule, it.ID)
 	default:
