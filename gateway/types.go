@@ -31,6 +31,8 @@ type (
 	Signature = tools.Signature
 	// A Result is the outcome of a tool that ran. Its JSON is the HTTP reply.
 	Result = tools.Result
+	// An Image is a picture that the editor's view returns.
+	Image = tools.Image
 	// An Exit is how a command ended.
 	Exit = tools.Exit
 	// A Process is a command as ssh and docker exec give it.
@@ -55,6 +57,9 @@ const (
 	CheckFailed  = doctor.CheckFailed
 	CheckSkipped = doctor.CheckSkipped
 )
+
+// SplitImage returns r without its image, and that image, which is nil if r has none.
+func SplitImage(r Result) (Result, *Image) { return tools.SplitImage(r) }
 
 // GeneralTools lists the tools in words that hold for any sandbox.
 func GeneralTools() []Tool { return tools.General() }

@@ -80,7 +80,13 @@ func (p *post) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
 		}
 		return errorResult(failure), nil
 	}
-	return &mcp.CallToolResult{Content: text(result.Text()), StructuredContent: result, IsError: result.Failed()}, nil
+	// An image is left out of the structured content, which a client may give to the model as text.
+	result, image := gateway.SplitImage(result)
+	content := text(result.Text())
+	if image != nil {
+		content = append(content, &mcp.ImageContent{MIMEType: image.MediaType, Data: image.Data})
+	}
+	return &mcp.CallToolResult{Content: content, StructuredContent: result, IsError: result.Failed()}, nil
 }
 
 func isTool(name string) bool {

@@ -18,7 +18,7 @@ class ScriptedModel extends Model {
   async *stream(messages) {
     for (const block of messages.at(-1).content) {
       if (block.type !== 'toolResultBlock') continue
-      this.seen.push(block.content.map((part) => part.text ?? JSON.stringify(part.json)).join('\n'))
+      this.seen.push(block.content.map((part) => part.text ?? JSON.stringify(part.json) ?? part.type).join('\n'))
     }
     const step = this.steps[this.seen.length]
     yield { type: 'modelMessageStartEvent', role: 'assistant' }

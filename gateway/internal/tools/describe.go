@@ -55,7 +55,7 @@ func describeEditor(a Access) string {
 	s := a.Sandbox
 	writable := append(append([]string{workingDir(s), "the temp directory"}, s.Spec().Writable...), s.Spec().EditorWritable...)
 	return fmt.Sprintf(`Views, creates and edits text files in %s. Paths are absolute.
-view shows a file with numbered lines, or two levels of a directory. create makes a new file and its parents, and never overwrites.
+view shows a file with numbered lines, two levels of a directory, or a PNG, JPEG, GIF or WebP image of up to 3 MiB. create makes a new file and its parents, and never overwrites.
 str_replace replaces the one match of old_str. insert adds new_str after a line.
 An edit changes nothing else, and keeps the file's line endings. Files up to 32 MiB can be edited, and only under: %s.
 The policy that %s describes applies here too.`, where(s), strings.Join(writable, ", "), toolBash)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/internal/editor"
+	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
 	"github.com/sandgate/sandgate/policy"
 )
@@ -66,10 +67,13 @@ func callEditor(ctx context.Context, a Access, input json.RawMessage) (Result, e
 		edit, _ := json.Marshal(request) // Strings and numbers always encode.
 		content = &newContent{Reader: bytes.NewReader(edit), examined: true}
 	}
+	var image *Image
 	op := fileOp(kind, in.Path, content, func(ctx context.Context, c *call.Call, approve link.Approver) error {
 		text, err := c.Runner.Edit(ctx, request, approve)
 		if err == nil {
 			_, err = io.WriteString(c.Stdout, text)
+		} else if kind == policy.FileRead && fault.From(err).Code == fault.BadInput {
+			image, err = viewImage(ctx, c, approve, err)
 		}
 		return err
 	})
@@ -78,11 +82,12 @@ func callEditor(ctx context.Context, a Access, input json.RawMessage) (Result, e
 	if err := a.Do(ctx, a.Sandbox, op); err != nil {
 		return nil, err
 	}
-	return editorResult{Output: output.String()}, nil
+	return editorResult{Output: output.String(), Image: image}, nil
 }
 
 type editorResult struct {
 	Output string `json:"output"`
+	Image  *Image `json:"image,omitempty"`
 }
 
 func (r editorResult) Text() string { return r.Output }

@@ -24,7 +24,9 @@ func outputSchema(results []Result) json.RawMessage {
 
 // replySchema allows unknown properties, since a client may keep the schema across an upgrade of the gateway.
 func replySchema(t reflect.Type) *jsonschema.Schema {
-	schema, err := jsonschema.ForType(t, nil)
+	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[[]byte](): {Type: "string", ContentEncoding: "base64"},
+	}})
 	if err != nil {
 		panic(err) // t is a plain struct.
 	}
