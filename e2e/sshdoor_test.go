@@ -133,7 +133,7 @@ func TestSSHDoorRefusesAllButCommands(t *testing.T) {
 	t.Parallel()
 	u := serveSSHDoor(t, onLocal(t), setup{})
 	sshEnded(t, u.run(t, "netconf", "-s"), 255, "sandgate: the only subsystem is sftp")
-	sshEnded(t, u.run(t, "", "-W", "127.0.0.1:"+u.port(t), "-o", "LogLevel=INFO"), 255, "sandgate: forwarding is refused")
+	sshEnded(t, u.run(t, "", "-W", "127.0.0.1:"+u.port(t), "-o", "LogLevel=INFO"), 255, "sandgate: nothing listens on port")
 	sshEnded(t, u.run(t, "", "-N", "-R", "0:127.0.0.1:"+u.port(t), "-o", "ExitOnForwardFailure=yes"), 255, "forwarding failed")
 
 	asked := u.run(t, "true", "-o", "BatchMode=no", "-o", "PubkeyAuthentication=no", "-o", "LogLevel=INFO")

@@ -62,6 +62,7 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(getFile))},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(putFile))},
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}/files", d.withSandbox(withPath(deleteFile))},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/forward", d.withSandbox(forwardPort)},
 		{http.MethodGet, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(listBranches)},
 		{http.MethodPut, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(grantBranch)},
 		{http.MethodDelete, "/v1/sandboxes/{sandbox}/branches", d.withSandbox(revokeBranch)},

@@ -46,7 +46,7 @@ func describeAPI() (json.RawMessage, error) {
 	}{Types: map[string]reflect.Type{
 		"ReloadReport": reflect.TypeFor[gateway.ReloadReport](),
 		"Sandbox":      reflect.TypeFor[gateway.Status](), "Lock": reflect.TypeFor[gateway.LockState](), "LockChange": reflect.TypeFor[gateway.LockChange](),
-		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](),
+		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](), "ForwardLine": reflect.TypeFor[forwardLine](),
 		"Template": reflect.TypeFor[gateway.Template](),
 		"Branch":   reflect.TypeFor[gateway.Branch](), "BranchList": reflect.TypeFor[branchList](),
 		"Job": reflect.TypeFor[gateway.Job](), "JobList": reflect.TypeFor[jobList](),

@@ -51,34 +51,44 @@ func (d *door) streamWithStdin(w http.ResponseWriter, r *http.Request, sandbox *
 	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	reply, control := &ndjsonWriter{w: w}, http.NewResponseController(w)
-	stdin, feed := io.Pipe()
-	bodyEnded, resizes := make(chan struct{}), gateway.NewResizes()
-	go func() {
-		defer close(bodyEnded)
-		err := copyStdin(probingWriter{feed, reply}, resizes, body)
-		if err != nil {
-			cancel(err)
-		}
-		_ = feed.CloseWithError(err)
-		_, _ = io.Copy(io.Discard, body)
-	}()
+	reply, resizes := &ndjsonWriter{w: w}, gateway.NewResizes()
+	stdin, finish := feedInput(w, r, body, reply, resizes, cancel)
+	defer finish()
 	err = streamOutput(ctx, reply, func(stdout, stderr io.Writer) (gateway.Exit, error) {
 		return sandbox.StreamWithResizes(ctx, tool, input, stdin, resizes, stdout, stderr)
 	})
 	if err != nil {
 		writeError(w, faultOf(ctx, err))
 	}
-	_ = control.Flush()
-	// Closing a connection with unread input resets it, and the caller could lose the end of the reply.
-	_ = stdin.Close()
-	select {
-	case <-bodyEnded:
-	case <-r.Context().Done():
-		_ = control.SetReadDeadline(time.Now().Add(web.ErrorReplyTimeout / 2))
-		<-bodyEnded
-	}
 	return nil
+}
+
+// feedInput returns the bytes that the lines of body carry, and calls fail if they break off.
+// finish sends the rest of the reply, and waits for the end of the request.
+func feedInput(w http.ResponseWriter, r *http.Request, body *bufio.Reader, reply *ndjsonWriter, resizes gateway.Resizes, fail context.CancelCauseFunc) (_ io.Reader, finish func()) {
+	input, feed := io.Pipe()
+	bodyEnded := make(chan struct{})
+	go func() {
+		defer close(bodyEnded)
+		err := copyStdin(probingWriter{feed, reply}, resizes, body)
+		if err != nil {
+			fail(err)
+		}
+		_ = feed.CloseWithError(err)
+		_, _ = io.Copy(io.Discard, body)
+	}()
+	return input, func() {
+		control := http.NewResponseController(w)
+		_ = control.Flush()
+		// Closing a connection with unread input resets it, and the caller could lose the end of the reply.
+		_ = input.Close()
+		select {
+		case <-bodyEnded:
+		case <-r.Context().Done():
+			_ = control.SetReadDeadline(time.Now().Add(web.ErrorReplyTimeout / 2))
+			<-bodyEnded
+		}
+	}
 }
 
 // copyStdin returns nil only at the line that ends stdin, so input that breaks off never passes for complete.

@@ -58,7 +58,7 @@ func (s *Server) serveConnection(socket net.Conn, handshakeOver func()) {
 	l.expiry.Reset(l.silence)
 	go ssh.DiscardRequests(requests) // which refuses remote forwarding
 	go probe(ctx, conn, l.silence/3)
-	s.serveChannels(conn, channels)
+	s.serveChannels(ctx, conn, channels)
 }
 
 // probe gives an idle client something to answer.
@@ -73,12 +73,12 @@ func probe(ctx context.Context, conn ssh.Conn, interval time.Duration) {
 	}
 }
 
-func (s *Server) serveChannels(conn *ssh.ServerConn, channels <-chan ssh.NewChannel) {
+func (s *Server) serveChannels(connected context.Context, conn *ssh.ServerConn, channels <-chan ssh.NewChannel) {
 	var open atomic.Int64
 	for offer := range channels {
 		switch {
-		case offer.ChannelType() != "session":
-			_ = offer.Reject(ssh.Prohibited, "sandgate: forwarding is refused: this door only runs commands")
+		case offer.ChannelType() != "session" && offer.ChannelType() != forwardChannel:
+			_ = offer.Reject(ssh.Prohibited, "sandgate: this kind of forwarding is refused: only TCP ports on the sandbox's loopback are forwarded")
 		case open.Load() >= int64(s.limits.sessions):
 			_ = offer.Reject(ssh.ResourceShortage, fmt.Sprintf("sandgate: a connection carries %d sessions at most: open another", s.limits.sessions))
 		case !s.admit():
@@ -88,7 +88,11 @@ func (s *Server) serveChannels(conn *ssh.ServerConn, channels <-chan ssh.NewChan
 			go func() {
 				defer s.sessions.Done()
 				defer open.Add(-1)
-				s.serveSession(conn, offer)
+				if offer.ChannelType() == forwardChannel {
+					s.serveForward(connected, conn, offer)
+				} else {
+					s.serveSession(conn, offer)
+				}
 			}()
 		}
 	}

@@ -28,7 +28,7 @@ type limits struct {
 	// handshakes is how many clients may be logging in at once. More wait their turn.
 	handshakes    int
 	handshakeTime time.Duration
-	// sessions bounds the open sessions of one connection.
+	// sessions bounds the open sessions and forwarded connections of one connection.
 	sessions int
 	// silence is how long a client may leave keepalives unanswered before it is disconnected.
 	silence time.Duration

@@ -152,6 +152,8 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 		return wire.Event{}, w.change(s, stream, *r.Change)
 	case r.Inspect != nil:
 		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
+	case r.Forward != nil:
+		return wire.Event{}, s.forwardPort(stream, *r.Forward)
 	case r.Lock != nil:
 		return wire.Event{}, w.setLock(session, *r.Lock)
 	case r.Rules != nil:

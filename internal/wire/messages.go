@@ -33,6 +33,8 @@ type Request struct {
 	// Stat and Change serve file copies. The content follows a Change that writes, as Input.
 	Stat   *Stat          `cbor:",omitempty"`
 	Change *editor.Change `cbor:",omitempty"`
+	// Forward carries one TCP connection.
+	Forward *Forward `cbor:",omitempty"`
 	// Release is answered once it has been carried out.
 	Release *Release `cbor:",omitempty"`
 	Follow  *Follow  `cbor:",omitempty"`
@@ -224,8 +226,10 @@ type Event struct {
 	Secret string `cbor:",omitempty"`
 	// WantsStdin says that a command with Run.MoreStdin and Run.CwdInherited has started.
 	WantsStdin bool `cbor:",omitempty"`
-	// Opened precedes the Data of a file.
+	// Opened precedes the Data of a file or a port.
 	Opened bool `cbor:",omitempty"`
+	// EOF follows the Data of a port, which may still take Input.
+	EOF bool `cbor:",omitempty"`
 
 	Fault *fault.Error `cbor:",omitempty"`
 	// Done carries the result in whichever fields below belong to the request.

@@ -17,36 +17,66 @@ const KnowsSockets = true
 // end of the TCP connection from client to server, which are both IPv4 addresses.
 func DescendantDialed(client, server netip.AddrPort) bool {
 	// An IPv6 socket that dials an IPv4 address, as a JVM's does, is listed in the IPv6 table.
-	mapped := func(a netip.AddrPort) netip.AddrPort {
-		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr().As16()), a.Port())
-	}
-	socket := findSocket("tcp6", mapped(client), mapped(server))
-	if socket == "" {
-		socket = findSocket("tcp", client, server)
-	}
-	if socket == "" {
-		return false
-	}
 	self := os.Getpid()
-	descendants := withDescendants(list(), func(p Process) bool { return p.Parent == self })
-	return slices.ContainsFunc(descendants, func(p Process) bool { return holds(p.PID, socket) })
+	return allHeld(func(p Process) bool { return p.Parent == self }, slices.Concat(
+		findSockets("tcp6", established, tableAddress(mapped(server)), mapped(client)),
+		findSockets("tcp", established, tableAddress(server), client),
+	))
 }
 
-// findSocket returns the name that /proc/PID/fd gives to an established socket, or "".
-func findSocket(table string, local, remote netip.AddrPort) string {
-	file, err := os.Open("/proc/self/net/" + table)
-	if err != nil {
-		return ""
+// Listens reports whether a connection to address would reach a process that matches, or a descendant of one, and could reach no other.
+func Listens(address netip.AddrPort, match func(Process) bool) bool {
+	any4, any6 := netip.AddrPortFrom(netip.IPv4Unspecified(), address.Port()), netip.AddrPortFrom(netip.IPv6Unspecified(), address.Port())
+	if address.Addr().Is6() {
+		return allHeld(match, findSockets("tcp6", listening, "", address, any6))
 	}
-	defer file.Close()
-	const established, inodeColumn = "01", 9
-	row := " " + tableAddress(local) + " " + tableAddress(remote) + " " + established + " "
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if line := lines.Text(); strings.Contains(line, row) {
-			return "socket:[" + strings.Fields(line)[inodeColumn] + "]"
+	return allHeld(match, slices.Concat(
+		findSockets("tcp", listening, "", address, any4),
+		findSockets("tcp6", listening, "", mapped(address), mapped(any4), any6),
+	))
+}
+
+func mapped(a netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom16(a.Addr().As16()), a.Port())
+}
+
+// allHeld reports whether there are sockets, and each is held by a process that matches, or a descendant of one.
+func allHeld(match func(Process) bool, sockets []string) bool {
+	if len(sockets) == 0 {
+		return false
+	}
+	descendants := withDescendants(list(), match)
+	for _, socket := range sockets {
+		if !slices.ContainsFunc(descendants, func(p Process) bool { return holds(p.PID, socket) }) {
+			return false
 		}
 	}
-	return ""
+	return true
+}
+
+// The states of a socket, as /proc/net/tcp writes them.
+const established, listening = "01", "0A"
+
+// findSockets returns the names that /proc/PID/fd gives to the sockets in a state, at one of the local addresses.
+// remote is as the table writes it, or "" for any.
+func findSockets(table, state, remote string, locals ...netip.AddrPort) (sockets []string) {
+	file, err := os.Open("/proc/self/net/" + table)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	var wanted []string
+	for _, local := range locals {
+		wanted = append(wanted, tableAddress(local))
+	}
+	const localColumn, remoteColumn, stateColumn, inodeColumn = 1, 2, 3, 9
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		row := strings.Fields(lines.Text())
+		if len(row) > inodeColumn && row[stateColumn] == state && slices.Contains(wanted, row[localColumn]) && (remote == "" || row[remoteColumn] == remote) {
+			sockets = append(sockets, "socket:["+row[inodeColumn]+"]")
+		}
+	}
+	return sockets
 }
 
 // tableAddress writes an address as /proc/net/tcp does.

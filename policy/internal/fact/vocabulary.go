@@ -32,6 +32,7 @@ func Vocabulary() []Action {
 		{"file:write", FileWrite{}, true},
 		{"file:delete", FileDelete{}, true},
 		{"file:chmod", Chmod{}, false},
+		{"port:connect", PortConnect{}, true},
 		{"ssh:option", SSHOption{}, false},
 		{"git:push", Push{}, false},
 		{"git:merge", Merge{}, false},
@@ -140,6 +141,12 @@ type Chmod struct {
 	OpenToAll bool   `cedar:"open_to_all"`
 	// Scratch is set when every file is inside the sandbox's own $TMPDIR.
 	Scratch bool `cedar:"scratch"`
+}
+
+// PortConnect is a client's forwarded connection to the sandbox's loopback.
+type PortConnect struct {
+	isFact
+	Port int `cedar:"port"`
 }
 
 // SSHOption is one option that reaches an SSH client.
