@@ -92,7 +92,7 @@ func TestDefaults(t *testing.T) {
 		Listen:   Listen{HTTP: "127.0.0.1:7420"},
 		Clients:  []Client{{Name: "agent", Sandboxes: []string{"box"}}, {Name: "operator", Operator: true}},
 		Policy:   defaultPolicy(),
-		Limits: Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, SessionIdle: 8 * time.Hour, MaxSessions: 64,
+		Limits: Limits{MaxBodyBytes: 64 << 20, MaxOutputChars: 30_000, MaxSandboxesPerClient: 32, JobTimeout: time.Hour, JobBufferBytes: 1 << 20, MaxJobs: 16, DetachGrace: 10 * time.Minute, SessionIdle: 8 * time.Hour, MaxSessions: 64,
 			MaxConcurrentCalls: 1024, MaxCallsPerSecond: 20_000, DrainTime: 30 * time.Second, ApprovalWait: 45 * time.Second, ApprovalTTL: time.Hour},
 		Audit:     Audit{MaxFileBytes: 64 << 20, MaxFiles: 16, KeepFor: 7 * 24 * time.Hour},
 		Log:       Log{Format: "text", Level: "info"},
