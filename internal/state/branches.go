@@ -1,13 +1,6 @@
 package state
 
-import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
-)
+import "time"
 
 // A Branch is a branch on a forge that a sandbox owns, or is about to.
 type Branch struct {
@@ -32,48 +25,22 @@ type branchesRecord struct {
 
 const branchesDir = "branches"
 
-func branchesFile(sandbox string) (string, error) {
-	return filepath.Join(branchesDir, sandbox+".json"), checkName("sandbox", sandbox)
-}
-
 // BranchOwners lists the sandboxes that have saved branches.
 func (d *Dir) BranchOwners() ([]string, error) { return d.sandboxFiles(branchesDir) }
 
 // LoadBranches returns the saved branches of sandbox, and the container, host or directory that they
 // were saved for. A file that cannot be read is an error, and is renamed so that no save replaces it.
 func (d *Dir) LoadBranches(sandbox string) (branches []Branch, target string, err error) {
-	name, err := branchesFile(sandbox)
-	if err != nil {
-		return nil, "", err
-	}
-	var r branchesRecord
-	path := d.Path(name)
-	if err := readJSON(path, &r); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, "", errors.Join(fmt.Errorf("read the branches of sandbox %q: %w", sandbox, err), os.Rename(path, path+".unreadable"))
-	}
-	return r.Branches, r.Target, nil
+	r, err := loadFor[branchesRecord](d, branchesDir, sandbox)
+	return r.Branches, r.Target, err
 }
 
 // SaveBranches replaces the branches of sandbox atomically, and returns once they are on disk.
 func (d *Dir) SaveBranches(sandbox, target string, branches []Branch) error {
-	name, err := branchesFile(sandbox)
-	if err != nil {
-		return err
-	}
-	if err := d.writeJSON(name, branchesRecord{Version: formatVersion, Target: target, Branches: branches}); err != nil {
-		return fmt.Errorf("save the branches of sandbox %q: %w", sandbox, err)
-	}
-	return nil
+	return d.saveFor(branchesDir, sandbox, branchesRecord{Version: formatVersion, Target: target, Branches: branches})
 }
 
 // RemoveBranches forgets the branches of sandbox, if any are saved.
 func (d *Dir) RemoveBranches(sandbox string) error {
-	name, err := branchesFile(sandbox)
-	if err != nil {
-		return err
-	}
-	if err := d.remove(name); err != nil {
-		return fmt.Errorf("remove the branches of sandbox %q: %w", sandbox, err)
-	}
-	return nil
+	return d.removeFor(branchesDir, sandbox)
 }

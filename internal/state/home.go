@@ -2,21 +2,16 @@ package state
 
 import (
 	"crypto/rand"
-	"path/filepath"
 	"strings"
 )
 
 const homesDir = "homes"
 
-func homeFile(sandbox string) (string, error) {
-	return filepath.Join(homesDir, sandbox+".json"), checkName("sandbox", sandbox)
-}
-
 // HomeID returns the id that tells a sandbox's fallback home from that of an earlier sandbox of the
 // same name. It generates one if none can be read, and returns that even if it cannot be saved.
 func (d *Dir) HomeID(sandbox string) (string, error) {
 	var r idRecord
-	file, err := homeFile(sandbox)
+	file, err := fileFor(homesDir, sandbox)
 	if err == nil && readJSON(d.Path(file), &r) == nil && checkName("id", r.ID) == nil {
 		return r.ID, nil
 	}
@@ -32,9 +27,5 @@ func (d *Dir) HomeNames() ([]string, error) { return d.sandboxFiles(homesDir) }
 
 // RemoveHomeID makes the next sandbox of this name start with an empty fallback home.
 func (d *Dir) RemoveHomeID(sandbox string) error {
-	file, err := homeFile(sandbox)
-	if err != nil {
-		return err
-	}
-	return d.remove(file)
+	return d.removeFor(homesDir, sandbox)
 }

@@ -2,11 +2,7 @@ package state
 
 import (
 	"crypto/ed25519"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -46,42 +42,30 @@ type jobsRecord struct {
 
 const jobsDir = "jobs"
 
-func jobsFile(sandbox string) (string, error) {
-	return filepath.Join(jobsDir, sandbox+".json"), checkName("sandbox", sandbox)
-}
-
 // JobOwners lists the sandboxes that have saved jobs.
 func (d *Dir) JobOwners() ([]string, error) { return d.sandboxFiles(jobsDir) }
 
 // LoadJobs returns the saved jobs of sandbox. A file that cannot be read is an error, and is renamed
 // so that no save replaces it.
 func (d *Dir) LoadJobs(sandbox string) ([]Job, error) {
-	name, err := jobsFile(sandbox)
-	if err != nil {
-		return nil, err
-	}
-	var r jobsRecord
-	path := d.Path(name)
-	if err := readJSON(path, &r); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.Join(fmt.Errorf("read the jobs of sandbox %q: %w", sandbox, err), os.Rename(path, path+".unreadable"))
-	}
-	return r.Jobs, nil
+	r, err := loadFor[jobsRecord](d, jobsDir, sandbox)
+	return r.Jobs, err
 }
 
 // SaveJobs replaces the jobs of sandbox atomically, and returns once they are on disk.
 func (d *Dir) SaveJobs(sandbox string, jobs []Job) error {
-	name, err := jobsFile(sandbox)
-	switch {
-	case err != nil:
-		return err
-	case len(jobs) == 0:
-		return d.remove(name)
+	if len(jobs) == 0 {
+		name, err := fileFor(jobsDir, sandbox)
+		if err != nil {
+			return err
+		}
+		return d.remove(name) // An unreadable file that was set aside stays.
 	}
-	return d.writeJSON(name, jobsRecord{Version: formatVersion, Jobs: jobs})
+	return d.saveFor(jobsDir, sandbox, jobsRecord{Version: formatVersion, Jobs: jobs})
 }
 
 // RemoveJobs forgets the jobs of sandbox, if any are saved.
-func (d *Dir) RemoveJobs(sandbox string) error { return d.SaveJobs(sandbox, nil) }
+func (d *Dir) RemoveJobs(sandbox string) error { return d.removeFor(jobsDir, sandbox) }
 
 // attachKeyFile holds the key by which a runner knows its gateway again.
 const attachKeyFile = "attach_key"

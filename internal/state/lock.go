@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -40,10 +39,6 @@ const (
 	stateUnlocked = "unlocked"
 )
 
-func lockFile(sandbox string) (string, error) {
-	return filepath.Join(locksDir, sandbox+".json"), checkName("sandbox", sandbox)
-}
-
 // LockNames lists the sandboxes that have a saved lock.
 func (d *Dir) LockNames() ([]string, error) { return d.sandboxFiles(locksDir) }
 
@@ -52,7 +47,7 @@ func (d *Dir) LockNames() ([]string, error) { return d.sandboxFiles(locksDir) }
 // With an error, or when none is found, the Lock that it returns is locked.
 func (d *Dir) LoadLock(sandbox string) (lock Lock, found bool, err error) {
 	closed := Lock{Locked: true}
-	name, err := lockFile(sandbox)
+	name, err := fileFor(locksDir, sandbox)
 	if err != nil {
 		return closed, false, err
 	}
@@ -74,7 +69,7 @@ func (d *Dir) LoadLock(sandbox string) (lock Lock, found bool, err error) {
 // SaveLock stores lock atomically, and returns once it is on disk. With no room
 // to write that a sandbox is locked, it leaves an empty file, which reads as locked.
 func (d *Dir) SaveLock(sandbox string, lock Lock) error {
-	name, err := lockFile(sandbox)
+	name, err := fileFor(locksDir, sandbox)
 	if err != nil {
 		return err
 	}
@@ -94,12 +89,5 @@ func (d *Dir) SaveLock(sandbox string, lock Lock) error {
 
 // RemoveLock forgets the lock of sandbox, if one is saved.
 func (d *Dir) RemoveLock(sandbox string) error {
-	name, err := lockFile(sandbox)
-	if err != nil {
-		return err
-	}
-	if err := d.remove(name); err != nil {
-		return fmt.Errorf("remove the lock of sandbox %q: %w", sandbox, err)
-	}
-	return nil
+	return d.removeFor(locksDir, sandbox)
 }

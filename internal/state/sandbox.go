@@ -4,10 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -40,30 +36,12 @@ type sandboxRecord struct {
 	Sandbox
 }
 
-func sandboxFile(name string) (string, error) {
-	return filepath.Join(sandboxesDir, name+".json"), checkName("sandbox", name)
-}
-
 // SandboxNames lists the saved sandboxes, readable or not.
 func (d *Dir) SandboxNames() ([]string, error) { return d.sandboxFiles(sandboxesDir) }
 
-// sandboxFiles lists the sandboxes that have a file in dir.
-func (d *Dir) sandboxFiles(dir string) (names []string, err error) {
-	entries, err := os.ReadDir(d.Path(dir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("list the saved %s: %w", dir, err)
-	}
-	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok && checkName("sandbox", name) == nil {
-			names = append(names, name)
-		}
-	}
-	return names, nil
-}
-
 // LoadSandbox returns the saved sandbox called name.
 func (d *Dir) LoadSandbox(name string) (Sandbox, error) {
-	file, err := sandboxFile(name)
+	file, err := fileFor(sandboxesDir, name)
 	if err != nil {
 		return Sandbox{}, err
 	}
@@ -80,7 +58,7 @@ func (d *Dir) LoadSandbox(name string) (Sandbox, error) {
 
 // SaveSandbox stores sandbox atomically, and returns once it is on disk.
 func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
-	file, err := sandboxFile(name)
+	file, err := fileFor(sandboxesDir, name)
 	if err != nil {
 		return err
 	}
@@ -92,7 +70,7 @@ func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
 
 // RemoveSandbox forgets the sandbox called name, its lock, its home, its branches and its sessions.
 func (d *Dir) RemoveSandbox(name string) error {
-	file, err := sandboxFile(name)
+	file, err := fileFor(sandboxesDir, name)
 	if err != nil {
 		return err
 	}

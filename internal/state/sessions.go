@@ -1,13 +1,6 @@
 package state
 
-import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
-)
+import "time"
 
 // A Session is what is kept of one client's shell session.
 type Session struct {
@@ -35,48 +28,22 @@ type sessionsRecord struct {
 
 const sessionsDir = "sessions"
 
-func sessionsFile(sandbox string) (string, error) {
-	return filepath.Join(sessionsDir, sandbox+".json"), checkName("sandbox", sandbox)
-}
-
 // SessionOwners lists the sandboxes that have saved sessions.
 func (d *Dir) SessionOwners() ([]string, error) { return d.sandboxFiles(sessionsDir) }
 
 // LoadSessions returns the saved sessions of sandbox, and the container, host or directory that they
 // were saved for. A file that cannot be read is an error, and is renamed so that no save replaces it.
 func (d *Dir) LoadSessions(sandbox string) (sessions []Session, target string, err error) {
-	name, err := sessionsFile(sandbox)
-	if err != nil {
-		return nil, "", err
-	}
-	var r sessionsRecord
-	path := d.Path(name)
-	if err := readJSON(path, &r); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, "", errors.Join(fmt.Errorf("read the sessions of sandbox %q: %w", sandbox, err), os.Rename(path, path+".unreadable"))
-	}
-	return r.Sessions, r.Target, nil
+	r, err := loadFor[sessionsRecord](d, sessionsDir, sandbox)
+	return r.Sessions, r.Target, err
 }
 
 // SaveSessions replaces the sessions of sandbox atomically, and returns once they are on disk.
 func (d *Dir) SaveSessions(sandbox, target string, sessions []Session) error {
-	name, err := sessionsFile(sandbox)
-	if err == nil {
-		err = d.writeJSON(name, sessionsRecord{Version: formatVersion, Target: target, Sessions: sessions})
-	}
-	if err != nil {
-		return fmt.Errorf("save the sessions of sandbox %q: %w", sandbox, err)
-	}
-	return nil
+	return d.saveFor(sessionsDir, sandbox, sessionsRecord{Version: formatVersion, Target: target, Sessions: sessions})
 }
 
 // RemoveSessions forgets the sessions of sandbox, if any are saved.
 func (d *Dir) RemoveSessions(sandbox string) error {
-	name, err := sessionsFile(sandbox)
-	if err == nil {
-		err = errors.Join(d.remove(name), d.remove(name+".unreadable"))
-	}
-	if err != nil {
-		return fmt.Errorf("remove the sessions of sandbox %q: %w", sandbox, err)
-	}
-	return nil
+	return d.removeFor(sessionsDir, sandbox)
 }

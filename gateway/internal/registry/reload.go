@@ -67,19 +67,16 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 // forgetStrayUnlocks deletes the saved unlock of each sandbox that left the
 // configuration while the gateway was stopped, so that no later one inherits it.
 func (r *Registry) forgetStrayUnlocks() {
-	dir, all := r.services.Dir, r.All()
-	names, err := dir.LockNames()
-	for _, name := range names {
-		if saved, _, _ := dir.LoadLock(name); !saved.Locked && !slices.ContainsFunc(all, func(s *sandbox.Sandbox) bool { return nameKey(s.Name) == nameKey(name) }) {
-			err = errors.Join(err, dir.RemoveLock(name))
+	dir := r.services.Dir
+	r.forgetStray("unlock", dir.LockNames, func(name string) error {
+		if saved, _, _ := dir.LoadLock(name); saved.Locked {
+			return nil
 		}
-	}
-	if err != nil {
-		r.services.Log.Warn("cannot delete the unlock of a sandbox that is gone", "error", err)
-	}
+		return dir.RemoveLock(name)
+	})
 }
 
-// forgetStray does the same for another kind of file that is kept for each sandbox.
+// forgetStray calls remove for each name that list returns and that is no sandbox. kind is for the log.
 func (r *Registry) forgetStray(kind string, list func() ([]string, error), remove func(sandbox string) error) {
 	all := r.All()
 	names, err := list()
