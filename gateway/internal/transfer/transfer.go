@@ -5,6 +5,7 @@
 package transfer
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"strings"
@@ -29,7 +30,7 @@ func (f fileInfo) Mode() fs.FileMode  { return f.info.Mode }
 func (f fileInfo) ModTime() time.Time { return time.Unix(f.info.Modified, 0) }
 func (f fileInfo) IsDir() bool        { return f.info.Mode.IsDir() }
 func (f fileInfo) Sys() any           { return nil }
-func (f fileInfo) Uid() uint32        { return f.info.UID } //nolint:revive,staticcheck // pkg/sftp asks for this name.
+func (f fileInfo) Uid() uint32        { return f.info.UID } // pkg/sftp asks for this name.
 func (f fileInfo) Gid() uint32        { return f.info.GID }
 
 // errorLine returns err as one line for a terminal. It may hold file names that an agent chose.
@@ -48,7 +49,7 @@ func hasCode(err error, code fault.Code) bool { return err != nil && fault.From(
 // copySized copies the size bytes that a file was announced to have, and returns how many it did.
 func copySized(w io.Writer, body io.Reader, path string, size int64) (int64, error) {
 	n, err := io.CopyN(w, body, size)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return n, fault.New(fault.Conflict, "%s became shorter while it was copied", path)
 	}
 	if err == nil {
