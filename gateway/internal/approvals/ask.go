@@ -38,7 +38,6 @@ func (s *Store) Ask(ctx context.Context, requests ...Request) (id string, err er
 		it, err := s.tryAll(ctx, requests, items)
 		changed := s.changed
 		held := it != nil && it.State == Pending && ctx.Err() == nil
-		done()
 		if it != nil {
 			id = it.ID
 		}
@@ -47,8 +46,9 @@ func (s *Store) Ask(ctx context.Context, requests ...Request) (id string, err er
 			for _, used := range items {
 				ids = append(ids, used.ID)
 			}
-			return strings.Join(ids, ","), nil
+			id = strings.Join(ids, ",")
 		}
+		done()
 		if !held || last {
 			return id, err
 		}
