@@ -30,6 +30,10 @@ type Flags struct {
 	AllowHosts []string
 	// Env holds NAME=VALUE entries.
 	Env []string
+	// Run asks for a gateway that serves one program in the current project, with a state
+	// directory and ports of its own. Program is that program, as the user named it.
+	Run     bool
+	Program string
 }
 
 // FromFlags returns a checked configuration with one sandbox and generated
