@@ -7,8 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sandgate/sandgate/backends"
 	"github.com/sandgate/sandgate/backends/local/internal/gitmirror"
@@ -17,7 +19,7 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// Isolation says what a sandbox may access besides the system's toolchains. All its paths are absolute.
+// Isolation says what a sandbox may access besides the system's toolchains. Its directories are absolute.
 type Isolation struct {
 	// ID names the directory that holds the sandbox's home and /tmp.
 	ID                 string
@@ -28,6 +30,10 @@ type Isolation struct {
 	// Hidden lists paths that commands cannot see, even under a readable directory.
 	Hidden      []string
 	HostNetwork bool
+	// Program is shown with what it needs. It is a name on the PATH, or a path that may be relative to Workspace.
+	Program string
+	// KeepHome keeps the sandbox's home even if no file in it has content.
+	KeepHome bool
 }
 
 // NewIsolated returns a Backend whose shells tell the runner to isolate itself.
@@ -48,13 +54,20 @@ func NewIsolated(i Isolation) (*Backend, error) {
 		Dir: filepath.Join(cache, "sandboxes", i.ID), HostNetwork: i.HostNetwork,
 		Write: append([]string{i.Workspace}, i.Writable...), Read: i.Readable, Path: i.Path, Hide: append(slices.Clip(i.Hidden), cache),
 	}
+	if filepath.IsAbs(i.Program) {
+		spec.Program = i.Program
+	} else if strings.Contains(i.Program, "/") {
+		spec.Program = i.Workspace + "/" + i.Program // Join would take .. without regard to symlinks.
+	} else if i.Program != "" {
+		spec.Program, _ = exec.LookPath(i.Program) // The runner reports one that is missing.
+	}
 	for _, path := range spec.Write {
 		dir, _ := editor.Resolve(path)
 		if rest, err := filepath.Rel(dir, cache); err == nil && filepath.IsLocal(rest) {
 			return nil, fmt.Errorf("%s contains the gateway's cache (%s), where an agent could replace the runner: choose a directory below it, or set XDG_CACHE_HOME", path, cache)
 		}
 	}
-	return &Backend{grace: closeGrace, isolation: &spec}, nil
+	return &Backend{grace: closeGrace, isolation: &spec, keepHome: i.KeepHome}, nil
 }
 
 // openIsolated starts a shell whose variables tell the runner to isolate itself.
@@ -88,8 +101,8 @@ func (b *Backend) MayShow(path string) bool {
 }
 
 // cleanUp removes a sandbox's /tmp, and its whole directory if nothing else is kept there.
-func cleanUp(dir string) error {
-	if hasData(filepath.Join(dir, wire.HomeDirName)) || hasData(filepath.Join(dir, gitDirName)) {
+func cleanUp(dir string, keepHome bool) error {
+	if keepHome || hasData(filepath.Join(dir, wire.HomeDirName)) || hasData(filepath.Join(dir, gitDirName)) {
 		dir = filepath.Join(dir, wire.TempDirName)
 	}
 	return os.RemoveAll(dir)

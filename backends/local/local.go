@@ -28,6 +28,7 @@ const (
 type Backend struct {
 	// isolation is nil unless the sandbox is isolated.
 	isolation *wire.Isolation
+	keepHome  bool
 	grace     time.Duration
 }
 
@@ -91,7 +92,7 @@ func (b *Backend) startShell(stderr io.Writer, env ...string) (backends.Stream, 
 // Close empties an isolated sandbox's /tmp. Each stream ends with its own Close.
 func (b *Backend) Close() error {
 	if b.isolation != nil {
-		_ = cleanUp(b.isolation.Dir) // What cannot be removed is there for the next start.
+		_ = cleanUp(b.isolation.Dir, b.keepHome) // What cannot be removed is there for the next start.
 	}
 	return nil
 }

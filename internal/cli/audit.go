@@ -14,7 +14,6 @@ import (
 
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/client"
-	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/escape"
 )
 
@@ -51,7 +50,7 @@ func newAuditCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.configFile, "config", "", "the gateway's configuration `FILE` (default: the gateway started with no file)")
+	flags.StringVar(&o.configFile, "config", "", "the gateway's configuration `FILE` (default: this directory's run, else the gateway started with no file)")
 	flags.StringVar(&o.stateDir, "state-dir", "", "the `DIR` that holds the record, or a copy of it")
 	flags.StringVar(&o.sandbox, "sandbox", "", "only the sandboxes that match this `PATTERN`, such as box or 'task-*'")
 	flags.StringVar(&o.client, "client", "", "only the client with this `NAME`")
@@ -89,7 +88,7 @@ func (o auditOptions) dir() (string, error) {
 	case o.stateDir != "":
 		return o.stateDir, nil
 	case o.configFile == "":
-		return config.DefaultStateDir()
+		return client.RecordDir()
 	}
 	cfg, err := client.RunningConfig(o.configFile)
 	if err != nil {

@@ -100,6 +100,6 @@ func oneSandbox(cmd *cobra.Command, args []string) error {
 
 // addSearchFlags adds the flags by which a command finds the gateway.
 func addSearchFlags(cmd *cobra.Command, search *client.Search) {
-	cmd.Flags().StringVar(&search.ConfigFile, "config", "", "the gateway's configuration `FILE` (default: SANDGATE_URL and SANDGATE_TOKEN, else the gateway started with no file)")
+	cmd.Flags().StringVar(&search.ConfigFile, "config", "", "the gateway's configuration `FILE` (default: SANDGATE_URL and SANDGATE_TOKEN, else this directory's run, else the gateway started with no file)")
 	cmd.Flags().StringVar(&search.Client, "client", "", "act as the client with this `NAME`")
 }

@@ -100,16 +100,18 @@ func (s Search) fromEnvironment(address string) (endpoint, error) {
 }
 
 func (s Search) fromDefaults() (endpoint, error) {
-	dir, err := config.DefaultStateDir()
+	defaultDir, err := config.DefaultStateDir()
 	if err != nil {
 		return endpoint{}, err
 	}
+	dir := runningStateDir(defaultDir)
 	address, err := state.ReadAddress(dir)
 	if err != nil {
-		return endpoint{}, notRunning(dir, err)
+		return endpoint{}, fmt.Errorf("%w%s", notRunning(dir, err), runsElsewhere(defaultDir))
 	}
+	// A run shows its tokens to nobody, so the variable's is another gateway's.
 	token := os.Getenv("SANDGATE_TOKEN")
-	if token == "" || s.Client != "" {
+	if token == "" || s.Client != "" || dir != defaultDir {
 		token, err = s.token([]config.Client{{Name: "agent"}, {Name: "operator", Operator: true}}, dir)
 	}
 	return endpoint{url: address.URL, token: token}, err

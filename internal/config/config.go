@@ -6,6 +6,8 @@
 // type. A new section also gets a field and a line in this file.
 package config
 
+import "cmp"
+
 // Config is a checked configuration. Defaults are filled in, and every path on
 // the gateway's side is absolute.
 type Config struct {
@@ -15,6 +17,12 @@ type Config struct {
 	Warnings []string `mapstructure:"-"`
 	// Private lists the gateway's own files, which no local sandbox may see.
 	Private []string `mapstructure:"-"`
+	// Project is the directory that a gateway with no file is for, without symlinks: its local
+	// workspace, or else where it was started.
+	Project string `mapstructure:"-"`
+	// Run and Program are those of [Flags].
+	Run     bool   `mapstructure:"-"`
+	Program string `mapstructure:"-"`
 	// policyFiles let a reload tell which of them were edited.
 	policyFiles []policyFile
 
@@ -34,6 +42,9 @@ type Config struct {
 // normalize fills in defaults and checks every section. A section comes after those that it refers to.
 func (c *Config) normalize(top keyPath) {
 	c.normalizeStateDir(top.key("state_dir"))
+	if c.Run {
+		c.Listen.HTTP = cmp.Or(c.Listen.HTTP, "127.0.0.1:0")
+	}
 	c.Listen.normalize(top.key("listen"))
 	c.Limits.normalize(top.key("limits"))
 	c.Audit.normalize(top.key("audit"))

@@ -62,7 +62,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if s.Local != nil && f.WorkingDir == "" {
 		l.origins["sandboxes[0].working_dir"] = origin{name: "--workspace"}
 	}
-	c := &Config{Sandboxes: []Sandbox{s}}
+	c := &Config{Project: f.project(), Run: f.Run, Program: f.Program, Sandboxes: []Sandbox{s}}
 	if len(f.Policy) > 0 {
 		c.Policy.Locked = slices.Clone(f.Policy)
 	}
@@ -141,6 +141,19 @@ func (f Flags) check() error {
 		return errors.New("--ssh already names a user: leave out --user")
 	}
 	return nil
+}
+
+// project returns the value of Config.Project, or "" if the directory cannot be found.
+func (f Flags) project() string {
+	dir := "."
+	if s := f.sandbox(); s.Local != nil {
+		dir = s.WorkingDir
+	}
+	dir, err := absolute(dir, "")
+	if err != nil {
+		return ""
+	}
+	return resolved(dir)
 }
 
 func (f Flags) sandbox() Sandbox {

@@ -24,7 +24,7 @@ type Listen struct {
 	SSHIsDefault bool `mapstructure:"-"`
 }
 
-// normalizeSSHListen gives the SSH door a default address if there is no
+// normalizeSSHListen gives the SSH door a default address for a serve with no
 // configuration file, or if a client lists an SSH key.
 func (c *Config) normalizeSSHListen(at keyPath) {
 	l := &c.Listen
@@ -35,7 +35,7 @@ func (c *Config) normalizeSSHListen(at keyPath) {
 		if !slices.ContainsFunc(c.Clients, hasKeys) && !slices.ContainsFunc(c.Clients, Client.GetsKey) {
 			at.warnf("no client has ssh_keys, so none can come in by SSH")
 		}
-	case c.File == "" || slices.ContainsFunc(c.Clients, hasKeys):
+	case c.File == "" && !c.Run || slices.ContainsFunc(c.Clients, hasKeys):
 		l.SSH, l.SSHIsDefault = "127.0.0.1:7422", true
 	}
 }

@@ -24,10 +24,10 @@ func (c *Client) normalizeSocket(at keyPath, sockets uniqueSet) {
 	}
 }
 
-// defaultSocket returns the Docker socket of a gateway that has no configuration file.
+// defaultSocket returns the Docker socket of a serve that has no configuration file.
 // If the path would be too long, it warns and returns "", so that the other doors still open.
 func (c *Config) defaultSocket(at keyPath) string {
-	if c.File != "" {
+	if c.File != "" || c.Run {
 		return ""
 	}
 	path := filepath.Join(c.StateDir, "agent.sock")

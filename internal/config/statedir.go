@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,4 +35,16 @@ func (c *Config) normalizeStateDir(at keyPath) {
 		}
 	}
 	at.resolvePrivate(&c.StateDir, "the state directory")
+	if !c.Run {
+		return
+	}
+	// The directory above stays private as a whole, since it holds the tokens of the other gateways.
+	if c.Project == "" {
+		at.errorf("the current directory cannot be found: change to the project's directory")
+	}
+	name := fmt.Sprintf("%.24s-%.6x", sandboxNameFor(filepath.Base(c.Project)), sha256.Sum256([]byte(c.Project)))
+	c.StateDir = filepath.Join(RunsDir(c.StateDir), name)
 }
+
+// RunsDir returns where, in the default state directory, each project of sandgate run has its own.
+func RunsDir(defaultDir string) string { return filepath.Join(defaultDir, "runs") }

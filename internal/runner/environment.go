@@ -7,9 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/internal/runner/proc"
 	"github.com/sandgate/sandgate/internal/wire"
@@ -69,6 +66,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *currentSessi
 	if s.dir != "" {
 		s.env["TMPDIR"] = s.info.TempDir
 		s.ensureHome()
+		s.useOwnHome()
 		s.moveCaches()
 		s.addGitDefaults()
 	}
@@ -83,18 +81,5 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *currentSessi
 	s.info.Home = s.env["HOME"]
 	for _, name := range s.setup.SecretEnv {
 		s.info.Secrets = append(s.info.Secrets, name+"="+s.env[name])
-	}
-}
-
-func (s *sandbox) fallbackHome() string { return filepath.Join(s.dir, "home-"+s.setup.HomeID) }
-
-// ensureHome points HOME at a fallback directory if it is not writable or is /, which Docker gives
-// to a user who has no account.
-func (s *sandbox) ensureHome() {
-	if home := s.env["HOME"]; home != "/" && syscall.Access(home, unix.W_OK) == nil {
-		return
-	}
-	if os.MkdirAll(s.fallbackHome(), 0o700) == nil {
-		s.env["HOME"] = s.fallbackHome()
 	}
 }

@@ -68,7 +68,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	s := &server{Options: options, config: cfg, sockets: map[socketKey]door{}, failed: make(chan error, 1)}
 	s.logWarnings()
-	if s.dir, err = state.Open(cfg.StateDir); err != nil {
+	if s.dir, err = openState(cfg, s.Log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.dir.Close()) }()

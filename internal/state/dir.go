@@ -3,6 +3,7 @@
 //
 //	serve.lock          held by the gateway that owns the directory
 //	address.json        where that gateway listens
+//	project.json        the directory that a gateway with no file is for
 //	id.json             the id in the labels of the gateway's containers
 //	tokens/CLIENT       a generated token
 //	ssh_host_key        the SSH door's own key
@@ -50,11 +51,11 @@ func Open(dir string) (*Dir, error) {
 	if err := makePrivate(dir); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the state directory: %w; set state_dir to a directory of this user's own", dir, err)
 	}
-	owner, err := os.OpenFile(filepath.Join(dir, "serve.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	owner, err := os.OpenFile(filepath.Join(dir, ownerFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write to the state directory: %w", err)
 	}
-	if err := unix.Flock(int(owner.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := takeOwnership(owner); err != nil {
 		_ = owner.Close()
 		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("cannot lock the state directory %s: %w; set state_dir to a local file system", dir, err)
@@ -63,8 +64,8 @@ func Open(dir string) (*Dir, error) {
 		if address, err := ReadAddress(dir); err == nil {
 			at = " (at " + address.URL + ")"
 		}
-		return nil, fmt.Errorf("the state directory %s is in use by another sandgate serve%s: "+
-			"stop that one, or give this one its own state_dir or SANDGATE_STATE_DIR", dir, at)
+		return nil, fmt.Errorf("the state directory %s is %w by another sandgate serve%s: "+
+			"stop that one, or give this one its own state_dir or SANDGATE_STATE_DIR", dir, ErrInUse, at)
 	}
 	d := &Dir{path: dir, owner: owner}
 	// After a crash, another program may be listening at the old address, and

@@ -17,6 +17,8 @@ type Isolation struct {
 	Read []string
 	// Path lists the directories that commands get before the PATH.
 	Path []string
+	// Program, unless it is empty, is the path of a program to show with all that it needs.
+	Program string
 	// Hide lists paths that commands cannot see, even under a readable directory.
 	Hide        []string
 	HostNetwork bool

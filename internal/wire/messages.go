@@ -75,6 +75,8 @@ type Setup struct {
 	Jobs []string `cbor:",omitempty"`
 	// HomeID names the fallback home. It differs between sandboxes that have had the same name.
 	HomeID string
+	// OwnHome asks for a lasting home apart from the account's. An isolated sandbox has one anyway.
+	OwnHome bool `cbor:",omitempty"`
 	// ID is the same for every runner that one gateway starts for one sandbox.
 	ID         string
 	WorkingDir string
@@ -91,7 +93,7 @@ type Setup struct {
 	Path []string `cbor:",omitempty"`
 	// Certificates is empty unless the sandbox is local.
 	Certificates Certificates
-	// UserGit is nil unless the sandbox is local and isolated.
+	// UserGit is nil if commands have the home of their account.
 	UserGit *UserGit
 	// SpawnCheck is nil where the check is turned off.
 	SpawnCheck *SpawnCheck

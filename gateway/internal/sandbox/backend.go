@@ -52,6 +52,7 @@ func openBackend(spec *Spec, runnerID string) (*backend, error) {
 	b, err := local.NewIsolated(local.Isolation{
 		ID: runnerID, Workspace: spec.WorkingDir, Writable: spec.Writable, Path: spec.Path,
 		Readable: spec.Local.Readable, Hidden: slices.Concat(spec.Config.Private, spec.Credentials), HostNetwork: online,
+		Program: spec.Config.Program, KeepHome: spec.Config.Run,
 	})
 	description := "an isolated part of the user's own machine"
 	if !online {
@@ -93,8 +94,13 @@ func (spec *Spec) MayRead(path string) bool {
 
 // runnerID names the runner's private directory. It differs between gateways
 // that share a host, so that neither deletes the other's files.
-func (s *Sandbox) runnerID() string {
+func (s *Sandbox) runnerID(spec *Spec) string {
 	host, _ := os.Hostname()
+	if spec.Config.Run { // A project's home must outlast a laptop's change of name.
+		if id, err := s.services.Dir.ID(); err == nil {
+			host = id
+		}
+	}
 	sum := sha256.Sum256([]byte(host + "\x00" + s.services.Dir.Path("") + "\x00" + s.Name))
 	return hex.EncodeToString(sum[:6])
 }

@@ -190,9 +190,13 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 			return link.Target{}, err
 		}
 	}
-	setup, err := spec.runnerSetup(ctx, s.runnerID())
+	setup, err := spec.runnerSetup(ctx, s.runnerID(spec))
 	setup.UserGit = s.userGit(ctx, spec)
-	setup.HomeID = s.homeID()
+	if setup.OwnHome = spec.Config.Run; setup.OwnHome {
+		setup.HomeID = "project" // A saved id would be forgotten by a run in another kind of sandbox.
+	} else {
+		setup.HomeID = s.homeID()
+	}
 	if spec.Local != nil {
 		setup.Certificates = usercerts.Read(spec.Env, func(path string) bool { return spec.Local.Unconfined || spec.MayRead(path) })
 	}

@@ -81,7 +81,7 @@ func (s *Sandbox) prepare(spec *Spec) (err error) {
 		}
 		return nil
 	}
-	spec.backend, err = openBackend(spec, s.runnerID())
+	spec.backend, err = openBackend(spec, s.runnerID(spec))
 	return err
 }
 

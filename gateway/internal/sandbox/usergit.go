@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/sandgate/sandgate/gateway/internal/usergit"
@@ -9,9 +10,12 @@ import (
 )
 
 // userGit reads the user's git settings for a new runner, and logs what comes in. It returns nil
-// unless the sandbox is local and isolated: any other has the settings of its own user.
+// for a sandbox that has the home of its account, and so that account's settings.
 func (s *Sandbox) userGit(ctx context.Context, spec *Spec) *wire.UserGit {
-	if spec.Local == nil || spec.Local.Unconfined {
+	switch {
+	case spec.Local == nil && spec.Config.Run:
+		return userIdentity(ctx, spec.Config.Project)
+	case spec.Local == nil, spec.Local.Unconfined && !spec.Config.Run:
 		return nil
 	}
 	writable := append([]string{spec.WorkingDir}, spec.Writable...)
@@ -27,4 +31,12 @@ func (s *Sandbox) userGit(ctx context.Context, spec *Spec) *wire.UserGit {
 		s.Log.Info("sandbox has your git settings", "brought_in", strings.Join(found.Taken, " "), "left_out", strings.Join(found.Withheld, " "))
 	}
 	return &found.UserGit
+}
+
+// userIdentity returns the user's name and address alone, since other settings may not fit another machine.
+func userIdentity(ctx context.Context, project string) *wire.UserGit {
+	found := usergit.Read(ctx, usergit.Options{Workspace: project, Writable: []string{project}})
+	return &wire.UserGit{Settings: slices.DeleteFunc(found.Settings, func(e wire.GitConfigEntry) bool {
+		return e.Key != "user.name" && e.Key != "user.email"
+	})}
 }

@@ -21,10 +21,71 @@ type programFinder struct {
 	paths            []string
 }
 
+func newProgramFinder(home string, writable []string) *programFinder {
+	return &programFinder{home: resolve(home)[0], system: strings.Fields(systemPaths), writable: writable, seen: map[string]bool{}}
+}
+
+// namedProgram returns what the program at path needs, wherever it is. The user chose this one, so
+// if it is a wrapper script, what that starts is added too.
+func namedProgram(path, home string, writable []string) []string {
+	if !filepath.IsAbs(path) {
+		return nil
+	}
+	f := newProgramFinder(home, writable)
+	f.addProgram(path)
+	f.addWrapped(path)
+	return f.paths
+}
+
+// execLine matches a line of shell that hands over to another program, and shellWord a word of it.
+var (
+	execLine  = regexp.MustCompile(`(?m)^\s*exec\s.*`)
+	shellWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
+)
+
+// maxWrapper is how much of a script is searched for what it starts.
+const maxWrapper = 16 << 10
+
+// addWrapped adds the programs and npm packages that a script's exec lines name, by an absolute path
+// or from the home directory. Other arguments, such as a file of keys, are left out.
+func (f *programFinder) addWrapped(script string) {
+	end, _, err := followTrustedLinks(script, f.writable)
+	if err != nil || withinAny(f.writable, end) {
+		return
+	}
+	text := scriptHead(end, maxWrapper)
+	expand := strings.NewReplacer(`"`, "", "'", "", "${HOME}", f.home, "$HOME", f.home, "~/", f.home+"/")
+	for _, word := range shellWord.FindAllString(strings.Join(execLine.FindAllString(text, -1), "\n"), -1) {
+		path := expand.Replace(word)
+		if !filepath.IsAbs(path) || f.seen[path] {
+			continue
+		}
+		f.addProgram(path)
+		if before, _, found := strings.Cut(filepath.Clean(path), "/node_modules/"); found {
+			f.paths = append(f.paths, before+"/node_modules")
+		}
+	}
+}
+
+// scriptHead returns up to size bytes that follow a script's #!, or "" if path is no script.
+func scriptHead(path string, size int) string {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	head := make([]byte, size)
+	n, _ := file.Read(head)
+	if text, isScript := strings.CutPrefix(string(head[:n]), "#!"); isScript {
+		return text
+	}
+	return ""
+}
+
 // linkedPrograms returns what the programs in dirs need from elsewhere. It follows nothing that is
 // in a writable directory, where a command could have put it.
 func linkedPrograms(dirs []string, home string, writable []string) []string {
-	f := programFinder{home: resolve(home)[0], system: strings.Fields(systemPaths), writable: writable, seen: map[string]bool{}}
+	f := newProgramFinder(home, writable)
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		end, _, err := followTrustedLinks(dir, writable)
 		if err != nil || withinAny(writable, end) || f.seen[end] {
@@ -66,16 +127,8 @@ func (f *programFinder) addProgram(path string) {
 
 // addInterpreter adds the program that a script's #! line names.
 func (f *programFinder) addInterpreter(script string) {
-	file, err := os.Open(script)
-	if err != nil {
-		return
-	}
-	defer func() { _ = file.Close() }()
-	head := make([]byte, 256) // The kernel reads no more.
-	n, _ := file.Read(head)
-	line, _, _ := strings.Cut(string(head[:n]), "\n")
-	line, isScript := strings.CutPrefix(line, "#!")
-	if words := strings.Fields(line); isScript && len(words) > 0 && filepath.IsAbs(words[0]) {
+	line, _, _ := strings.Cut(scriptHead(script, 256), "\n") // The kernel reads no more.
+	if words := strings.Fields(line); len(words) > 0 && filepath.IsAbs(words[0]) {
 		f.addEnvironment(filepath.Dir(filepath.Dir(words[0])))
 		f.addProgram(words[0])
 	}

@@ -53,7 +53,7 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 	if home = filepath.Clean(home); filepath.IsAbs(home) && home != "/" {
 		v.UserHome = home
 	}
-	for _, path := range append(strings.Fields(systemPaths), toolchains(fullPath(spec, searchPath), home, v.Write)...) {
+	for _, path := range programPaths(spec, searchPath, home, v.Write) {
 		hide := hidden
 		if end := resolve(path, home); v.UserHome != "" && within(end[0], end[1]) {
 			hide = append(slices.Clip(hidden), end[1])
@@ -63,6 +63,11 @@ func newView(spec wire.Isolation, searchPath, home string) (*view, error) {
 	v.Write = outermost(v.Write)
 	v.Read = slices.DeleteFunc(outermost(v.Read), func(path string) bool { return withinAny(v.Write, path) })
 	return v, nil
+}
+
+// programPaths returns what is readable for the sake of programs: the system, the toolchains and spec.Program.
+func programPaths(spec wire.Isolation, searchPath, home string, writable []string) []string {
+	return slices.Concat(strings.Fields(systemPaths), toolchains(fullPath(spec, searchPath), home, writable), namedProgram(spec.Program, home, writable))
 }
 
 // fullPath returns the PATH that commands get. The runner itself starts without spec.Path, since
@@ -141,5 +146,5 @@ func MayRead(spec wire.Isolation, searchPath, home, path string) bool {
 	if info, err := os.Stat(end); err == nil && besideHidden && within("/etc", end) && info.Mode()&unix.S_IROTH == 0 {
 		return false
 	}
-	return withinAny(resolve(append(strings.Fields(systemPaths), toolchains(fullPath(spec, searchPath), filepath.Clean(home), resolve(spec.Write...))...)...), end)
+	return withinAny(resolve(programPaths(spec, searchPath, filepath.Clean(home), resolve(spec.Write...))...), end)
 }

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/state"
+)
+
+// A projectGateway is a gateway that was started with no file, by run or by serve.
+type projectGateway struct {
+	stateDir, project string
+	running           bool
+}
+
+// projectGateways lists those that have used defaultDir.
+func projectGateways(defaultDir string) (found []projectGateway) {
+	var dirs []string
+	entries, _ := os.ReadDir(config.RunsDir(defaultDir)) // It is missing until the first run.
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(config.RunsDir(defaultDir), entry.Name()))
+	}
+	for _, dir := range append(dirs, defaultDir) {
+		if project := state.ReadProject(dir); project != "" {
+			found = append(found, projectGateway{stateDir: dir, project: project, running: state.InUse(dir)})
+		}
+	}
+	return found
+}
+
+// gatewaysHere lists the gateways whose project holds the current directory, nearest first. In one
+// project a running gateway comes first, and then the one that was last at work.
+func gatewaysHere(defaultDir string) []projectGateway {
+	here, err := os.Getwd()
+	if err == nil {
+		here, err = filepath.EvalSymlinks(here)
+	}
+	if err != nil {
+		return nil
+	}
+	found := slices.DeleteFunc(projectGateways(defaultDir), func(g projectGateway) bool {
+		return !strings.HasPrefix(here+"/", g.project+"/")
+	})
+	now := time.Now()
+	lastAtWork := func(g projectGateway) time.Time {
+		if g.running {
+			return now
+		}
+		info, err := os.Stat(filepath.Join(g.stateDir, "audit.jsonl"))
+		if err != nil {
+			return time.Time{}
+		}
+		return info.ModTime()
+	}
+	slices.SortStableFunc(found, func(a, b projectGateway) int {
+		return cmp.Or(len(b.project)-len(a.project), lastAtWork(b).Compare(lastAtWork(a)))
+	})
+	return found
+}
+
+// runningStateDir returns the state directory of the nearest gateway that is running, or else defaultDir.
+func runningStateDir(defaultDir string) string {
+	for _, g := range gatewaysHere(defaultDir) {
+		if g.running {
+			return g.stateDir
+		}
+	}
+	return defaultDir
+}
+
+// RecordDir returns the state directory that holds the record of the current directory: that of the
+// nearest gateway with no file, running or not, or else the default one.
+func RecordDir() (string, error) {
+	dir, err := config.DefaultStateDir()
+	if err != nil {
+		return "", err
+	}
+	if found := gatewaysHere(dir); len(found) > 0 {
+		return found[0].stateDir, nil
+	}
+	return dir, nil
+}
+
+// runsElsewhere returns a line that says where sandgate run is at work, or "" if it is nowhere.
+func runsElsewhere(defaultDir string) string {
+	var projects []string
+	for _, g := range projectGateways(defaultDir) {
+		if g.running && g.stateDir != defaultDir {
+			projects = append(projects, strconv.Quote(g.project))
+		}
+	}
+	if len(projects) == 0 {
+		return ""
+	}
+	return "\nTo reach a sandgate run, change to its directory: " + strings.Join(projects, ", ")
+}
