@@ -39,7 +39,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
 	root.AddCommand(newReloadCommand(), newForwardCommand())
 	root.AddCommand(newBranchCommand())
-	root.AddCommand(newJobsCommand())
+	root.AddCommand(newJobsCommand(), newRunCommand())
 	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetVersionTemplate("sandgate {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
@@ -62,7 +62,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		text += fmt.Sprintf("\nRun `%s --help` for usage.", cmd.CommandPath())
 	}
 	_, _ = fmt.Fprintln(stderr, text)
-	runsCommand := cmd.Name() == "exec" || cmd.Name() == "shell"
+	runsCommand := cmd.Name() == "exec" || cmd.Name() == "shell" || cmd.Name() == "run"
 	switch {
 	case runsCommand && fault.From(err).ByRule():
 		return fault.ExitDenied

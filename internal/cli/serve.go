@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,11 +14,14 @@ import (
 	"github.com/sandgate/sandgate/internal/serve"
 )
 
+// gatewayFlags say what serve and run start: a configuration file, or one sandbox.
+type gatewayFlags struct {
+	file   string
+	noFile config.Flags
+}
+
 func newServeCommand() *cobra.Command {
-	var (
-		file   string
-		noFile config.Flags
-	)
+	var f gatewayFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the gateway",
@@ -32,11 +35,16 @@ SIGTERM or Ctrl-C lets running
 calls finish for up to limits.drain_time, and a second one ends them at once.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return runServe(cmd, func() (*config.Config, error) { return loadConfig(cmd.Flags(), file, noFile) })
+			return runServe(cmd, func() (*config.Config, error) { return f.load(cmd.Flags()) })
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&file, "config", "", "read the configuration from `FILE`")
+	f.add(cmd.Flags())
+	return cmd
+}
+
+func (f *gatewayFlags) add(flags *pflag.FlagSet) {
+	noFile := &f.noFile
+	flags.StringVar(&f.file, "config", "", "read the configuration from `FILE`")
 	flags.StringVar(&noFile.Workspace, "workspace", "", "serve a local sandbox in `DIR`")
 	flags.StringVar(&noFile.Docker, "docker", "", "serve a running `CONTAINER`")
 	flags.StringVar(&noFile.SSH, "ssh", "", "serve the SSH host `DEST`, as [user@]host")
@@ -51,7 +59,6 @@ calls finish for up to limits.drain_time, and a second one ends them at once.`,
 	flags.StringArrayVar(&noFile.Checks, "require-check", nil, "merge a pull request of --repo only once the check `NAME` has succeeded (repeatable)")
 	flags.StringSliceVar(&noFile.Reviewers, "reviewer", nil, "an `ACCOUNT` whose approval lets a pull request of --repo merge (repeatable)")
 	flags.StringSliceVar(&noFile.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo, maven, rubygems, apt (repeatable)")
-	return cmd
 }
 
 func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
@@ -64,14 +71,9 @@ func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {
 	}
 	ctx, forceStop, release := watchStopSignals(cmd.Context())
 	defer release()
-	level := new(slog.LevelVar)
-	level.Set(cfg.Log.SlogLevel())
-	var handler slog.Handler = slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
-	if cfg.Log.Format == config.LogJSON {
-		handler = slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
-	}
+	log, level := serve.NewLogger(cmd.ErrOrStderr(), cfg.Log)
 	return serve.Run(ctx, cfg, serve.Options{
-		Version: version(), Log: slog.New(handler), Settings: cmd.OutOrStdout(),
+		Version: version(), Log: log, Settings: cmd.OutOrStdout(),
 		Reload: reload, Load: load, Level: level, ForceStop: forceStop,
 	})
 }
@@ -96,18 +98,19 @@ func watchStopSignals(parent context.Context) (ctx context.Context, forceStop <-
 	return ctx, second.Done(), release
 }
 
-func loadConfig(flags *pflag.FlagSet, file string, noFile config.Flags) (*config.Config, error) {
+// load returns the configuration. alsoWithFile names the command's own flags that go with --config.
+func (f *gatewayFlags) load(flags *pflag.FlagSet, alsoWithFile ...string) (*config.Config, error) {
 	if !flags.Changed("config") {
-		return config.FromFlags(noFile)
+		return config.FromFlags(f.noFile)
 	}
 	var conflict error
 	flags.Visit(func(flag *pflag.Flag) {
-		if flag.Name != "config" {
-			conflict = usagef("--%s cannot be used with --config: put the setting in %s", flag.Name, file)
+		if flag.Name != "config" && !slices.Contains(alsoWithFile, flag.Name) {
+			conflict = usagef("--%s cannot be used with --config: put the setting in %s", flag.Name, f.file)
 		}
 	})
 	if conflict != nil {
 		return nil, conflict
 	}
-	return config.Load(file)
+	return config.Load(f.file)
 }

@@ -3,7 +3,6 @@ package serve
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -13,18 +12,13 @@ import (
 
 const needsValidFile = "the other commands may not find the gateway while its configuration file is broken"
 
-// openState takes the state directory, and notes in it which project's commands should find it.
-func openState(cfg *config.Config, log *slog.Logger) (*state.Dir, error) {
+// openState takes the state directory.
+func openState(cfg *config.Config) (*state.Dir, error) {
 	dir, err := state.Open(cfg.StateDir)
 	if cfg.Run && errors.Is(err, state.ErrInUse) {
 		return nil, fmt.Errorf("another sandgate run is working in %s: end that one, or start this one in another directory, such as a git worktree", cfg.Project)
-	} else if err != nil {
-		return nil, err
 	}
-	if err := dir.SaveProject(cfg.Project); err != nil {
-		log.Warn("the other commands may not find the gateway from its directory", "error", err)
-	}
-	return dir, nil
+	return dir, err
 }
 
 // saveContact tells the command line about the clients in force.

@@ -63,15 +63,35 @@ type server struct {
 
 // Run serves until ctx ends, which is no error, or until a door fails. Then it drains.
 func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
+	dir, err := openState(cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Close()) }()
+	return serveFrom(dir, cfg, options, func(s *server) error {
+		for {
+			select {
+			case <-s.Reload:
+				s.reloadOnSignal()
+			case <-ctx.Done():
+				return nil
+			case err := <-s.failed:
+				return err
+			}
+		}
+	})
+}
+
+// serveFrom opens the gateway and its doors, and closes them when wait returns.
+func serveFrom(dir *state.Dir, cfg *config.Config, options Options, wait func(*server) error) (err error) {
 	if options.Clock == nil {
 		options.Clock = clockwork.NewRealClock()
 	}
-	s := &server{Options: options, config: cfg, sockets: map[socketKey]door{}, failed: make(chan error, 1)}
+	s := &server{Options: options, config: cfg, dir: dir, sockets: map[socketKey]door{}, failed: make(chan error, 1)}
 	s.logWarnings()
-	if s.dir, err = openState(cfg, s.Log); err != nil {
-		return err
+	if err := dir.SaveProject(cfg.Project); err != nil {
+		s.Log.Warn("the other commands may not find the gateway from its directory", "error", err)
 	}
-	defer func() { err = errors.Join(err, s.dir.Close()) }()
 	if s.gateway, err = gateway.New(cfg, s.dir, s.Log, s.Clock); err != nil {
 		return err
 	}
@@ -82,16 +102,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err := s.start(); err != nil {
 		return err
 	}
-	for {
-		select {
-		case <-s.Reload:
-			s.reloadOnSignal()
-		case <-ctx.Done():
-			return nil
-		case err := <-s.failed:
-			return err
-		}
-	}
+	return wait(s)
 }
 
 func (s *server) start() error {

@@ -56,8 +56,8 @@ func (cmd *command) track(ctx context.Context, c *call.Call, streams *link.Strea
 	return func() error {
 		used, refusal := stop()
 		c.Entry.Approval = strings.Trim(c.Entry.Approval+","+used, ",")
-		// A job's caller has had its answer, and reads the refusal on stderr. A terminal has shown it.
-		if refusal == nil || cmd.job != nil || cmd.terminal != nil {
+		// A job's caller has had its answer, and reads the refusal on stderr. A terminal or a main program has shown it.
+		if refusal == nil || cmd.job != nil || cmd.terminal != nil || cmd.mainProgram {
 			return nil
 		}
 		cmd.refusedMidway = true

@@ -55,6 +55,8 @@ type command struct {
 	approved []policy.HeldProgram
 	// refusedMidway is set if the command ran, but one of its acts is pending or was denied by an operator.
 	refusedMidway bool
+	// mainProgram is set by RunProgram.
+	mainProgram bool
 
 	// shell says that the sandbox's shell runs by itself. script is then its name.
 	shell bool
@@ -161,7 +163,9 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 		Caller: wire.Caller{Client: c.Client.Name, Tool: tool, FileString: tool == toolEditor},
 	}
 	remedy := "give a longer timeout"
-	if limit := c.Sandbox.Spec().MaxTimeout; limit > 0 && (run.Timeout == 0 || run.Timeout >= limit) {
+	if cmd.mainProgram {
+		run.Script, run.Argv = execScript(cmd.argv), nil
+	} else if limit := c.Sandbox.Spec().MaxTimeout; limit > 0 && (run.Timeout == 0 || run.Timeout >= limit) {
 		run.Timeout, remedy = limit, "that is the sandbox's max_timeout"
 	}
 	stderr := &lineWriter{w: c.Stderr}

@@ -46,6 +46,9 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 	}
 	err := c.Enforce(ctx, sandbox.Act{
 		Decide: func() (policy.Decision, error) {
+			if cmd.mainProgram && c.Runner.Info.SpawnCheck {
+				return c.Decide((*policy.Set).Tool), nil
+			}
 			d, err := cmd.judge(ctx, c)
 			if !d.NeedsStdin {
 				return d, err
