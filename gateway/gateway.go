@@ -91,8 +91,13 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	return g, nil
 }
 
-// prepare reads the clients and the receivers of cfg, and returns the function that puts them in force.
+// prepare reads the credentials, the clients and the receivers of cfg, and returns the function that puts them in force.
 func (g *Gateway) prepare(cfg *config.Config) (use func(), err error) {
+	for _, c := range cfg.Credentials {
+		if _, err := c.Token(); err != nil {
+			return nil, err
+		}
+	}
 	useReceivers, err := g.notifier.Prepare(cfg.Notify)
 	if err != nil {
 		return nil, err
@@ -100,7 +105,7 @@ func (g *Gateway) prepare(cfg *config.Config) (use func(), err error) {
 	directory, err := clients.Load(cfg, g.dir, &g.tokens)
 	return func() {
 		useReceivers()
-		g.tokens.Watch(cfg.Forges)
+		g.tokens.Watch(cfg.Forges, cfg.Credentials...)
 		g.calls.Limiter.Apply(cfg)
 		g.clients.Store(directory)
 		g.record.SetRotation(audit.Rotation(cfg.Audit))

@@ -15,7 +15,7 @@ import (
 // version is that of the format. New fields and events do not raise it.
 const version = 1
 
-// The events. A Result follows the allowed Call, Push, LFS or API that has its ID.
+// The events. A Result follows the allowed Call, Push, LFS, API or Credential that has its ID.
 const (
 	Call    = "call"
 	Result  = "result"
@@ -29,6 +29,8 @@ const (
 	Lock    = "lock"
 	Sandbox = "sandbox"
 	Gateway = "gateway"
+	// Credential is a request to an API for which the gateway holds a token.
+	Credential = "credential"
 	// Approval is a step in the life of a request for an operator's approval.
 	Approval = "approval"
 	// Branch is an operator handing a branch to a sandbox, or taking it back.

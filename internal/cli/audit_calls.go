@@ -49,7 +49,7 @@ func (open openCalls) unfinished() []audit.Entry {
 }
 
 func awaitsResult(e audit.Entry) bool {
-	hasResult := e.Event == audit.Call || e.Event == audit.Push || e.Event == audit.API || e.Event == audit.LFS && e.Op == "upload"
+	hasResult := e.Event == audit.Call || e.Event == audit.Push || e.Event == audit.API || e.Event == audit.Credential || e.Event == audit.LFS && e.Op == "upload"
 	return hasResult && e.ID != "" && e.Verdict != audit.Deny && e.Error == "" && e.ExitCode == nil
 }
 

@@ -59,6 +59,7 @@ func (f *gatewayFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&noFile.Checks, "require-check", nil, "merge a pull request of --repo only once the check `NAME` has succeeded (repeatable)")
 	flags.StringSliceVar(&noFile.Reviewers, "reviewer", nil, "an `ACCOUNT` whose approval lets a pull request of --repo merge (repeatable)")
 	flags.StringSliceVar(&noFile.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST`, or a preset: npm, pypi, go, cargo, maven, rubygems, apt (repeatable)")
+	flags.StringSliceVar(&noFile.Credentials, "credential", nil, "let the sandbox call the API `NAME` on a key that it never sees: anthropic, openai, gemini, bedrock, npm (repeatable)")
 }
 
 func runServe(cmd *cobra.Command, load func() (*config.Config, error)) error {

@@ -37,6 +37,8 @@ type Config struct {
 	Forges    []Forge    `mapstructure:"forges"`
 	Templates []Template `mapstructure:"templates"`
 	Notify    []Receiver `mapstructure:"notify"`
+
+	Credentials []Credential `mapstructure:"credentials"`
 }
 
 // normalize fills in defaults and checks every section. A section comes after those that it refers to.
@@ -57,6 +59,7 @@ func (c *Config) normalize(top keyPath) {
 	c.normalizeClients(top.key("clients"))
 	c.normalizeSSHListen(top.key("listen").key("ssh"))
 	c.normalizeForges(top.key("forges"))
+	c.normalizeCredentials(top.key("credentials"))
 	for i := range c.Notify {
 		c.Notify[i].normalize(top.key("notify").item(i))
 	}

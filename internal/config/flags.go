@@ -23,6 +23,8 @@ type Flags struct {
 	Ask []string
 	// Repos are repositories on GitHub, for the token in GITHUB_TOKEN or GH_TOKEN.
 	Repos []string
+	// Credentials name presets, such as anthropic.
+	Credentials []string
 	// Checks and Reviewers open the merge gate for Repos.
 	Checks, Reviewers []string
 	// Unconfined turns off a local sandbox's isolation.
@@ -77,6 +79,10 @@ func FromFlags(f Flags) (*Config, error) {
 		if os.Getenv("GITHUB_TOKEN") == "" && os.Getenv("GH_TOKEN") != "" {
 			c.Forges[0].TokenEnv = "GH_TOKEN"
 		}
+	}
+	for i, name := range slices.Compact(slices.Sorted(slices.Values(f.Credentials))) {
+		l.origins[fmt.Sprintf("credentials[%d]", i)] = origin{name: "--credential"}
+		c.Credentials = append(c.Credentials, Credential{Name: name, Sandboxes: []string{s.Name}})
 	}
 	c, err := l.finish(viper.New(), c)
 	if err != nil {

@@ -113,15 +113,20 @@ func (f *Forge) checkRepositories(at keyPath) {
 }
 
 func normalizeForgeURL(at keyPath, address *string) {
+	normalizeTokenURL(at, address, "https://github.com", "username")
+}
+
+// normalizeTokenURL checks an address that a token is sent to. userKey is the key that takes the place of a user in it.
+func normalizeTokenURL(at keyPath, address *string, example, userKey string) {
 	if *address == "" {
 		return
 	}
 	u, err := url.Parse(*address)
 	switch {
 	case err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
-		at.errorf("must be an address such as https://github.com")
+		at.errorf("must be an address such as %s", example)
 	case u.User != nil:
-		at.errorf("cannot hold a user or a token: use username, and token_env or token_file")
+		at.errorf("cannot hold a user or a token: use %s, and token_env or token_file", userKey)
 	case u.Scheme == "http" && !isLoopback(u.Hostname()):
 		at.errorf("%s would send the token in the clear: use https (http is for loopback only)", *address)
 	default:

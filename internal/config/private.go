@@ -8,8 +8,8 @@ import (
 	"github.com/sandgate/sandgate/internal/editor"
 )
 
-// Credentials lists the token files, keys and sockets that the configuration names.
-func (c *Config) Credentials() []string {
+// CredentialFiles lists the token files, keys and sockets that the configuration names.
+func (c *Config) CredentialFiles() []string {
 	paths := []string{c.Listen.TLSKey}
 	for _, client := range c.Clients {
 		paths = append(paths, client.TokenFile, client.DockerSocket)
@@ -19,6 +19,9 @@ func (c *Config) Credentials() []string {
 		if f.App != nil {
 			paths = append(paths, f.App.KeyFile)
 		}
+	}
+	for _, credential := range c.Credentials {
+		paths = append(paths, credential.TokenFile)
 	}
 	for _, s := range c.Sandboxes {
 		paths = append(paths, s.IdentityFile())

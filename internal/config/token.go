@@ -28,7 +28,7 @@ func readToken(owner, variable, file, remedy string) (string, error) {
 	return token, nil
 }
 
-// normalizeToken checks the token_env and token_file of a client or a forge.
+// normalizeToken checks the token_env and token_file of a client, a forge or a credential.
 func normalizeToken(at keyPath, variable string, file *string, tokens uniqueSet) {
 	at.key("token_file").resolvePrivate(file, "a token file")
 	switch {

@@ -75,6 +75,7 @@ func (s *sandbox) makeEnvironment(children *proc.Children, session *currentSessi
 	}
 	s.env.set(s.setup.Env...)
 	s.env["PATH"] = strings.Join(slices.Concat(s.setup.Path, filepath.SplitList(s.env["PATH"])), ":")
+	s.addCredentials()
 	s.addPRCommand()
 	s.addCertificates()
 	s.configureRuntimes()

@@ -70,7 +70,7 @@ func (p *probe) checkVariables() {
 		p.addExposure(wire.WithheldVariable, name)
 	}
 	for name := range strings.FieldsSeq(wire.CredentialVariables) {
-		if value := p.env[name]; value != "" && value != placeholderToken {
+		if value := p.env[name]; value != "" && value != wire.PlaceholderToken {
 			p.addExposure(wire.PassedVariable, name)
 		}
 	}

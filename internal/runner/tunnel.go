@@ -138,7 +138,8 @@ func (t *tunnel) authenticate(c halfCloser) {
 	}
 	scheme, encoded, _ := strings.Cut(request.header.Get("Proxy-Authorization"), " ")
 	given, _ := base64.StdEncoding.DecodeString(encoded)
-	hasSecret := strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare(given, []byte(t.credentials)) == 1
+	hasSecret := request.forCredential(t.secret()) ||
+		strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare(given, []byte(t.credentials)) == 1
 	if err != nil || !hasSecret && !proc.DescendantDialed(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort()) {
 		_, _ = io.WriteString(c, proxyAuthRequired)
 		return

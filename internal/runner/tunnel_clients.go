@@ -15,9 +15,6 @@ import (
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
-// placeholderToken keeps gh from asking for a login. The gateway replaces it.
-const placeholderToken = "sandgate-placeholder"
-
 // A forge is a Git host, such as GitHub, that git and gh reach through the tunnel.
 type forge struct {
 	// url is the one that users write, and proxied is the plain HTTP one that git requests from the
@@ -31,9 +28,10 @@ func (s *sandbox) openTunnel(session *currentSession) {
 	if offer == nil {
 		return
 	}
+	s.prepareCredentials(offer.Credentials)
 	var err error
 	if s.tunnel, err = newTunnel(session, offer.Forges); err != nil {
-		s.warn("forges and allowed hosts cannot be reached, since the runner cannot listen on loopback: %v", err)
+		s.warn("forges, APIs and allowed hosts cannot be reached, since the runner cannot listen on loopback: %v", err)
 		return
 	}
 	s.info.TunnelAddress = s.tunnel.address
@@ -157,7 +155,7 @@ func (s *sandbox) configureGH() {
 				s.env["GH_HOST"] = host
 			}
 		}
-		s.env[variable] = cmp.Or(s.env[variable], placeholderToken)
+		s.env[variable] = cmp.Or(s.env[variable], wire.PlaceholderToken)
 	}
 }
 
@@ -174,7 +172,7 @@ func (s *sandbox) writeGHConfig() error {
 	}
 	var hosts []byte
 	for _, host := range s.ghHosts() {
-		hosts = fmt.Appendf(hosts, "%q:\n  oauth_token: %s\n", host, placeholderToken)
+		hosts = fmt.Appendf(hosts, "%q:\n  oauth_token: %s\n", host, wire.PlaceholderToken)
 	}
 	settings := fmt.Appendf(nil, "version: \"1\"\ngit_protocol: https\nhttp_unix_socket: %q\n", socket)
 	return errors.Join(

@@ -33,6 +33,7 @@ func (t *tunnel) route(c halfCloser, r *bufio.Reader, request *proxyRequest) {
 	var up *upstream
 	var current string
 	for err := error(nil); err == nil; {
+		request.forCredential(t.secret()) // The connection is already authenticated.
 		own, destination := t.destination(request)
 		if up == nil || destination != current {
 			if up != nil {

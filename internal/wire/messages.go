@@ -13,7 +13,7 @@ import (
 
 // Version changes with the meaning of any message. Only a runner that the
 // operator mounted can be of another version than its gateway.
-const Version = 7
+const Version = 8
 
 // A Request has exactly one field set.
 type Request struct {
@@ -97,7 +97,7 @@ type Setup struct {
 	UserGit *UserGit
 	// SpawnCheck is nil where the check is turned off.
 	SpawnCheck *SpawnCheck
-	// Tunnel is nil if the sandbox may reach no forge or host through the gateway.
+	// Tunnel is nil if the sandbox may reach no forge, API or host through the gateway.
 	Tunnel *Tunnel
 }
 

@@ -10,7 +10,27 @@ type Tunnel struct {
 	Forges []string
 	// Proxy asks for the usual proxy variables.
 	Proxy bool
+	// Credentials are the APIs to whose requests the gateway adds a token.
+	Credentials []Credential
 }
+
+// A Credential tells a runner which variables lead commands to one API.
+type Credential struct {
+	Name string
+	// URLVars get the base URL, and TokenVars get PlaceholderToken.
+	URLVars, TokenVars []string
+	// Withheld are the variables that would hold the real token.
+	Withheld []string
+	// Env holds NAME=VALUE entries that the API's clients also need.
+	Env []string
+}
+
+const (
+	// CredentialsHost is where a runner sends the requests for a base URL, as /NAME/PATH.
+	CredentialsHost = "credentials.sandgate.invalid"
+	// PlaceholderToken keeps a program from asking for a login. The gateway replaces it.
+	PlaceholderToken = "sandgate-placeholder"
+)
 
 // TunnelStreams is how many connections a runner carries at once. More wait their turn.
 const TunnelStreams = 128

@@ -74,6 +74,11 @@ func (g *Guard) API(r policy.APIRequest) error {
 	})
 }
 
+// Credential records a request that one of a credential's routes allows. No rule judges it.
+func (g *Guard) Credential(name, request string, writes bool) error {
+	return g.decide(policy.Verdict{Allowed: true}, audit.Entry{Event: audit.Credential, Op: name, Target: request}, writes)
+}
+
 // graphQLOperation gives the kind and the top fields, such as "mutation mergePullRequest".
 func graphQLOperation(body []byte) string {
 	var request struct{ Query string }

@@ -11,7 +11,7 @@ import (
 
 // newBase returns what the specs under cfg have in common.
 func (r *Registry) newBase(cfg *config.Config) sandbox.Spec {
-	base := sandbox.Spec{Config: cfg, Credentials: cfg.Credentials()}
+	base := sandbox.Spec{Config: cfg, Credentials: cfg.CredentialFiles()}
 	names, _ := r.services.Dir.SandboxNames() // Open reports what cannot be read.
 	for _, name := range names {
 		if saved, err := r.services.Dir.LoadSandbox(name); err == nil && saved.Template == "" {

@@ -32,8 +32,9 @@ type Spec struct {
 	// Unusable, if it is not nil, is why no call can be served, such as a template that is gone.
 	Unusable error
 
-	// Prepare fills in the rest. Forges are those that the sandbox may use.
+	// Prepare fills in the rest. Forges and APIs are the forges and credentials that the sandbox may use.
 	Forges   []config.Forge
+	APIs     []config.Credential
 	policies policies
 	// spawnCheck is the runner's copy of the policies, or nil if the check is off.
 	spawnCheck *wire.SpawnCheck
@@ -64,10 +65,18 @@ func (s *Sandbox) prepare(spec *Spec) (err error) {
 			}
 		}
 	}
-	if len(spec.Forges) > 0 || tunnel.Proxy {
+	for _, c := range spec.Config.Credentials {
+		if template := s.Origin.Template; template != "" && c.ServesTemplate(template) || template == "" && c.Serves(s.Name) {
+			spec.APIs, tunnel.Credentials = append(spec.APIs, c), append(tunnel.Credentials, c.ForSandbox())
+		}
+	}
+	if len(spec.Forges)+len(spec.APIs) > 0 || tunnel.Proxy {
 		spec.tunnel = tunnel
 	}
 	if spec.egress, err = egress.New(spec.Forges, spec.AllowHosts, s.services.NewGuard(s)); err != nil {
+		return err
+	}
+	if spec.egress, err = egress.WithCredentials(spec.egress, spec.APIs, s.services.NewGuard(s)); err != nil {
 		return err
 	}
 	if spec.policies, err = compile(spec.Policy); err != nil {

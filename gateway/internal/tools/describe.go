@@ -98,6 +98,9 @@ func describeNetwork(s *sandbox.Sandbox) (text string) {
 	if len(repositories) > 0 {
 		text += "git and gh reach these repositories through the gateway, with no login or token: " + strings.Join(repositories, ", ") + ".\n" + describePullRequests(s.Spec().Forges)
 	}
+	for _, c := range s.Spec().APIs {
+		text += "Call the " + c.Name + " API at $" + c.URLVar + ", where the gateway adds the token. Its routes: " + strings.Join(c.Allow, ", ") + ".\n"
+	}
 	if allowed := s.Spec().AllowHosts; len(allowed) > 0 {
 		text += "The proxy variables are set, and the proxy reaches only these hosts and package registries: " + strings.Join(allowed, ", ") +
 			". For any other it answers 403, until the operator adds it to allow_hosts.\n"

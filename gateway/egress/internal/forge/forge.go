@@ -141,11 +141,11 @@ type Guard interface {
 
 // An Event describes one network request from a sandbox.
 type Event struct {
-	// Kind is push, fetch, lfs, api or host.
+	// Kind is push, fetch, lfs, api, credential or host.
 	Kind string
 	// What is the repository, the method and path, or the host. It holds no body.
 	What string
-	// Op is what a Git LFS request did, such as "download" and the object's id.
+	// Op is what a Git LFS request did, such as "download" and the object's id, or else a credential's name.
 	Op string
 	// Rule and Reason are set if the gate refused.
 	Rule, Reason string
