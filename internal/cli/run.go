@@ -59,7 +59,13 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 		return usagef("%.80q is not UTF-8: pass such bytes on stdin", argv[i])
 	}
 	f.noFile.Run, f.noFile.Program = true, argv[0]
-	load := func() (*config.Config, error) { return f.load(cmd.Flags(), "sandbox") }
+	load := func() (*config.Config, error) {
+		cfg, err := f.load(cmd.Flags(), "sandbox")
+		if err == nil && cfg.File != "" {
+			cfg.SetProgram(argv[0])
+		}
+		return cfg, err
+	}
 	cfg, err := load()
 	if err != nil {
 		return err

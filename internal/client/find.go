@@ -104,7 +104,11 @@ func (s Search) fromDefaults() (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	dir := runningStateDir(defaultDir)
+	project := runningHere(defaultDir)
+	if s.ConfigFile = project.ConfigFile; s.ConfigFile != "" {
+		return s.fromConfig()
+	}
+	dir := project.StateDir
 	address, err := state.ReadAddress(dir)
 	if err != nil {
 		return endpoint{}, fmt.Errorf("%w%s", notRunning(dir, err), runsElsewhere(defaultDir))

@@ -13,10 +13,10 @@ import (
 	"github.com/sandgate/sandgate/internal/state"
 )
 
-// A projectGateway is a gateway that was started with no file, by run or by serve.
+// A projectGateway is a gateway that was started by run, or by serve with no file.
 type projectGateway struct {
-	stateDir, project string
-	running           bool
+	state.Project
+	running bool
 }
 
 // projectGateways lists those that have used defaultDir.
@@ -27,8 +27,9 @@ func projectGateways(defaultDir string) (found []projectGateway) {
 		dirs = append(dirs, filepath.Join(config.RunsDir(defaultDir), entry.Name()))
 	}
 	for _, dir := range append(dirs, defaultDir) {
-		if project := state.ReadProject(dir); project != "" {
-			found = append(found, projectGateway{stateDir: dir, project: project, running: state.InUse(dir)})
+		if project := state.ReadProject(dir); project.Directory != "" {
+			project.StateDir = cmp.Or(project.StateDir, dir)
+			found = append(found, projectGateway{Project: project, running: state.InUse(dir)})
 		}
 	}
 	return found
@@ -45,44 +46,44 @@ func gatewaysHere(defaultDir string) []projectGateway {
 		return nil
 	}
 	found := slices.DeleteFunc(projectGateways(defaultDir), func(g projectGateway) bool {
-		return !strings.HasPrefix(here+"/", g.project+"/")
+		return !strings.HasPrefix(here+"/", g.Directory+"/")
 	})
 	now := time.Now()
 	lastAtWork := func(g projectGateway) time.Time {
 		if g.running {
 			return now
 		}
-		info, err := os.Stat(filepath.Join(g.stateDir, "audit.jsonl"))
+		info, err := os.Stat(filepath.Join(g.StateDir, "audit.jsonl"))
 		if err != nil {
 			return time.Time{}
 		}
 		return info.ModTime()
 	}
 	slices.SortStableFunc(found, func(a, b projectGateway) int {
-		return cmp.Or(len(b.project)-len(a.project), lastAtWork(b).Compare(lastAtWork(a)))
+		return cmp.Or(len(b.Directory)-len(a.Directory), lastAtWork(b).Compare(lastAtWork(a)))
 	})
 	return found
 }
 
-// runningStateDir returns the state directory of the nearest gateway that is running, or else defaultDir.
-func runningStateDir(defaultDir string) string {
+// runningHere returns the nearest gateway that is running, or else that of defaultDir.
+func runningHere(defaultDir string) state.Project {
 	for _, g := range gatewaysHere(defaultDir) {
 		if g.running {
-			return g.stateDir
+			return g.Project
 		}
 	}
-	return defaultDir
+	return state.Project{StateDir: defaultDir}
 }
 
 // RecordDir returns the state directory that holds the record of the current directory: that of the
-// nearest gateway with no file, running or not, or else the default one.
+// nearest gateway, running or not, or else the default one.
 func RecordDir() (string, error) {
 	dir, err := config.DefaultStateDir()
 	if err != nil {
 		return "", err
 	}
 	if found := gatewaysHere(dir); len(found) > 0 {
-		return found[0].stateDir, nil
+		return found[0].StateDir, nil
 	}
 	return dir, nil
 }
@@ -91,8 +92,8 @@ func RecordDir() (string, error) {
 func runsElsewhere(defaultDir string) string {
 	var projects []string
 	for _, g := range projectGateways(defaultDir) {
-		if g.running && g.stateDir != defaultDir {
-			projects = append(projects, strconv.Quote(g.project))
+		if g.running && g.StateDir != defaultDir {
+			projects = append(projects, strconv.Quote(g.Directory))
 		}
 	}
 	if len(projects) == 0 {

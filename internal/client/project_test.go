@@ -27,7 +27,7 @@ func occupy(t *testing.T, project, url string, run bool) *state.Dir {
 	dir, err := state.Open(cfg.StateDir)
 	must(t, err)
 	t.Cleanup(func() { _ = dir.Close() })
-	must(t, dir.SaveProject(cfg.Project))
+	must(t, dir.SaveProject(state.Project{Directory: cfg.Project}))
 	must(t, dir.SaveAddress(state.Address{URL: url}))
 	must(t, os.WriteFile(dir.Path("audit.jsonl"), nil, 0o600))
 	_, err = dir.Token("operator")

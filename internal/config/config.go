@@ -17,10 +17,10 @@ type Config struct {
 	Warnings []string `mapstructure:"-"`
 	// Private lists the gateway's own files, which no local sandbox may see.
 	Private []string `mapstructure:"-"`
-	// Project is the directory that a gateway with no file is for, without symlinks: its local
-	// workspace, or else where it was started.
+	// Project is the directory from which the other commands find the gateway, without symlinks: the
+	// local workspace of the flags, or else where it was started. A serve with a file has none.
 	Project string `mapstructure:"-"`
-	// Run and Program are those of [Flags].
+	// Run and Program are those of [Flags]. With a file, only Program is set.
 	Run     bool   `mapstructure:"-"`
 	Program string `mapstructure:"-"`
 	// policyFiles let a reload tell which of them were edited.

@@ -42,9 +42,17 @@ func (c *Config) normalizeStateDir(at keyPath) {
 	if c.Project == "" {
 		at.errorf("the current directory cannot be found: change to the project's directory")
 	}
-	name := fmt.Sprintf("%.24s-%.6x", sandboxNameFor(filepath.Base(c.Project)), sha256.Sum256([]byte(c.Project)))
-	c.StateDir = filepath.Join(RunsDir(c.StateDir), name)
+	c.StateDir = c.ProjectDir(c.StateDir)
 }
+
+// ProjectDir returns the directory for the runs of c's project, and of its file if it has one.
+func (c *Config) ProjectDir(defaultDir string) string {
+	sum := sha256.Sum256([]byte(c.Project + "\x00" + c.File))
+	return filepath.Join(RunsDir(defaultDir), fmt.Sprintf("%.24s-%.6x", sandboxNameFor(filepath.Base(c.Project)), sum))
+}
+
+// SetProgram adapts a configuration from a file to a run of program, started in the current directory.
+func (c *Config) SetProgram(program string) { c.Program, c.Project = program, Flags{}.project() }
 
 // RunsDir returns where, in the default state directory, each project of sandgate run has its own.
 func RunsDir(defaultDir string) string { return filepath.Join(defaultDir, "runs") }

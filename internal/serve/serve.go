@@ -89,14 +89,12 @@ func serveFrom(dir *state.Dir, cfg *config.Config, options Options, wait func(*s
 	}
 	s := &server{Options: options, config: cfg, dir: dir, sockets: map[socketKey]door{}, failed: make(chan error, 1)}
 	s.logWarnings()
-	if err := dir.SaveProject(cfg.Project); err != nil {
-		s.Log.Warn("the other commands may not find the gateway from its directory", "error", err)
-	}
 	if s.gateway, err = gateway.New(cfg, s.dir, s.Log, s.Clock); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.gateway.Close()) }()
 	defer s.linkStateDir()()
+	defer s.linkProject()()
 	defer s.drain()
 
 	if err := s.start(); err != nil {

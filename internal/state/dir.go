@@ -3,7 +3,7 @@
 //
 //	serve.lock          held by the gateway that owns the directory
 //	address.json        where that gateway listens
-//	project.json        the directory that a gateway with no file is for
+//	project.json        the directory from which the command line finds it
 //	id.json             the id in the labels of the gateway's containers
 //	tokens/CLIENT       a generated token
 //	ssh_host_key        the SSH door's own key
