@@ -131,7 +131,7 @@ func TestRunKeepsAHomeForEachProject(t *testing.T) {
 			noError(t, err)
 			l.install(t, "bin/ssh", fmt.Sprintf("#!/bin/sh\nexec %s -F /dev/null -p %d -o UserKnownHostsFile=%s/known_hosts \"$@\"\n", ssh, sshd.Port, l.home))
 			l.env = append(l.env, "PATH="+l.home+"/bin:"+os.Getenv("PATH"))
-			return []string{"--ssh", sshd.User.Name + "@127.0.0.1", "--identity-file", sshd.IdentityFile}
+			return []string{"--ssh", sshd.User.Name + "@127.0.0.1", "--identity-file", sshd.IdentityFile, "--working-dir", sshd.User.Home}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
