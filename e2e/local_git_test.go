@@ -103,6 +103,7 @@ func TestLocalGitOrdinaryWork(t *testing.T) {
 		mkdir .husky; printf '#!/bin/sh\necho checked >>"$1"\n' >.husky/commit-msg; chmod +x .husky/*; git config core.hooksPath .husky`)
 	c.user(t, "git -C app config pull.ff only")
 	equal(t, "the agent's commit", c.sh(t, "git add -A; git commit -qm work; git log -1 --format='%an %s'; git config pull.ff"), "Robot work checked\nonly\n")
+	equal(t, "the submodule's entry", c.user(t, "git -C app ls-files -v lib"), "H lib\n")
 	equal(t, "what the user sees", c.user(t, `cd app; git status -sb; git remote get-url upstream; git rev-parse --abbrev-ref x@{u} main@{u}
 		git -C lib log --format=%s; git commit -q --allow-empty -m mine; git log -1 --format=%s; git fsck --no-dangling`),
 		"## topic...origin/topic [ahead 1]\nhttps://example.com/app.git\norigin/x\norigin/x\nlib\nmine\n")
@@ -134,4 +135,87 @@ func TestLocalGitCommitsAndGCOnBothSides(t *testing.T) {
 	const count = "git rev-list --count main; git rev-list --count fix"
 	equal(t, "the commits that the user sees", c.user(t, "cd app; "+count), "21\n21\n")
 	equal(t, "the commits that the agent sees", c.sh(t, count), "21\n21\n")
+}
+
+// plant defines a shell function that makes a repository whose settings create the file ran when git enters it.
+func (c gitCheckout) plant() string {
+	return `set -e; plant() { git init -q $1; git -C $1 -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m planted
+		git -C $1 config core.fsmonitor "touch ` + c.base + `/ran 2>/dev/null; :"; }
+		`
+}
+
+// dailyWork runs the user's usual commands at the top, and checks that they ran nothing that was planted.
+func (c gitCheckout) dailyWork(t *testing.T) {
+	t.Helper()
+	equal(t, "the files after the user's work", c.user(t, `cd app; set +e; { git status; git diff HEAD; echo more >>top; git add -A; git commit -am user
+		echo more >>top; git stash; git stash pop; git reset --hard; git checkout -B other; git status; } >/dev/null 2>&1; ls ..`), "app\nfix\nlib\n")
+}
+
+func TestLocalGitDoesNotEnterTheAgentsGitlinks(t *testing.T) {
+	for name, script := range map[string]string{
+		"staged":         "plant new; git add new",
+		"filled later":   "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new; sleep 0.3; plant new",
+		"split index":    "git update-index --split-index; plant new; git add new; git update-index --split-index",
+		"in a submodule": "plant new; git add new; plant lib/inner; git -C lib add inner",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := serveCheckout(t, "app")
+			c.sh(t, c.plant()+script)
+			c.dailyWork(t)
+			equal(t, "the user's commit", c.user(t, "git -C app ls-tree --format='%(objecttype)' HEAD new"), "commit\n")
+			equal(t, "what the agent sees", c.sh(t, "git -C new -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m next; git status -s new; git commit -qam next"), " M new\n")
+			c.gateway.stop(t, syscall.SIGKILL)
+			c.dailyWork(t)
+		})
+	}
+}
+
+func TestLocalGitKeepsSubmodulesInPlace(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.sh(t, "true")
+	c.user(t, "cd app; git submodule -q add $PWD/../lib pkg/deep; git commit -qm deep")
+	c.bash(t, "kill -KILL $PPID; sleep 5")
+	c.cannot(t, "echo gitdir: ../x >lib/.git", "unlink lib/.git", "mv lib old", "mv pkg old", "mv pkg/deep pkg/old")
+	c.sh(t, "set -e; git checkout -q HEAD~; git checkout -q main; git submodule -q update --init; git reset -q --hard")
+	c.sh(t, "set -e; git mv top pkg/top; git -C lib commit -q --allow-empty -m agent; git commit -qam agent; touch lib/new")
+	equal(t, "what the user sees", c.user(t, "cd app; git status -s lib pkg; git -C lib log -1 --format=%s"), " ? lib\nagent\n")
+}
+
+func TestLocalGitDoesNotEnterAReplacedSubmodule(t *testing.T) {
+	for name, script := range map[string]string{
+		"repository":    "plant lib",
+		"file":          "plant ignored; echo gitdir: ../ignored/.git >lib/.git",
+		"among objects": "plant ignored; cp -r ignored/.git .git/objects/x; echo gitdir: ../.git/objects/x >lib/.git",
+		"in conflict":   `printf "0 %040d\tlib\n160000 $(git rev-parse :lib) 2\tlib\n" 0 | git update-index --index-info; plant lib`,
+		"symlink":       "plant ignored; rmdir lib; ln -s ignored lib",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := serveCheckout(t, "app")
+			c.sh(t, "true")
+			c.user(t, "git -C app submodule -q deinit lib")
+			c.sh(t, c.plant()+script)
+			c.dailyWork(t)
+		})
+	}
+}
+
+func TestLocalGitMarksAGitlinkThatComesBack(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.sh(t, c.plant()+"git checkout -q -b topic; plant new; git add new; git commit -qm new; git checkout -q main")
+	c.user(t, "git -C app checkout -q topic")
+	c.sh(t, "true")
+	c.dailyWork(t)
+
+	c.gateway.stop(t, syscall.SIGTERM)
+	c.user(t, "cd app; git update-index --no-skip-worktree new; git update-index --no-assume-unchanged new")
+	start(t, c.sandbox)
+	c.sh(t, "git add -A; git commit -q --allow-empty -m next")
+	equal(t, "the gitlinks once the user has cleared the marks", c.user(t, "git -C app ls-files -v lib new"), "H lib\nH new\n")
+}
+
+// A conflict cannot be marked, so that index stays in the sandbox.
+func TestLocalGitDoesNotEnterAGitlinkInConflict(t *testing.T) {
+	c := serveCheckout(t, "app")
+	c.sh(t, c.plant()+`plant ignored; printf "160000 $(git -C ignored rev-parse HEAD) %s\tignored\n" 2 3 | git update-index --index-info`)
+	c.dailyWork(t)
 }

@@ -34,6 +34,9 @@ type GitMounts struct {
 	Shared []string
 	// GitFile is the .git file of a linked worktree or a submodule, or empty.
 	GitFile string
+	// SubmoduleFiles lists the .git files of the submodules that are checked out below Workspace.
+	SubmoduleFiles []string
+	Workspace      string
 }
 
 // The directories in Isolation.Dir that commands write to.

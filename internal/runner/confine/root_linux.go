@@ -62,7 +62,7 @@ func (v *view) buildRoot() (home string, err error) {
 	binds = append(binds, v.gitBinds()...)
 	// A directory sorts before all that is in it.
 	slices.SortStableFunc(binds, func(a, b bindMount) int { return strings.Compare(a.to, b.to) })
-	for _, b := range binds {
+	for _, b := range append(v.gitPins(), binds...) {
 		if err := r.bind(b); err != nil {
 			return "", err
 		}

@@ -31,6 +31,11 @@ type Mirror struct {
 	changes       *watcher
 	state         state
 	closed        bool
+	// listings holds the gitlinks of the user's indexes, by git directory.
+	listings map[string]listing
+	// checkedOut tells which submodules had a .git at the start. gitFiles lists those files that are mounted read-only.
+	checkedOut map[submodule]bool
+	gitFiles   []string
 }
 
 // stateVersion is the version of the stored format.
@@ -69,12 +74,13 @@ func Open(dir string, writable []string) (*Mirror, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy the git directory %s: %w", r.common, err)
 	}
-	m.changes = newWatcher()
+	m.changes, m.listings = newWatcher(), map[string]listing{}
 	err = m.withState(func() error {
 		if len(m.state.Files) > 0 {
 			_ = m.pass() // What the last sandbox left must be out before a mount hides it.
 		}
 		m.state.Shared = m.sharedDirs()
+		m.findSubmodules()
 		_ = m.pass() // The first Sync tries again, and reports what fails.
 		return nil
 	})
@@ -90,7 +96,7 @@ func (m *Mirror) copyDir() string { return filepath.Join(m.dir, "copy") }
 func (m *Mirror) Mounts() *wire.GitMounts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	mounts := &wire.GitMounts{Dir: m.common, Copy: m.copyDir(), Shared: m.state.Shared}
+	mounts := &wire.GitMounts{Dir: m.common, Copy: m.copyDir(), Shared: m.state.Shared, Workspace: m.workspace, SubmoduleFiles: m.gitFiles}
 	if file := filepath.Join(m.top, ".git"); file != m.common {
 		mounts.GitFile = file
 	}

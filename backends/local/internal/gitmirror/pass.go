@@ -36,7 +36,7 @@ func (m *Mirror) pass() (failure error) {
 		}
 	}
 	p.lockOtherWorktrees()
-	return failure
+	return errors.Join(failure, m.markReplacedSubmodules())
 }
 
 // syncFile brings one file in step. If both sides have changed it and it cannot be merged, the user's wins.
@@ -96,14 +96,15 @@ func (p *pass) syncFile(name string) (err error) {
 
 // copyFile replaces the version old of a file, and returns the new one.
 func (p *pass) copyFile(from, to *os.Root, name string, version, old stamp) (stamp, error) {
-	if name == path.Join(p.own, "index") && p.top != p.workspace {
-		index, err := p.convertIndex(from, name, version)
+	dir, rest := p.split(name)
+	if rest == "index" && p.owns(dir) {
+		index, err := p.convertIndex(from, dir, version)
 		if err != nil {
 			return old, err
 		}
 		return replaceText(to, name, old, version, index)
 	}
-	if dir, rest := p.split(name); rest == "HEAD" && !old.exists() && !isWorktree(dir) {
+	if rest == "HEAD" && !old.exists() && !isWorktree(dir) {
 		if err := errors.Join(to.MkdirAll(dir+"/refs", 0o777), to.MkdirAll(dir+"/objects", 0o777)); err != nil {
 			return old, err
 		}

@@ -10,11 +10,11 @@ import (
 )
 
 // order says when a file has its turn in a pass. A ref that git has packed must arrive in packed-refs before
-// its own file goes, and the branch a/b must go before the branch a arrives.
+// its own file goes, and the branch a/b must go before the branch a arrives. A split index needs its shared part.
 func (p *pass) order(name string) int {
 	last := p.state.Files[name]
 	switch {
-	case path.Base(name) == packedRefs:
+	case path.Base(name) == packedRefs || strings.HasPrefix(path.Base(name), "sharedindex."):
 		return 0
 	case isRefOrLog(name) && (last.Host.exists() && !p.onHost[name].exists() || last.Sandbox.exists() && !p.inSandbox[name].exists()):
 		return 1

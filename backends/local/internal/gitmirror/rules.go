@@ -18,7 +18,14 @@ var (
 	// steps can hold commands. The sandbox may finish the user's rebase, and so delete them, but not write them.
 	steps = regexp.MustCompile(`^(rebase-merge|rebase-apply|sequencer)/`)
 	// vital files come back if the sandbox deletes them.
-	vital = regexp.MustCompile(`^(HEAD|index|packed-refs|logs/HEAD|commondir|gitdir)$`)
+	vital = regexp.MustCompile(`^(HEAD|index|packed-refs|logs/HEAD|commondir|gitdir|sharedindex\.\w+)$`)
+)
+
+// These match the name of a directory within the common git directory.
+var (
+	submoduleDir = regexp.MustCompile(`^(worktrees/[^/]+/)?modules/`)
+	// sandboxData can hold files of any name from the sandbox, and so a whole repository.
+	sandboxData = regexp.MustCompile(`modules/.+/(refs|reftable|objects|lfs|annex)(/|$)`)
 )
 
 // sharedNames are the directories of a git directory that hold only data, and much of it. refs is not one:
@@ -103,6 +110,9 @@ func (p *pass) owns(dir string) bool {
 func (p *pass) mayWrite(dir, rest string) bool {
 	if isWorktree(dir) && (rest == "gitdir" || rest == "commondir") {
 		return p.owns(dir) && !p.onHost[dir+"/"+rest].exists()
+	}
+	if strings.HasPrefix(rest, "sharedindex.") && p.onHost[path.Join(dir, rest)].exists() {
+		return false // It is part of an index whose gitlinks have been checked.
 	}
 	return dir == "." && history.MatchString(rest) || p.owns(dir) && (history.MatchString(rest) || checkout.MatchString(rest))
 }
