@@ -17,7 +17,7 @@ import (
 var (
 	// ambiguousPath matches a decoded path that some server would take for another: one with a dot
 	// segment, an empty segment, a backslash, a control character or a second layer of encoding.
-	ambiguousPath = regexp.MustCompile(`/ *\.\.? *(/|;|$)|//|[\\\x00-\x1f\x7f]|%(?i:2e|2f|5c|25)`)
+	ambiguousPath = regexp.MustCompile(`/ *\.\.? *(/|;|$)|/[/;]|[\\\x00-\x1f\x7f]|%(?i:2e|2f|5c|25)`)
 	encodedSlash  = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
 
 	// methodParameters have some servers act on another method than the request's.
