@@ -91,6 +91,16 @@ func (m Masker) Text(text string) string {
 	return masked
 }
 
+// Whole is Text for secrets that the reader of text may be guessing at. It hides no
+// part of one, since that would confirm a guess piece by piece.
+func (m Masker) Whole(text string) string {
+	parts := strings.Split(text, cutMark)
+	for i, part := range parts {
+		parts[i] = m.Text(part)
+	}
+	return strings.Join(parts, cutMark)
+}
+
 // hide returns text[from:until] masked, and where it got to: beyond until if a
 // secret that begins before it goes on. What lies before from is a mark already.
 func hide(values []string, text string, from, until int) (string, int) {

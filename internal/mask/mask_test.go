@@ -75,3 +75,11 @@ func TestOnlyASetWithAMaxForgets(t *testing.T) {
 		}
 	}
 }
+
+func TestWholeConfirmsNoPrefix(t *testing.T) {
+	var set Set
+	set.Add("secret-token")
+	if got, want := (Masker{&set}).Whole("secret… secrex… secret-token…"), "secret… secrex… ***…"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

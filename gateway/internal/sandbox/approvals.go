@@ -14,7 +14,9 @@ func (s *Sandbox) ForApprovals() approvals.Sandbox {
 	spec := s.Spec()
 	return approvals.Sandbox{Label: s.Label(), Target: spec.lockTarget(), Recorder: s.Recorder, HideSecrets: func(text string) string {
 		s.services.Tokens.Refresh()
-		return audit.HideCredentials(s.recordMasker().Text(text), spec.SecretEnv)
+		// The agent that wrote the text can read it back.
+		text = mask.Masker{&s.services.Tokens.Set}.Whole(text)
+		return audit.HideCredentials(mask.Masker{&s.secrets.configured, &s.secrets.environmentWords}.Text(text), spec.SecretEnv)
 	}}
 }
 

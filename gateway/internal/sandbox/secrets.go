@@ -45,8 +45,9 @@ func (s *Sandbox) LearnSecrets(entries []string) {
 // isSecret reports whether a variable has a secret name, or its value holds a known secret or has the form of a credential.
 func (s *Sandbox) isSecret(name, value string) bool {
 	names := s.Spec().SecretEnv
-	known := append(s.Masker(), &s.services.Tokens.Set)
-	return value != "" && audit.IsSecretName(name, names) || known.Text(value) != value || audit.HideCredentials(value, names) != value
+	tokens := mask.Masker{&s.services.Tokens.Set}
+	return value != "" && audit.IsSecretName(name, names) || s.Masker().Text(value) != value || tokens.Whole(value) != value ||
+		audit.HideCredentials(value, names) != value
 }
 
 func (s *Sandbox) learnEnvironment(info wire.Info) {
