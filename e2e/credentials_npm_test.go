@@ -39,6 +39,9 @@ func TestCredentialServesNPM(t *testing.T) {
 		cd app && echo {} >package.json
 		npm install --no-audit --no-update-notifier --fetch-retries 0 @acme/hello 2>&1
 		node -e 'require("@acme/hello")'`), "hello from the registry")
+	// Here npm compares the port too, which a real registry's address does not have.
+	s.sh(t, `npm pack --cache "$PWD/cache" --no-update-notifier --fetch-retries 0 --replace-registry-host `+registry.Listener.Addr().String()+` @acme/hello 2>&1 &&
+		cmp hello.tgz acme-hello-1.0.0.tgz`)
 	// The base URL changes with each runner, so a lock file must not hold it.
 	contains(t, "the lock file", s.get(t, "app/package-lock.json"), `"resolved": "`+registry.URL+"/private/")
 }

@@ -58,7 +58,7 @@ var credentialPresets = map[string]credentialPreset{
 		// A model may be named by an ARN, which holds a slash.
 		allow: []string{"POST /model/**/{invoke,invoke-with-response-stream,converse,converse-stream,count-tokens}"},
 	},
-	"npm": {
+	wire.NPMCredential: {
 		url: "https://registry.npmjs.org", urlVars: []string{"npm_config_registry", "NPM_CONFIG_REGISTRY"},
 		tokens:    []tokenSource{{"NPM_TOKEN", bearerHeader}, {"NODE_AUTH_TOKEN", bearerHeader}},
 		tokenVars: []string{"NPM_TOKEN", "NODE_AUTH_TOKEN"},
@@ -98,7 +98,7 @@ func awsRegion() string {
 }
 
 // IsNPM reports whether the credential is the preset for an npm registry.
-func (c Credential) IsNPM() bool { return c.Name == "npm" }
+func (c Credential) IsNPM() bool { return c.Name == wire.NPMCredential }
 
 // ForSandbox returns what a sandbox's runner is told of the credential. It holds no secret.
 func (c Credential) ForSandbox() wire.Credential {

@@ -53,10 +53,18 @@ func (s *sandbox) addCredentials() {
 func (p *proxyRequest) forCredential(secret string) (hasSecret bool) {
 	line, headers, _ := bytes.Cut(p.raw, []byte("\n"))
 	words := strings.Fields(string(line))
-	if len(words) != 3 || !strings.HasPrefix(words[1], credentialsPath) {
+	if len(words) != 3 {
 		return false
 	}
-	given, rest, _ := strings.Cut(strings.TrimPrefix(words[1], credentialsPath), "/")
+	var given, rest string
+	switch path := words[1]; {
+	case strings.HasPrefix(path, credentialsPath):
+		given, rest, _ = strings.Cut(strings.TrimPrefix(path, credentialsPath), "/")
+	case strings.HasPrefix(path, "/") && strings.HasSuffix(path, ".tgz"):
+		rest = wire.NPMCredential + path // npm pack, among others, drops the base URL's path from a tarball's address.
+	default:
+		return false
+	}
 	p.target = &url.URL{Scheme: "http", Host: wire.CredentialsHost}
 	p.raw = append([]byte(words[0]+" "+p.target.String()+"/"+rest+" "+words[2]+"\r\n"), headers...)
 	p.header.Del("Upgrade") // The gateway grants none, so what follows is another request.

@@ -28,6 +28,8 @@ type Credential struct {
 const (
 	// CredentialsHost is where a runner sends the requests for a base URL, as /NAME/PATH.
 	CredentialsHost = "credentials.sandgate.invalid"
+	// NPMCredential names the credential for an npm registry.
+	NPMCredential = "npm"
 	// PlaceholderToken keeps a program from asking for a login. The gateway replaces it.
 	PlaceholderToken = "sandgate-placeholder"
 )
