@@ -189,3 +189,29 @@ func TestCredentialFollowsReloadAndRotation(t *testing.T) {
 	g.cli(t, "reload")
 	lacks(t, "the environment once the credential is gone", s.sh(t, "env"), "BILLING")
 }
+
+func TestCredentialCannotBeGuessedThroughAnApproval(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t)
+	s.settings = append(s.settings, askForPush)
+	g := serve(t, setup{sandboxes: []*sandbox{s}, env: []string{"BILLING_TOKEN=" + billingToken},
+		settings: []string{barelyWait, billing(newEchoAPI(t).URL, "token_env: BILLING_TOKEN, sandboxes: [box]")}})
+	guess := billingToken[:8] + "…"
+	s.bash(t, "git push origin topic # "+guess+" "+billingToken).heldAs(t, "forbid_git_push")
+	contains(t, "the command", g.onlyPending(t).Command, guess+" ***")
+}
+
+func TestCredentialCarriesLargeBodies(t *testing.T) {
+	t.Parallel()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	}))
+	t.Cleanup(api.Close)
+	s := onLocal(t)
+	serve(t, setup{sandboxes: []*sandbox{s}, env: []string{"BILLING_TOKEN=" + billingToken}, settings: []string{billing(api.URL, "token_env: BILLING_TOKEN, sandboxes: [box]")}})
+	s.sh(t, `set -e
+		head -c 8000000 /dev/urandom >sent
+		curl -fsS --data-binary @sent "$BILLING_URL/sized" | cmp - sent
+		curl -fsS -T - "$BILLING_URL/chunked" <sent | cmp - sent`)
+}
