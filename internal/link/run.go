@@ -32,6 +32,8 @@ type Exit struct {
 	DirGone bool
 	// Shell is nil unless it was asked for and the shell saved it.
 	Shell *wire.ShellState
+
+	denialCount int64
 }
 
 // Run runs a command to its end. If ctx ends first, so does the command, with
@@ -73,7 +75,7 @@ func (e *exchange) relayStreams(streams Streams, mayNotStart bool) (Exit, error)
 			return Exit{}, err
 		}
 		if event.Done {
-			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut, DirGone: event.DirGone, Shell: event.Shell}, nil
+			return Exit{Code: event.ExitCode & 0xff, TimedOut: event.TimedOut, DirGone: event.DirGone, Shell: event.Shell, denialCount: event.DenialCount}, nil
 		}
 		switch {
 		case event.WantsStdin:

@@ -28,6 +28,8 @@ type Runner struct {
 	stderr  tail.Buffer
 	// reads counts the reads from the runner. silentAt is that count when it last missed a deadline.
 	reads, silentAt atomic.Int64
+	// denials counts those of its spawn check that have been passed on.
+	denials atomic.Int64
 	// rules and unlocked are what its spawn check was last told; guarded by Link.updating.
 	rules    *wire.SpawnCheck
 	unlocked bool

@@ -96,7 +96,17 @@ func (l *Link) relayDenials(e *exchange) {
 		}
 		event.Denial.Clip()
 		l.config.Denied(*event.Denial)
+		e.runner.denials.Add(1)
 		time.Sleep(denialPause)
+	}
+}
+
+// AwaitDenials waits, for a few seconds at most, until the denials from before exit have been passed on.
+func (r *Runner) AwaitDenials(ctx context.Context, exit Exit) {
+	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
+	defer cancel()
+	for r.denials.Load() < exit.denialCount && ctx.Err() == nil && !r.session.IsClosed() {
+		time.Sleep(denialPause / 4)
 	}
 }
 

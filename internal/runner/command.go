@@ -80,6 +80,7 @@ func (w *worker) run(s *sandbox, stream *wire.Stream, run *wire.Run) (wire.Event
 	go c.stdout.relay(stream, false)
 	go c.stderr.relay(stream, true)
 	result := c.wait(run.Timeout)
+	result.DenialCount = w.spawnCheck.DenialCount()
 	if result.ExitCode != 0 && s.oom.kills() > oomKills {
 		_ = stream.Send(wire.Event{Notice: outOfMemoryNotice})
 	}

@@ -218,6 +218,8 @@ type Event struct {
 	// Notice is a line of the runner's own for a command's stderr.
 	Notice string  `cbor:",omitempty"`
 	Denial *Denial `cbor:",omitempty"`
+	// DenialCount comes with a command's result. It is how many denials the runner has had to report so far.
+	DenialCount int64 `cbor:",omitempty"`
 	// Question comes on the stream of the command that is starting the program.
 	Question *Question `cbor:",omitempty"`
 	// Resolved is the path with its symlinks resolved. The runner waits for an Input, as approval,

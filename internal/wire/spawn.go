@@ -30,6 +30,9 @@ type Caller struct {
 	// FileString marks a shell command that Strands sends for a file operation. The gateway has checked
 	// it as that operation, so the spawn check allows its programs.
 	FileString bool `cbor:",omitempty"`
+	// DirectNotices has each notice written, where possible, to the stderr of the process that it is
+	// about. An agent reads that, and not the stderr of the command as a whole.
+	DirectNotices bool `cbor:",omitempty"`
 }
 
 // A Denial is a program that the policy did not allow to start.

@@ -160,7 +160,7 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	run := wire.Run{
 		Script: cmd.script, Argv: cmd.argv, Cwd: cmd.cwd, Env: cmd.envList(), Stdin: cmd.stdin, Timeout: cmd.timeout,
 		Unset: cmd.unset, CwdInherited: cmd.cwdInherited, Save: cmd.session != nil, ShellCode: cmd.shellCode, Shell: cmd.shell,
-		Caller: wire.Caller{Client: c.Client.Name, Tool: tool, FileString: tool == toolEditor},
+		Caller: wire.Caller{Client: c.Client.Name, Tool: tool, FileString: tool == toolEditor, DirectNotices: cmd.mainProgram},
 	}
 	remedy := "give a longer timeout"
 	if cmd.mainProgram {
@@ -200,6 +200,9 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 		exit, err = c.Runner.Run(ctx, run, streams)
 	}
 	refusal := untrack()
+	if cmd.mainProgram {
+		c.Runner.AwaitDenials(ctx, exit) // The gateway is about to close.
+	}
 	if exit.DirGone && cmd.cwdInherited {
 		return Exit{}, cmd.leaveGoneDir(c)
 	}

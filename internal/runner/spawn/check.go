@@ -26,6 +26,7 @@ type Check struct {
 	gone     chan struct{}
 	active   atomic.Bool
 	denials  chan wire.Denial
+	queued   atomic.Int64
 	missed   atomic.Int64
 
 	// callMu is held from a request until its reply.
@@ -43,6 +44,8 @@ type Check struct {
 type noticeSink struct {
 	mu   sync.Mutex
 	send func(wire.Event)
+	// direct is the caller's DirectNotices.
+	direct bool
 	// ended is closed with the command's end.
 	ended chan struct{}
 	sent  map[string]bool // guarded by mu
@@ -65,6 +68,9 @@ func (c *Check) Gone() <-chan struct{} { return c.gone }
 
 // Denials carries every denial, also of a process that has outlived its command.
 func (c *Check) Denials() <-chan wire.Denial { return c.denials }
+
+// DenialCount returns how many have been put on [Check.Denials].
+func (c *Check) DenialCount() int64 { return c.queued.Load() }
 
 func (c *Check) readReplies() {
 	defer close(c.gone)
@@ -125,7 +131,7 @@ func (c *Check) Begin(caller wire.Caller, stream uint32, send func(wire.Event)) 
 	tag := newTag(index, stream)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.commands[tag] = &noticeSink{send: send, ended: make(chan struct{}), sent: map[string]bool{}}
+	c.commands[tag] = &noticeSink{send: send, direct: caller.DirectNotices, ended: make(chan struct{}), sent: map[string]bool{}}
 	return tag, nil
 }
 
@@ -180,11 +186,12 @@ func (c *Check) deliverReport(r *report) {
 		d.Missed = int(c.missed.Swap(0))
 		select {
 		case c.denials <- *d:
+			c.queued.Add(1)
 		default:
 			c.missed.Add(int64(d.Missed) + 1)
 		}
 	}
-	if a == nil || r.Notice == "" {
+	if a == nil || r.Notice == "" || a.direct && writeToStderr(r.PID, r.Notice) {
 		return
 	}
 	a.mu.Lock()

@@ -82,7 +82,7 @@ func (s *supervisor) handleExec(n *notification) {
 		}
 	}
 
-	r := report{Exec: heldExec{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag}
+	r := report{Exec: heldExec{ID: n.id, Refuse: !v.Allowed && !policies.logOnly}, Tag: tag, PID: e.pid}
 	if !v.Allowed && s.listener.isPending(n.id) && s.isNew(deniedExec{e.pid, tag, v.Rule, commandLine(p)}) {
 		r.Denial = newDenial(caller, v, p, parents())
 	}

@@ -133,7 +133,7 @@ func (s *supervisor) resume(exec heldExec) {
 			if !d.Allowed {
 				denial := newDenial(a.caller, d.Verdict, a.process, a.parents())
 				go s.replies.send(reply{Report: &report{
-					Exec: heldExec{ID: a.id, Refuse: true}, Tag: a.tag, Denial: denial, Notice: wire.DenialText(denial.Rule, denial.Reason, denial.Command),
+					Exec: heldExec{ID: a.id, Refuse: true}, Tag: a.tag, PID: a.pid, Denial: denial, Notice: wire.DenialText(denial.Rule, denial.Reason, denial.Command),
 				}})
 				return
 			}

@@ -75,6 +75,8 @@ type reply struct {
 type report struct {
 	Exec heldExec
 	Tag  Tag
+	// PID is the process that makes the exec.
+	PID int
 	// Notice, if it is set, is for the command's stderr.
 	Notice string
 	Denial *wire.Denial

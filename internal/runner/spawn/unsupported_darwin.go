@@ -10,3 +10,5 @@ func (*Check) Start(Config) error { return errors.New("it needs Linux") }
 
 // Supervise has nothing to do, but must keep socket open.
 func Supervise(socket *os.File) { _, _ = socket.Read(make([]byte, 1)) }
+
+func writeToStderr(int, string) bool { return false }
