@@ -45,6 +45,9 @@ const (
 	Record = "record"
 )
 
+// PushRejected is the Op of a push's Result if the forge turned down the Refs of that line.
+const PushRejected = "rejected"
+
 // The verdicts. LogOnly is a denial that was not enforced.
 const (
 	Allow   = "allow"

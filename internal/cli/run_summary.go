@@ -89,6 +89,10 @@ func followRun(g *gateway.Gateway, sandbox string) *runSummary {
 func (s *runSummary) add(e audit.Entry) {
 	push, endsPush := s.pushes[e.ID]
 	delete(s.pushes, e.ID)
+	var rejected []audit.Ref
+	if e.Op == audit.PushRejected {
+		rejected = e.Refs
+	}
 	if endsPush {
 		e.Target, e.Refs = push.Target, push.Refs
 	}
@@ -109,7 +113,9 @@ func (s *runSummary) add(e audit.Entry) {
 	case endsPush:
 		for _, ref := range e.Refs {
 			verb := "pushed %s to %s"
-			if strings.Trim(ref.New, "0") == "" {
+			if slices.Contains(rejected, ref) {
+				verb = "the forge rejected the push of %s to %s"
+			} else if strings.Trim(ref.New, "0") == "" {
 				verb = "deleted %s from %s"
 			}
 			s.pushed.add(fmt.Sprintf(verb, shorten(shortRef(ref)), shorten(e.Target)))

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
@@ -136,6 +137,13 @@ func (g *Guard) Report(event egress.Event) {
 	}
 	if d := g.decision; d != nil {
 		e.Event, e.ID, e.Op, e.Verdict, e.Rule = audit.Result, d.ID, cmp.Or(event.Op, d.Op), d.Verdict, d.Rule
+		if event.Rejected != "" {
+			rejected := slices.Sorted(strings.FieldsSeq(event.Rejected))
+			e.Op, e.Refs = audit.PushRejected, slices.DeleteFunc(slices.Clone(d.Refs), func(r audit.Ref) bool {
+				_, found := slices.BinarySearch(rejected, r.Ref)
+				return !found
+			})
+		}
 	}
 	log, outcome := s.Log.With("kind", event.Kind, "what", event.What), metrics.OK
 	switch {

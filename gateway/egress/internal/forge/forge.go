@@ -149,6 +149,8 @@ type Event struct {
 	Op string
 	// Rule and Reason are set if the gate refused.
 	Rule, Reason string
+	// Rejected names the refs of a push that the forge did not accept, with a space between them.
+	Rejected string
 	// Status is the HTTP status from upstream, or 0.
 	Status   int
 	Duration time.Duration

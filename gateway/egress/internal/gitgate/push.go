@@ -144,6 +144,7 @@ func (x *exchange) forward(c *commands, pack io.Reader, length int64) {
 		x.reject(c, failure)
 		return
 	}
-	x.relay(response, func(reply io.Reader) { accepted = readReport(c, reply) })
-	x.report(forge.Event{Status: response.StatusCode})
+	var rejected []string
+	x.relay(response, func(reply io.Reader) { accepted, rejected = readReport(c, reply) })
+	x.report(forge.Event{Status: response.StatusCode, Rejected: strings.Join(rejected, " ")})
 }

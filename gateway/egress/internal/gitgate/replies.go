@@ -34,20 +34,24 @@ func (r *dataBandReader) Read(p []byte) (int, error) {
 }
 
 // readReport returns, by name, whether the forge accepted each branch of a push. It leaves out those that the reply does not mention.
-func readReport(c *commands, reply io.Reader) map[string]bool {
+// rejected has the full name of each ref, branch or not, that was turned down.
+func readReport(c *commands, reply io.Reader) (accepted map[string]bool, rejected []string) {
 	if c.has("side-band-64k") {
 		reply = &dataBandReader{packets: pktline.NewScanner(reply)}
 	}
-	accepted := map[string]bool{}
+	accepted = map[string]bool{}
 	_ = readUntilFlush(pktline.NewScanner(reply), func(line string) error { // What was read before an error holds.
 		status, rest, _ := strings.Cut(line, " ")
 		ref, _, _ := strings.Cut(rest, " ")
+		if status == "ng" && len(rejected) < len(c.updates) {
+			rejected = append(rejected, ref)
+		}
 		if name, ok := strings.CutPrefix(ref, branchPrefix); ok && (status == "ok" || status == "ng") {
 			accepted[name] = status == "ok"
 		}
 		return nil
 	})
-	return accepted
+	return accepted, rejected
 }
 
 // isAncestor reports whether commit is in the history of head. Git's protocol has no such question, so it
