@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/sandgate/sandgate/gateway"
 	"github.com/sandgate/sandgate/internal/config"
@@ -59,6 +60,9 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 		return usagef("%.80q is not UTF-8: pass such bytes on stdin", argv[i])
 	}
 	f.noFile.Run, f.noFile.Program = true, argv[0]
+	if n := &f.noFile; n.Workspace+n.WorkingDir+n.Docker+n.SSH == "" {
+		n.Workspace = checkoutRoot()
+	}
 	load := func() (*config.Config, error) {
 		cfg, err := f.load(cmd.Flags(), "sandbox")
 		if err == nil && cfg.File != "" {
@@ -84,6 +88,7 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 		Argv: argv, Cwd: startDir(sandbox), Env: displayEnv(sandbox),
 		Stdout: cmd.OutOrStdout(), Stderr: stderr, Signals: signals.names,
 	}
+	defer discardAnswers(cmd.InOrStdin())
 	var exit gateway.Exit
 	var summary *runSummary
 	err = serve.During(ctx, cfg, load, version(), func(ctx context.Context, g *gateway.Gateway) error {
@@ -153,6 +158,27 @@ func startSandbox(ctx context.Context, g *gateway.Gateway, client, sandbox strin
 
 func warn(stderr io.Writer, text string) {
 	_, _ = fmt.Fprintln(stderr, "sandgate: warning:", escape.Text(text))
+}
+
+// checkoutRoot returns the top of the git checkout that holds the current directory, or "". A
+// repository that takes in the user's home, as one of dotfiles does, or is another user's, does not count.
+func checkoutRoot() string {
+	dir, err := os.Getwd()
+	if dir, _ = filepath.EvalSymlinks(dir); err != nil || dir == "" {
+		return ""
+	}
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
+	for ; dir != "/" && !strings.HasPrefix(home+"/", dir+"/"); dir = filepath.Dir(dir) {
+		var info unix.Stat_t
+		if unix.Lstat(filepath.Join(dir, ".git"), &info) != nil {
+			continue
+		}
+		if int(info.Uid) == os.Geteuid() {
+			return dir
+		}
+		break
+	}
+	return ""
 }
 
 // startDir returns the user's current directory if that is in a local sandbox's

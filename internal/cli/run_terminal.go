@@ -57,10 +57,16 @@ func runAttached(ctx context.Context, access *gateway.Access, p gateway.Process,
 	if killed := err != nil || exit.Code > 128; killed {
 		within(blockedWrite, func() { _, _ = io.WriteString(p.Stdout, resetModes) })
 	}
-	// A terminal answers some output with input, which the user's shell must not take for typing.
-	discardInput(fd)
 	_ = term.Restore(fd, saved) // It fails only if the terminal is gone.
 	return exit, err
+}
+
+// discardAnswers drops unread input if in is a terminal. A terminal answers some
+// output with input, which the user's shell must not take for typing.
+func discardAnswers(in io.Reader) {
+	if fd, ok := asTerminal(in); ok && mayHaveInput(in) {
+		discardInput(fd)
+	}
 }
 
 // runUntilCancelled returns soon after ctx ends, even if nobody reads the program's output.

@@ -55,7 +55,9 @@ func (s *Sandbox) Prepare(spec Spec) (_ *Spec, err error) {
 }
 
 func (s *Sandbox) prepare(spec *Spec) (err error) {
-	tunnel := &wire.Tunnel{Proxy: len(spec.AllowHosts) > 0}
+	// A run has the proxy even if no host is allowed, so that it can name the hosts that were wanted.
+	hostNetwork := spec.Local != nil && (spec.Local.Unconfined || spec.Local.Network == config.HostNetwork)
+	tunnel := &wire.Tunnel{Proxy: len(spec.AllowHosts) > 0 || spec.Config.Run && !hostNetwork}
 	for _, f := range spec.Config.Forges {
 		// A client picked the name of a sandbox from a template, so that name gives no rights.
 		if template := s.Origin.Template; template != "" && f.ServesTemplate(template) || template == "" && f.Serves(s.Name) {
