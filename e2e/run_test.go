@@ -233,6 +233,8 @@ func TestRunFromASubdirectoryHasTheWholeCheckout(t *testing.T) {
 	succeed(t, scriptIn(s.dir, "git init -q && mkdir -p src/deep && echo top >README"))
 	s.dir += "/src/deep"
 	equal(t, "the outcome", finish(t, s.run(t, "sh", "-c", "pwd; cat ../../README; git status --short")), outcome{stdout: s.dir + "\ntop\n?? ../../README\n"})
+	equal(t, "the commit", finish(t, s.run(t, "sh", "-c", "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Work")), outcome{})
+	equal(t, "the user's log", succeed(t, scriptIn(s.dir, "git log --format=%s")), "Work\n")
 }
 
 func TestRunHoldsForApproval(t *testing.T) {
@@ -253,6 +255,15 @@ func TestRunHoldsForApproval(t *testing.T) {
 	equal(t, "the exit code", out.code, 5)
 	contains(t, "the summary", out.stderr, "sandgate: pushed yes to acme/app\n", ": a push of no to acme/app\n")
 	lacks(t, "the forge's branches", forge.Refs(t, gatedApp), "no=")
+}
+
+func TestRunChecksTheCommandLineWithoutASpawnCheck(t *testing.T) {
+	t.Parallel()
+	s, _ := forgeSite(t, `spawn_check: "off"`)
+	out := finish(t, s.run(t, "sh", "-c", "echo ran; git merge x"))
+	equal(t, "the exit code", out.code, 126)
+	equal(t, "the output", out.stdout, "")
+	contains(t, "the error", out.stderr, "denied by forbid_git_merge")
 }
 
 func TestRunRefusesBadInput(t *testing.T) {

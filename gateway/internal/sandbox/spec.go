@@ -56,8 +56,12 @@ func (s *Sandbox) Prepare(spec Spec) (_ *Spec, err error) {
 
 func (s *Sandbox) prepare(spec *Spec) (err error) {
 	// A run has the proxy even if no host is allowed, so that it can name the hosts that were wanted.
-	hostNetwork := spec.Local != nil && (spec.Local.Unconfined || spec.Local.Network == config.HostNetwork)
-	tunnel := &wire.Tunnel{Proxy: len(spec.AllowHosts) > 0 || spec.Config.Run && !hostNetwork}
+	// A container or host from a configuration file keeps its own network, as does a local sandbox that has one.
+	forRun := spec.Config.Run
+	if l := spec.Local; l != nil {
+		forRun = spec.Config.Program != "" && !l.Unconfined && l.Network != config.HostNetwork
+	}
+	tunnel := &wire.Tunnel{Proxy: len(spec.AllowHosts) > 0 || forRun}
 	for _, f := range spec.Config.Forges {
 		// A client picked the name of a sandbox from a template, so that name gives no rights.
 		if template := s.Origin.Template; template != "" && f.ServesTemplate(template) || template == "" && f.Serves(s.Name) {
