@@ -30,6 +30,8 @@ type Flags struct {
 	// Unconfined turns off a local sandbox's isolation.
 	Unconfined bool
 	AllowHosts []string
+	// NoCheckpoints turns off the checkpoints that nobody asks for.
+	NoCheckpoints bool
 	// Env holds NAME=VALUE entries.
 	Env []string
 	// Run asks for a gateway that serves one program in the current project, with a state
@@ -88,6 +90,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Sandboxes[0].Checkpoints.autoSet = f.NoCheckpoints
 	if len(f.Policy) > 0 {
 		c.splitPolicyByLock()
 	}

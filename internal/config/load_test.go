@@ -96,7 +96,7 @@ func TestDefaults(t *testing.T) {
 			MaxConcurrentCalls: 1024, MaxCallsPerSecond: 20_000, DrainTime: 30 * time.Second, ApprovalWait: 45 * time.Second, ApprovalTTL: time.Hour},
 		Audit:     Audit{MaxFileBytes: 64 << 20, MaxFiles: 16, KeepFor: 7 * 24 * time.Hour},
 		Log:       Log{Format: "text", Level: "info"},
-		Sandboxes: []Sandbox{{Name: "box", Common: Common{Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy()}, Docker: &Docker{Container: "c"}}},
+		Sandboxes: []Sandbox{{Name: "box", Common: Common{Lock: Locked, SpawnCheck: SpawnCheckAuto, Checkpoints: defaultCheckpoints, Policy: defaultPolicy()}, Docker: &Docker{Container: "c"}}},
 	})
 }
 

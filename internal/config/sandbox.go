@@ -44,6 +44,8 @@ type Common struct {
 	// MaxTimeout caps every command's timeout. Zero is no cap.
 	MaxTimeout time.Duration `mapstructure:"max_timeout"`
 	Git        GitIdentity   `mapstructure:"git"`
+
+	Checkpoints Checkpoints `mapstructure:"checkpoints"`
 	// Policy is complete once loaded: keys that the sandbox's own block leaves
 	// out come from the top-level one.
 	Policy Policy `mapstructure:"policy"`
@@ -123,6 +125,7 @@ func (s *Sandbox) normalizeCommon(at keyPath, parent Policy) {
 	if strings.ContainsAny(s.Git.Name+s.Git.Email, "<>\n") {
 		at.key("git").errorf("name and email cannot hold <, > or a newline")
 	}
+	s.Checkpoints.normalize(at.key("checkpoints"))
 	s.Policy.normalize(at.key("policy"), parent)
 }
 

@@ -13,7 +13,7 @@ func TestTemplateDefaults(t *testing.T) {
 	equal(t, got, Template{
 		Name: "go", Image: "golang:1.26", WorkingDir: "/workspace", Network: NoNetwork,
 		Memory: "4g", CPUs: 2, Processes: 2048, StopAfter: 15 * time.Minute, RemoveAfter: 14 * 24 * time.Hour,
-		Common: Common{Lock: Locked, SpawnCheck: SpawnCheckAuto, Policy: defaultPolicy()},
+		Common: Common{Lock: Locked, SpawnCheck: SpawnCheckAuto, Checkpoints: defaultCheckpoints, Policy: defaultPolicy()},
 	})
 }
 
@@ -35,7 +35,7 @@ func TestTemplateKeys(t *testing.T) {
 	rules := defaultPolicy()
 	rules.Locked = []string{"read-only"}
 	equal(t, got.Sandbox("task", "id"), Sandbox{Name: "task", WorkingDir: "/mnt/work", Docker: &Docker{Container: "id", User: "1000"},
-		Common: Common{Lock: Unlocked, Env: []string{"A=b"}, SpawnCheck: SpawnCheckAuto, Policy: rules}})
+		Common: Common{Lock: Unlocked, Env: []string{"A=b"}, SpawnCheck: SpawnCheckAuto, Checkpoints: defaultCheckpoints, Policy: rules}})
 }
 
 func TestTemplateMistakes(t *testing.T) {

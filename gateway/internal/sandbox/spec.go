@@ -104,6 +104,7 @@ func (s *Sandbox) prepare(spec *Spec) (err error) {
 func (spec *Spec) sameRunner(next *Spec) bool {
 	fixedAtStart := func(s config.Sandbox) config.Sandbox {
 		s.Policy, s.MaxTimeout, s.Lock, s.AllowHosts = config.Policy{}, 0, "", nil
+		s.Checkpoints = config.Checkpoints{}
 		return s
 	}
 	return (spec.Unusable == nil) == (next.Unusable == nil) &&

@@ -1,0 +1,34 @@
+package config
+
+import "cmp"
+
+// Checkpoints says when copies of a sandbox's workspace are taken, and how many are kept.
+type Checkpoints struct {
+	// Auto is as it was written. [Config.AutoCheckpoints] knows the default.
+	Auto bool `mapstructure:"auto"`
+	// Keep is the most checkpoints that are kept. The default is 50.
+	Keep int `mapstructure:"keep"`
+	// MaxSize bounds what they take together on the gateway's disk. The default is 2 GiB.
+	MaxSize Size `mapstructure:"max_size" config:"number"`
+	// MaxFileSize is the size above which a file is left out. The default is 100 MiB.
+	MaxFileSize Size `mapstructure:"max_file_size" config:"number"`
+
+	autoSet bool
+}
+
+func (c *Checkpoints) normalize(at keyPath) {
+	c.autoSet = at.key("auto").isSet()
+	positiveOrDefault(at.key("keep"), &c.Keep, 50)
+	c.MaxSize, c.MaxFileSize = cmp.Or(c.MaxSize, "2g"), cmp.Or(c.MaxFileSize, "100m")
+	c.MaxSize.check(at.key("max_size"), "1m")
+	c.MaxFileSize.check(at.key("max_file_size"), "1k")
+}
+
+// AutoCheckpoints reports whether s gets checkpoints without anyone asking for them.
+// Unless s says, it does in a run, and in a gateway that has no configuration file.
+func (c *Config) AutoCheckpoints(s Sandbox) bool {
+	if s.Checkpoints.autoSet {
+		return s.Checkpoints.Auto
+	}
+	return c.File == "" || c.Program != ""
+}
