@@ -24,6 +24,8 @@ type Forge struct {
 	Token string
 	// CAFile holds its certificate.
 	CAFile string
+	// Transport trusts it.
+	Transport http.RoundTripper
 
 	root string
 
@@ -47,6 +49,7 @@ func NewForge(t testing.TB) *Forge {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
+	f.Transport = server.Client().Transport
 	f.URL, f.CAFile = server.URL, filepath.Join(f.root, "ca.pem")
 	check(t, os.WriteFile(f.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	return f
