@@ -2,10 +2,13 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // addGitDefaults gives git a system configuration of the runner's own. That has
@@ -40,7 +43,20 @@ func (s *sandbox) writeGitConfig() error {
 	for _, dir := range s.safeDirectories() {
 		set("safe", "directory", dir)
 	}
-	return os.WriteFile(s.gitConfigFile(), []byte(b.String()), 0o600)
+	return errors.Join(os.WriteFile(s.gitConfigFile(), []byte(b.String()), 0o600), s.writeGlobalGitConfig())
+}
+
+// writeGlobalGitConfig writes the file that [wire.GitGlobalSuffix] describes.
+func (s *sandbox) writeGlobalGitConfig() error {
+	global := []string{cmp.Or(s.env["XDG_CONFIG_HOME"], "~/.config") + "/git/config", "~/.gitconfig"}
+	if file := s.env["GIT_CONFIG_GLOBAL"]; file != "" {
+		global = []string{file}
+	}
+	entries := []wire.GitConfigEntry{{Key: "include.path", Value: s.gitConfigFile()}}
+	for _, file := range global {
+		entries = append(entries, wire.GitConfigEntry{Key: "include.path", Value: file})
+	}
+	return writeGitEntries(s.gitConfigFile()+wire.GitGlobalSuffix, entries)
 }
 
 // systemGitConfig returns the file that git would have read.

@@ -39,3 +39,7 @@ const TunnelStreams = 128
 
 // AliasOf returns the name for a forge's host where git or git-lfs would dial the real one directly.
 func AliasOf(host string) string { return strings.ReplaceAll(host, ":", "-") + ".sandgate.invalid" }
+
+// GitGlobalSuffix, after the value of GIT_CONFIG_SYSTEM, names a file that includes both the system's
+// and the user's git settings. It can be GIT_CONFIG_GLOBAL for a program that turns off the system's.
+const GitGlobalSuffix = ".global"

@@ -32,6 +32,6 @@ func execScript(argv []string) string {
 	if strings.Contains(argv[0], "/") {
 		exists = "[ -e " + name + " ]"
 	}
-	return fmt.Sprintf(`%s || { printf 'sandgate: %%s: no such program in the sandbox (PATH is %%s)\n' %s "$PATH" >&2; exit %d; }; exec %s`,
-		exists, quote.Words(escape.Text(argv[0])), fault.ExitNotFound, quote.Words(argv...))
+	return fmt.Sprintf(`%s || { printf 'sandgate: %%s: no such program in the sandbox (PATH is %%s)\n' %s "$PATH" >&2; exit %d; }; set -- %s; %sexec %s "$@"`,
+		exists, quote.Words(escape.Text(argv[0])), fault.ExitNotFound, quote.Words(argv[1:]...), agentScript(argv[0]), name)
 }
