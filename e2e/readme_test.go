@@ -22,7 +22,7 @@ func TestReadme(t *testing.T) {
 		return nil
 	})
 	readme := readPage(t, "../README.md")
-	install, start := readme.blocks("sh")[0], readme.blocks("sh")[1]
+	install, start := readme.blocks("sh")[1], readme.blocks("sh")[2] // TestReadmeOpening types the first.
 
 	home := rig.Dir(t)
 	env, err := shared.env()
