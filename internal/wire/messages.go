@@ -33,6 +33,9 @@ type Request struct {
 	// Stat and Change serve file copies. The content follows a Change that writes, as Input.
 	Stat   *Stat          `cbor:",omitempty"`
 	Change *editor.Change `cbor:",omitempty"`
+	// ListTree and ReadTree serve checkpoints.
+	ListTree *ListTree `cbor:",omitempty"`
+	ReadTree *ReadTree `cbor:",omitempty"`
 	// Forward carries one TCP connection.
 	Forward *Forward `cbor:",omitempty"`
 	// Release is answered once it has been carried out.
@@ -240,6 +243,7 @@ type Event struct {
 	Done       bool           `cbor:",omitempty"`
 	Info       *Info          `cbor:",omitempty"`
 	Probe      *Probe         `cbor:",omitempty"`
+	Tree       *Tree          `cbor:",omitempty"`
 	Location   Location       `cbor:",omitzero"`
 	Files      []editor.Info  `cbor:",omitempty"`
 	Inspection *Inspection    `cbor:",omitempty"`
