@@ -35,6 +35,8 @@ const (
 	Approval = "approval"
 	// Branch is an operator handing a branch to a sandbox, or taking it back.
 	Branch = "branch"
+	// Checkpoint is a copy of a workspace being taken. To restore one is a Call.
+	Checkpoint = "checkpoint"
 	// Job is an operator stopping a client's job.
 	Job = "job"
 	// Refused is a request that was turned away before it named an operation.

@@ -14,6 +14,7 @@
 //	jobs/SANDBOX.json   the jobs that can outlive this gateway
 //	locks/SANDBOX.json  a lock that an operator has set
 //	branches/NAME.json  the branches that a sandbox owns
+//	checkpoints/NAME/   copies of a sandbox's workspace
 //	sessions/NAME.json  a sandbox's shell sessions
 //	sandboxes/NAME.json a sandbox that was made on demand or registered
 package state

@@ -68,13 +68,13 @@ func (d *Dir) SaveSandbox(name string, sandbox Sandbox) error {
 	return nil
 }
 
-// RemoveSandbox forgets the sandbox called name, its lock, its home, its branches and its sessions.
+// RemoveSandbox forgets the sandbox called name, its lock, its home, its branches, its sessions and its checkpoints.
 func (d *Dir) RemoveSandbox(name string) error {
 	file, err := fileFor(sandboxesDir, name)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name), d.RemoveSessions(name), d.RemoveJobs(name)); err != nil {
+	if err := errors.Join(d.RemoveLock(name), d.RemoveHomeID(name), d.RemoveBranches(name), d.RemoveSessions(name), d.RemoveJobs(name), d.RemoveCheckpoints(name)); err != nil {
 		return err
 	}
 	if err := d.remove(file); err != nil {

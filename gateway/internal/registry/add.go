@@ -40,7 +40,7 @@ func (r *Registry) add(owner config.Client, name string, saved state.Sandbox, cr
 		return nil, fault.New(fault.BadInput, "%v", err)
 	}
 	// An earlier sandbox of this name may have left a lock.
-	err = errors.Join(r.services.Dir.RemoveLock(name), r.services.Dir.RemoveBranches(name), r.services.Dir.RemoveSessions(name))
+	err = errors.Join(r.services.Dir.RemoveLock(name), r.services.Dir.RemoveBranches(name), r.services.Dir.RemoveSessions(name), r.services.Dir.RemoveCheckpoints(name))
 	if s.Apply(spec); err == nil {
 		err = create(s)
 	}

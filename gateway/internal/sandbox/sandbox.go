@@ -91,6 +91,8 @@ type Sandbox struct {
 	// woken is set from the start of a stopped sandbox until a caller is told of it.
 	woken  atomic.Bool
 	homeID func() string
+	// stores maps a directory of checkpoints to the function that opens it once.
+	stores sync.Map
 	// users is held with weight 1 by each call, and whole by an idle sandbox that stops.
 	users *semaphore.Weighted
 
