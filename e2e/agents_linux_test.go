@@ -162,3 +162,30 @@ func TestCodexCannotStartItsOwnSandbox(t *testing.T) {
 	succeed(t, p.sandgate(t, "run", "--credential", "openai", "--", "codex", "exec", "go"))
 	contains(t, "the command's result", strings.Join(p.model.Results(), ""), "bwrap: ")
 }
+
+// The container has no network, and the agents are installed in it.
+func TestAgentsUnderRunInDocker(t *testing.T) {
+	t.Parallel()
+	for credential, program := range map[string]string{
+		"anthropic": "claude -p go --allowedTools Bash",
+		"openai":    "codex --sandbox danger-full-access exec go",
+	} {
+		t.Run(credential, func(t *testing.T) {
+			t.Parallel()
+			p, d := newAgentProject(t, "git commit --allow-empty -m Greet && git push origin HEAD:greet", "git push origin main"), engine(t)
+			installed, err := filepath.Abs(agentsDir)
+			noError(t, err)
+			node, err := filepath.EvalSymlinks(rig.Tool(t, "node"))
+			noError(t, err)
+			container := d.Run(t, rig.Tools, append(rig.Toolchains(),
+				"-v", p.dir+":/workspace", "-v", installed+":/agents:ro", "-v", filepath.Dir(filepath.Dir(node))+":/node:ro",
+				"-e", "PATH=/agents/node_modules/.bin:/node/bin:/usr/bin:/bin")...)
+			p.env = append(p.env, "DOCKER_HOST="+d.Host)
+			got := finish(t, p.sandgate(t, strings.Fields(fmt.Sprintf(
+				"run --docker %s --working-dir /workspace --repo acme/app --policy pull-request --credential %s -- %s", container, credential, program))...))
+			contains(t, "the agent's answer", got.stdout, rig.LastWords)
+			contains(t, "the summary", got.stderr, "sandgate: pushed greet", "sandgate: denied by forbid_git_push_main")
+			equal(t, "the forge's branches", p.forge.Refs(t, "acme/app"), "greet=Greet main=Second")
+		})
+	}
+}
