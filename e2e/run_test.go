@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sandgate/sandgate/internal/rig"
 )
@@ -168,6 +169,28 @@ func TestRunEndsAProgramThatIgnoresSignals(t *testing.T) {
 	equal(t, "the processes left", len(sleeper.processes()), 0)
 }
 
+func TestRunResumesAProgramThatSuspendsItself(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"\x1a", "\x1b[122;5u"} {
+		// The shell in between stands for an agent's launcher, which does not stop with it.
+		script := fmt.Sprintf(`stty raw -echo; echo ready; head -c %d >/dev/null; sh -c 'echo stopping; kill -STOP $$'; exit 6`, len(key))
+		c := onConsole(t, localSite(t).run(t, "sh", "-c", script))
+		c.expect(t, "ready")
+		c.press(t, key)
+		c.expect(t, "stopping")
+		again := time.AfterFunc(3*time.Second, func() { c.press(t, " ") }) // For a machine so slow that it stopped late.
+		c.exits(t, 6)
+		again.Stop()
+	}
+}
+
+func TestRunLetsAStoppedProgramHandleASignal(t *testing.T) {
+	t.Parallel()
+	cmd, end := localSite(t).begin(t, `trap 'exit 3' TERM; sh -c 'kill -STOP $PPID; echo stopped'; sleep 600`)
+	noError(t, cmd.Process.Signal(syscall.SIGTERM))
+	equal(t, "the exit code", end().code, 3)
+}
+
 func TestRunKeepsTheUsersTerminalAndTokens(t *testing.T) {
 	t.Parallel()
 	s := localSite(t)
@@ -264,6 +287,15 @@ func TestRunChecksTheCommandLineWithoutASpawnCheck(t *testing.T) {
 	equal(t, "the exit code", out.code, 126)
 	equal(t, "the output", out.stdout, "")
 	contains(t, "the error", out.stderr, "denied by forbid_git_merge")
+}
+
+func TestRunsDoNotShareAConfigurationFile(t *testing.T) {
+	t.Parallel()
+	s, _ := forgeSite(t, "")
+	cmd, end := s.begin(t, "echo ready; sleep 600")
+	contains(t, "the error", finish(t, s.run(t, "true")).stderr, "in use by another sandgate run", "state_dir")
+	noError(t, cmd.Process.Signal(syscall.SIGTERM))
+	end()
 }
 
 func TestRunRefusesBadInput(t *testing.T) {

@@ -101,13 +101,13 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 			warn(stderr, "there is no spawn check, so the programs that this one starts are not judged: "+p.SpawnCheckError)
 		}
 		signals.forward()
-		exit, err = runAttached(ctx, access, process, cmd.InOrStdin())
+		exit, err = runAttached(ctx, access, process, cmd.InOrStdin(), signals.resume)
 		return err
 	})
 	stopped, wasStopped := errors.AsType[stopSignal](context.Cause(ctx))
 	signals.stop() // A write to stderr can block, and a signal must still end this process.
 	if summary != nil {
-		summary.print(stderr, cfg.File)
+		summary.print(stderr, cfg)
 	}
 	switch {
 	case err != nil && wasStopped:

@@ -69,9 +69,19 @@ func (r *signalRelay) relay(ctx context.Context) {
 			stopping = true
 			time.AfterFunc(stopGrace, func() { r.cancel(stopSignal(number)) })
 		}
-		select {
-		case r.names <- strings.TrimPrefix(unix.SignalName(number), "SIG"):
-		default:
+		r.send(number)
+		if stopping {
+			r.resume() // A stopped program cannot act on the signal.
 		}
+	}
+}
+
+// resume continues the program if it is stopped.
+func (r *signalRelay) resume() { r.send(syscall.SIGCONT) }
+
+func (r *signalRelay) send(number syscall.Signal) {
+	select {
+	case r.names <- strings.TrimPrefix(unix.SignalName(number), "SIG"):
+	default:
 	}
 }

@@ -160,16 +160,24 @@ func shorten(text string) string {
 	return text
 }
 
+// hostRemedy says how to reach a refused host. A model's API needs a key too, which only a credential gives.
+func hostRemedy(host string, cfg *config.Config) string {
+	allow, credential := "to allow it, add --allow-host "+quote.Words(host), "--credential %s"
+	if cfg.File != "" {
+		allow, credential = "to allow it, add it to allow_hosts in "+cfg.File, "the credential %s"
+	}
+	if preset := cfg.MissingModelPreset(host); preset != "" {
+		return fmt.Sprintf("to call it with your key, add "+credential+"; or ", preset) + allow
+	}
+	return allow
+}
+
 // print waits for the gateway to close. It writes nothing if nothing was denied or pushed.
-// configFile is "" if the gateway was started from flags.
-func (s *runSummary) print(w io.Writer, configFile string) {
+func (s *runSummary) print(w io.Writer, cfg *config.Config) {
 	<-s.done
 	asIs := func(text string) string { return text }
 	lines := slices.Concat(s.pushed.lines("pushes", asIs), s.denied.lines("denials", asIs), s.hosts.lines("refusals of hosts", func(host string) string {
-		if configFile != "" {
-			return fmt.Sprintf("refused the host %s: to allow it, add it to allow_hosts in %s", host, configFile)
-		}
-		return fmt.Sprintf("refused the host %s: to allow it, add --allow-host %s", host, quote.Words(host))
+		return fmt.Sprintf("refused the host %s: %s", host, hostRemedy(host, cfg))
 	}))
 	if s.incomplete {
 		lines = append(lines, "some events came too fast to be listed")

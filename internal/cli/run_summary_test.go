@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/config"
 )
 
 func summaryOf(entries ...audit.Entry) string {
@@ -15,7 +16,7 @@ func summaryOf(entries ...audit.Entry) string {
 	}
 	close(s.done)
 	var text strings.Builder
-	s.print(&text, "")
+	s.print(&text, &config.Config{})
 	return text.String()
 }
 
@@ -27,6 +28,19 @@ func TestSummarySuggestsOnlyTheHostThatWasRefused(t *testing.T) {
 		text := summaryOf(audit.Entry{Event: audit.Host, Verdict: audit.Deny, Rule: hostRule, Target: target, Reason: target + " is not an allowed host"})
 		if _, got, _ := strings.Cut(strings.TrimSpace(text), "--allow-host "); got != want || text == "" {
 			t.Errorf("for %s the summary is %q, want it to suggest %q", target, text, want)
+		}
+	}
+}
+
+func TestSummarySuggestsACredentialThatWasLeftOut(t *testing.T) {
+	cfg := &config.Config{Credentials: []config.Credential{{Name: "openai"}}}
+	for host, want := range map[string]string{
+		"api.anthropic.com":  "to call it with your key, add --credential anthropic; or to allow it, add --allow-host api.anthropic.com",
+		"api.openai.com":     "to allow it, add --allow-host api.openai.com",
+		"registry.npmjs.org": "to allow it, add --allow-host registry.npmjs.org",
+	} {
+		if got := hostRemedy(host, cfg); got != want {
+			t.Errorf("the remedy is %q, want %q", got, want)
 		}
 	}
 }

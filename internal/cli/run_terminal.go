@@ -27,7 +27,8 @@ func isTerminal(w io.Writer) bool {
 
 // runAttached runs p with in as its input. If in and p.Stdout are a terminal, p gets one of its own, so it
 // never holds the user's. That is in raw mode meanwhile, and as it was found afterwards.
-func runAttached(ctx context.Context, access *gateway.Access, p gateway.Process, in io.Reader) (exit gateway.Exit, err error) {
+// resume continues p if it is stopped.
+func runAttached(ctx context.Context, access *gateway.Access, p gateway.Process, in io.Reader, resume func()) (exit gateway.Exit, err error) {
 	if mayHaveInput(in) {
 		p.Stdin = in
 	}
@@ -37,6 +38,7 @@ func runAttached(ctx context.Context, access *gateway.Access, p gateway.Process,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	p.Stdin = &resumingReader{keys: in, resume: resume}
 	sizes, resizes := watchSize(ctx, fd), gateway.NewResizes()
 	p.Terminal = &gateway.Terminal{Type: os.Getenv("TERM"), Size: windowSize(fd), Resizes: resizes}
 	go func() {

@@ -70,6 +70,21 @@ var credentialPresets = map[string]credentialPreset{
 // CredentialPresets returns the names of the presets, sorted.
 func CredentialPresets() []string { return slices.Sorted(maps.Keys(credentialPresets)) }
 
+// MissingModelPreset returns the preset for the model API whose usual address is on host, or "" if there is none or c has it.
+func (c *Config) MissingModelPreset(host string) string {
+	for name, p := range credentialPresets {
+		if name != wire.NPMCredential && serverOf(p.usualURL()) == serverOf("https://"+host) &&
+			!slices.ContainsFunc(c.Credentials, func(c Credential) bool { return c.Name == name }) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (p credentialPreset) usualURL() string {
+	return strings.ReplaceAll(p.url, "{region}", awsRegion())
+}
+
 // fill gives c the preset's value for each key that it leaves out.
 func (p credentialPreset) fill(at keyPath, c *Credential) {
 	for _, name := range p.urlVars {
@@ -77,7 +92,7 @@ func (p credentialPreset) fill(at keyPath, c *Credential) {
 			c.URL, at.loader.origins[at.key("url").path] = value, origin{name: name}
 		}
 	}
-	c.URL = cmp.Or(c.URL, strings.ReplaceAll(p.url, "{region}", awsRegion()))
+	c.URL = cmp.Or(c.URL, p.usualURL())
 	source := p.tokens[0]
 	if i := slices.IndexFunc(p.tokens, func(s tokenSource) bool {
 		return s.variable == c.TokenEnv || c.TokenEnv+c.TokenFile == "" && os.Getenv(s.variable) != ""

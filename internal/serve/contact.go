@@ -15,8 +15,11 @@ const needsValidFile = "the other commands may not find the gateway while its co
 // openState takes the state directory.
 func openState(cfg *config.Config) (*state.Dir, error) {
 	dir, err := state.Open(cfg.StateDir)
-	if cfg.Run && errors.Is(err, state.ErrInUse) {
+	switch inUse := errors.Is(err, state.ErrInUse); {
+	case inUse && cfg.Run:
 		return nil, fmt.Errorf("another sandgate run is working in %s: end that one, or start this one in another directory, such as a git worktree", cfg.Project)
+	case inUse && cfg.Program != "":
+		return nil, fmt.Errorf("the state directory %s is in use by another sandgate run or serve: end that one, or give this one its own state_dir and listen.http in %s", cfg.StateDir, cfg.File)
 	}
 	return dir, err
 }

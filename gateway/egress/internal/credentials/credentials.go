@@ -5,7 +5,9 @@ package credentials
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -128,6 +130,9 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, e *exchange) {
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if e.ctx.Err() != nil {
 				return // The sandbox has stopped waiting.
+			}
+			if errors.As(err, new(x509.UnknownAuthorityError)) {
+				err = fmt.Errorf("%w; add that authority to the gateway's system certificates, or on Linux name it in the gateway's SSL_CERT_FILE", err)
 			}
 			e.event.Reason = e.scrubber.text(fmt.Sprintf("no usable answer from %s: %v", e.target.Host, err))
 			fail(w, http.StatusBadGateway, e.event.Reason)
