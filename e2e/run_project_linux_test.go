@@ -185,3 +185,13 @@ func TestRunFindsAProgramWhereItIsInstalled(t *testing.T) {
 	}
 	equal(t, "the exit code for a link out of the workspace", finish(t, l.sandgate(t, "app", "run", "--", "./planted")).code, 127)
 }
+
+func TestRunFromASubdirectoryHasTheWholeCheckout(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	succeed(t, scriptIn(s.dir, "git init -q && mkdir -p src/deep && echo top >README"))
+	s.dir += "/src/deep"
+	equal(t, "the outcome", finish(t, s.run(t, "sh", "-c", "pwd; cat ../../README; git status --short")), outcome{stdout: s.dir + "\ntop\n?? ../../README\n"})
+	equal(t, "the commit", finish(t, s.run(t, "sh", "-c", "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Work")), outcome{})
+	equal(t, "the user's log", succeed(t, scriptIn(s.dir, "git log --format=%s")), "Work\n")
+}

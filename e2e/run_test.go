@@ -250,16 +250,6 @@ func TestRunSumsUpPushes(t *testing.T) {
 	contains(t, "the forge's branches", forge.Refs(t, gatedApp), "topic")
 }
 
-func TestRunFromASubdirectoryHasTheWholeCheckout(t *testing.T) {
-	t.Parallel()
-	s := localSite(t)
-	succeed(t, scriptIn(s.dir, "git init -q && mkdir -p src/deep && echo top >README"))
-	s.dir += "/src/deep"
-	equal(t, "the outcome", finish(t, s.run(t, "sh", "-c", "pwd; cat ../../README; git status --short")), outcome{stdout: s.dir + "\ntop\n?? ../../README\n"})
-	equal(t, "the commit", finish(t, s.run(t, "sh", "-c", "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Work")), outcome{})
-	equal(t, "the user's log", succeed(t, scriptIn(s.dir, "git log --format=%s")), "Work\n")
-}
-
 func TestRunHoldsForApproval(t *testing.T) {
 	t.Parallel()
 	s, forge := forgeSite(t, askForPush)
