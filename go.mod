@@ -33,7 +33,7 @@ require (
 	mvdan.cc/sh/v3 v3.15.0
 )
 
-require github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+require github.com/aymanbagabas/go-udiff v0.4.2
 
 require (
 	github.com/go-git/go-billy/v5 v5.9.2 // indirect

@@ -17,9 +17,9 @@ type RestoreWriter struct {
 	buffer  []byte
 }
 
-// Send sends one step. content is that of a file or a link, and otherwise nil.
+// Send sends one step. content is empty but for a file or a link.
 func (w *RestoreWriter) Send(step wire.RestoreStep, content io.Reader) error {
-	for content != nil {
+	for {
 		n, err := content.Read(w.buffer[len(step.Data):])
 		step.Data = w.buffer[:len(step.Data)+n]
 		if errors.Is(err, io.EOF) {

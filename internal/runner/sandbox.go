@@ -26,6 +26,8 @@ const markerVariable = "SANDGATE_CALL"
 type sandbox struct {
 	setup wire.Setup
 	info  wire.Info
+	// workspace is where the working directory led when the runner started.
+	workspace string
 	// dir holds TMPDIR and the runner's own files. It is empty if no directory is writable.
 	dir string
 	// dirInUse holds a shared lock on dir.
@@ -87,6 +89,7 @@ func newSandbox(setup wire.Setup, children *proc.Children, session *currentSessi
 		s.removeDir(true)
 		return nil, err
 	}
+	s.workspace = realPath(s.setup.WorkingDir)
 	s.info.DefaultBranch = defaultBranch(s.setup.WorkingDir)
 	s.makeEnvironment(children, session)
 	if err := s.findShell(); err != nil {

@@ -150,6 +150,8 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 		return stat(*r.Stat)
 	case r.Change != nil:
 		return wire.Event{}, w.change(s, stream, *r.Change)
+	case r.Restore != nil:
+		return wire.Event{}, w.restore(s, stream, *r.Restore)
 	case r.Inspect != nil:
 		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
 	case r.Forward != nil:

@@ -36,6 +36,8 @@ type Request struct {
 	// ListTree and ReadTree serve checkpoints.
 	ListTree *ListTree `cbor:",omitempty"`
 	ReadTree *ReadTree `cbor:",omitempty"`
+	// Restore puts files back as a checkpoint has them.
+	Restore *Restore `cbor:",omitempty"`
 	// Forward carries one TCP connection.
 	Forward *Forward `cbor:",omitempty"`
 	// Release is answered once it has been carried out.

@@ -1,10 +1,14 @@
 package wire
 
+import "io/fs"
+
 // Restore changes the files below one directory. A sequence of RestoreStep values follows as Input,
 // in CBOR. The runner goes on after a step that fails, and reports the first failure at the end.
 type Restore struct {
 	// Root is absolute. It is created if it is missing, and refused if a link leads to it.
 	Root string
+	// GitDir says that Root is a git directory outside the workspace. Otherwise it must be the workspace.
+	GitDir bool `cbor:",omitempty"`
 }
 
 // A RestoreAction is what a RestoreStep does.
@@ -26,9 +30,8 @@ const (
 type RestoreStep struct {
 	Action RestoreAction `cbor:"1,keyasint,omitempty"`
 	// Path is relative to the root, which is ".". No link in it is followed.
-	Path string `cbor:"2,keyasint,omitempty"`
-	// Mode is as chmod(2) takes it.
-	Mode uint32 `cbor:"3,keyasint,omitempty"`
+	Path string      `cbor:"2,keyasint,omitempty"`
+	Mode fs.FileMode `cbor:"3,keyasint,omitempty"`
 	// Modified is a file's time in Unix nanoseconds. Zero is now, so that build tools notice the change.
 	Modified int64 `cbor:"4,keyasint,omitempty"`
 	Data     Chunk `cbor:"5,keyasint,omitempty"`

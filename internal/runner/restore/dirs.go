@@ -114,17 +114,3 @@ func (d *dir) adopt(name, replaces string) {
 		_ = d.Lchown(name, int(owner.Uid), int(owner.Gid)) // The owner may have no id in this namespace.
 	}
 }
-
-func fileMode(mode uint32) fs.FileMode {
-	converted := fs.FileMode(mode) & fs.ModePerm
-	if mode&syscall.S_ISUID != 0 {
-		converted |= fs.ModeSetuid
-	}
-	if mode&syscall.S_ISGID != 0 {
-		converted |= fs.ModeSetgid
-	}
-	if mode&syscall.S_ISVTX != 0 {
-		converted |= fs.ModeSticky
-	}
-	return converted
-}

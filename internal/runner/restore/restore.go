@@ -127,7 +127,7 @@ func (t *tree) apply(step wire.RestoreStep) error {
 			return err
 		}
 		if d, err = t.enter(step.Path); err == nil {
-			d.final = fileMode(step.Mode)
+			d.final = step.Mode & modeBits
 		}
 		return err
 	case wire.RestoreLink:
@@ -178,7 +178,7 @@ func (t *tree) write(d *dir, temp string, step wire.RestoreStep) error {
 	}
 	if err == nil {
 		d.adopt(temp, path.Base(step.Path)) // A change of owner would clear the setuid bit.
-		err = file.Chmod(fileMode(step.Mode))
+		err = file.Chmod(step.Mode & modeBits)
 	}
 	if err = errors.Join(err, file.Close()); err == nil && step.Modified != 0 {
 		err = d.Chtimes(temp, time.Time{}, time.Unix(0, step.Modified))
