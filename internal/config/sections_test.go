@@ -91,6 +91,7 @@ func TestFromFlags(t *testing.T) {
 		got, err := FromFlags(c.flags)
 		check(t, err)
 		c.want.Lock, c.want.SpawnCheck, c.want.Policy = Locked, SpawnCheckAuto, defaultPolicy()
+		c.want.Checkpoints = defaultCheckpoints
 		equal(t, got.Sandboxes, []Sandbox{c.want})
 		equal(t, got.StateDir, "/xdg/sandgate")
 		equal(t, got.Clients[0].Sandboxes, []string{c.want.Name})
