@@ -199,6 +199,8 @@ type Scope struct {
 	// GitGate lists, with spaces between them, the starts of the URLs for which git talks to a gate that judges
 	// pushes with [Set.Push]. For [Set.Spawn] they are as git has rewritten them. It may also be [AnyRemote].
 	GitGate string
+	// Checkpoints asks for [Verdict.Discards].
+	Checkpoints bool `json:",omitempty"`
 	// Files may be nil. A command that is allowed only where a file or a branch is new is then denied.
 	Files Files `json:"-"`
 }
@@ -231,7 +233,7 @@ func (s *Set) sandbox(sc Scope) *program.Sandbox {
 		// A placeholder for an unknown home directory lets the guardrails still protect ~.
 		Workspace: clean(sc.Workspace), Home: clean(cmp.Or(sc.Home, "/home/~")), TempDir: clean(sc.TempDir),
 		ProtectedBranches: s.protected, AllowSecretFiles: s.secrets, SpawnCheck: sc.SpawnCheck,
-		GHGate: sc.GHGate, GitGate: sc.GitGate, Files: sc.Files,
+		GHGate: sc.GHGate, GitGate: sc.GitGate, Files: sc.Files, Checkpoints: sc.Checkpoints,
 	}
 }
 
@@ -244,12 +246,19 @@ type Verdict struct {
 	// NeedsStdin is set, and Allowed is not, when nothing so far is denied but
 	// the script runs its pending stdin as shell code. Read that and ask again.
 	NeedsStdin bool
+	// Discards shows the first command that would throw away work in the workspace, such
+	// as git reset --hard. It is empty unless [Scope.Checkpoints] is set.
+	Discards string `json:",omitempty"`
 }
 
 func verdict(d rules.Decision, command string) Verdict {
+	return Verdict{Allowed: d.Allowed, Rule: d.Rule, Reason: d.Reason, Command: shorten(command)}
+}
+
+func shorten(command string) string {
 	const limit = 300
 	if len(command) > limit {
-		command = strings.ToValidUTF8(command[:limit], "") + "…"
+		return strings.ToValidUTF8(command[:limit], "") + "…"
 	}
-	return Verdict{Allowed: d.Allowed, Rule: d.Rule, Reason: d.Reason, Command: command}
+	return command
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sandgate/sandgate/policy/internal/fact"
 	"github.com/sandgate/sandgate/policy/internal/program"
@@ -45,10 +46,13 @@ func (s *Set) ScriptContext(ctx context.Context, sc Scope, script Script) Verdic
 		return verdict(d, script.Text)
 	}
 	result := Verdict{Allowed: true}
-	forbidden := false
+	forbidden, discards := false, ""
 	needsStdin, err := shell.Read(ctx, sandbox, s.programs, script.run(sandbox), func(command string, facts []fact.Fact) bool {
 		if script.Opaque {
 			markOpaque(facts)
+		}
+		if sc.Checkpoints && discards == "" && slices.ContainsFunc(facts, isDiscard) {
+			discards = shorten(command)
 		}
 		d := s.rules.Decide(scope, facts...)
 		forbidden = !d.Allowed && d.Rule != rules.DefaultDeny
@@ -71,7 +75,13 @@ func (s *Set) ScriptContext(ctx context.Context, sc Scope, script Script) Verdic
 	case result.Rule == "":
 		return verdict(rules.Decision{Allowed: true, Rule: "no_command", Reason: "No rule forbids the call, and it runs no command."}, script.Text)
 	}
+	result.Discards = discards
 	return result
+}
+
+func isDiscard(f fact.Fact) bool {
+	spawn, ok := f.(fact.Spawn)
+	return ok && spawn.Discards
 }
 
 func markOpaque(facts []fact.Fact) {

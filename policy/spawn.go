@@ -49,7 +49,9 @@ func (s *Set) Spawn(sc Scope, p Process, parents func() []Process) Verdict {
 			d, command = other, shown
 		}
 	}
-	return verdict(d, command)
+	v := verdict(d, command)
+	v.Discards = shorten(sp.discards)
+	return v
 }
 
 // A spawnChecker holds the state of one call of [Set.Spawn].
@@ -57,6 +59,8 @@ type spawnChecker struct {
 	set     *Set
 	scope   *fact.Scope
 	sandbox *program.Sandbox
+	// discards is the first command judged that would throw away work.
+	discards string
 
 	parents   func() []Process // nil once it has been called
 	processes []Process
@@ -125,6 +129,9 @@ func (sp *spawnChecker) judge(c *program.Call, needsPermit bool) (rules.Decision
 		return unknown
 	})
 	spawn, _ := facts[0].(fact.Spawn)
+	if spawn.Discards {
+		sp.discards = cmp.Or(sp.discards, spawn.Command)
+	}
 	if sp.set.readsParents {
 		spawn.Parents = sp.parentNames()
 		facts[0] = spawn

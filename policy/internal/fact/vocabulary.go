@@ -71,6 +71,8 @@ type Spawn struct {
 	Arg1        string   `cedar:"arg1"`
 	Arg2        string   `cedar:"arg2"`
 	Cwd         string   `cedar:"cwd"`
+	// Discards is set if the command would throw away work. It is for checkpoints, and rules do not see it.
+	Discards bool
 	// Parents are the programs that this one is run through.
 	Parents []string `cedar:"parents"`
 	// Remote is set for a command that runs on another machine, as through ssh.

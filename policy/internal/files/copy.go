@@ -99,6 +99,7 @@ func readRsync(c *program.Call, r *program.Report) {
 	}
 	copyTo(c, r, sources, target)
 	if p.Has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded") {
+		discard(c, r, true, target)
 		for _, source := range sources {
 			// Without a final slash, rsync deletes only within the copy of the source directory.
 			if strings.HasSuffix(string(source), "/") {

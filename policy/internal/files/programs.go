@@ -12,6 +12,7 @@ import (
 func Register(t *program.Table) {
 	t.Add("rm unlink", readRemove)
 	t.Add("shred", readShred)
+	t.Add("shred truncate", readWipe)
 	t.Add("mkdir", noteDirectories)
 	t.Add("find", readFind)
 	t.Add("chmod", readChmod)

@@ -22,6 +22,7 @@ func remove(c *program.Call, r *program.Report, recursive bool, names ...word) {
 func readRemove(c *program.Call, r *program.Report) {
 	p := program.Flags{Bool: "--recursive", Abbreviated: true}.Parse(c.Args[1:])
 	recursive := p.Has("-r -R --recursive")
+	discard(c, r, recursive, p.Operands...)
 	for _, name := range p.Operands {
 		// DIR/* empties a directory of keys even without -r.
 		empties := base(name) == wholeTree || base(name) == "*" && isIrreplaceable(c.Sandbox, path.Dir(string(program.Resolve(c.Dir, name))))
@@ -44,6 +45,9 @@ func readShred(c *program.Call, r *program.Report) {
 // Package wrap reads the commands that find starts.
 func readFind(c *program.Call, r *program.Report) {
 	roots, expression := splitFind(c.Args[1:])
+	if slices.Contains(expression, "-delete") {
+		discard(c, r, true, roots...)
+	}
 	switch i := firstAction(expression); {
 	case i < 0:
 	case i < len(expression) && expression[i] == "-delete":

@@ -95,6 +95,7 @@ func (g *command) subcommand(name string) {
 	g.runOptions(name)
 	g.report.Rearranges = !g.report.ReadOnly && !program.InList("init add commit config remote", name)
 	g.report.ChangesRemotes = g.changesRemotes(name)
+	g.report.Discards = !g.report.ReadOnly && g.discards(name)
 	if g.call.FromKernel() && (g.transport(name) || g.isInternalStep(name)) {
 		return
 	}

@@ -26,6 +26,8 @@ type Sandbox struct {
 	GHGate bool
 	// GitGate lists the starts of the URLs whose pushes the gateway judges on the wire, or is [AnyRemote].
 	GitGate string
+	// Checkpoints is set when [Report.Discards] is wanted.
+	Checkpoints bool
 	// Files is nil where the file system cannot be seen.
 	Files Files
 }
@@ -111,6 +113,8 @@ type Report struct {
 	// Subcommand, ReadOnly and Opaque go into the command's [fact.Spawn].
 	Subcommand       string
 	ReadOnly, Opaque bool
+	// Discards is set if the command would throw away work in the workspace. It too goes into the [fact.Spawn].
+	Discards bool
 	// AddsWorktree is set if the command adds a work tree to a repository outside
 	// $TMPDIR. A later git command in $TMPDIR could then move that repository's branches.
 	AddsWorktree bool
@@ -271,7 +275,7 @@ func spawn(c *Call, r *Report) fact.Spawn {
 	s := fact.Spawn{
 		Program: c.Name().String(), ProgramPath: args[0], Subcommand: r.Subcommand,
 		Command: strings.Join(args, " "), Args: args[1:], ArgCount: len(args) - 1, Arg1: padded[1], Arg2: padded[2],
-		Cwd: c.Dir.String(), Remote: c.Remote, Opaque: r.Opaque, ReadOnly: r.ReadOnly,
+		Cwd: c.Dir.String(), Remote: c.Remote, Opaque: r.Opaque, ReadOnly: r.ReadOnly, Discards: r.Discards,
 	}
 	for p := c.Parent; p != nil; p = p.Parent {
 		s.Parents = append(s.Parents, p.Name().String())
