@@ -36,18 +36,27 @@ type Creation struct {
 	Template string `json:"template"`
 	// Env is for every command. It cannot name what the template sets, or what a protection relies on.
 	Env map[string]string `json:"env,omitempty"`
+	// From names a checkpoint, as SANDBOX@ID, whose files the workspace starts with. Template then defaults to that sandbox's.
+	From string `json:"from,omitempty"`
 }
 
 // CreateWith is Create with all that a caller may choose.
 func (c *Caller) CreateWith(ctx context.Context, want Creation, progress func(message string)) (Status, error) {
-	entry := audit.Entry{Sandbox: want.Name, Template: want.Template, Env: slices.Sorted(maps.Keys(want.Env))}
+	entry := audit.Entry{Sandbox: want.Name, Template: want.Template, From: want.From, Env: slices.Sorted(maps.Keys(want.Env))}
 	return c.add(ctx, call.Anyone, entry, func(ctx context.Context) (*sandbox.Sandbox, error) {
-		t, err := c.gateway.sandboxes.Template(c.client, want.Template)
-		if err != nil {
-			return nil, err
+		if want.From != "" {
+			return c.createFrom(ctx, want, progress)
 		}
-		return c.gateway.sandboxes.Create(ctx, c.client, want.Name, t, want.Env, progress)
+		return c.create(ctx, want, progress)
 	})
+}
+
+func (c *Caller) create(ctx context.Context, want Creation, progress func(string)) (*sandbox.Sandbox, error) {
+	t, err := c.gateway.sandboxes.Template(c.client, want.Template)
+	if err != nil {
+		return nil, err
+	}
+	return c.gateway.sandboxes.Create(ctx, c.client, want.Name, t, want.Env, progress)
 }
 
 // Register adds an existing container or SSH host, if the caller is an operator.
@@ -70,7 +79,7 @@ func (c *Caller) add(ctx context.Context, who call.Role, e audit.Entry, add func
 		s, err := add(ctx)
 		if err == nil {
 			s.Log.Info("sandbox added", "client", c.Client.Name, "template", s.Origin.Template)
-			c.Entry.Sandbox, status = s.Name, s.Status()
+			c.Entry.Sandbox, c.Entry.Template, status = s.Name, s.Origin.Template, s.Status()
 		}
 		return err
 	}})

@@ -33,9 +33,28 @@ func (s *Set) WritePublicPEM(sc Scope, path string) Verdict {
 // a mode. It is like [Set.File], but counts no name as secret.
 func (s *Set) WriteMetadata(sc Scope, path string) Verdict { return s.file(sc, FileWrite, path, true) }
 
-func (s *Set) file(sc Scope, op FileOp, path string, public bool) Verdict {
+// Restore judges putting a file back from a checkpoint. That is a write, but a secret file counts as
+// new, since no caller chose its content. What it replaces must therefore be one that may be deleted.
+func (s *Set) Restore(sc Scope, path string, replaces bool) Verdict {
+	file := s.describeFile(sc, path)
+	file.NewSecret = file.Secret
+	facts := []fact.Fact{fact.ToolCall{}, fact.FileWrite{File: file}}
+	if file.Secret && replaces {
+		facts = append(facts, fact.FileDelete{File: file})
+	}
+	return verdict(s.rules.Decide(sc.facts(), facts...), "write "+file.Path)
+}
+
+// IsSecretFile reports whether the rules count the file at path as one that holds secrets.
+func (s *Set) IsSecretFile(sc Scope, path string) bool { return s.describeFile(sc, path).Secret }
+
+func (s *Set) describeFile(sc Scope, path string) fact.File {
 	sandbox := s.sandbox(sc)
-	file := files.Describe(sandbox, cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(path))
+	return files.Describe(sandbox, cmp.Or(program.Word(sandbox.Workspace), program.Unknown), program.Word(path))
+}
+
+func (s *Set) file(sc Scope, op FileOp, path string, public bool) Verdict {
+	file := s.describeFile(sc, path)
 	file.Secret = file.Secret && !public
 	var f fact.Fact
 	switch op {

@@ -49,6 +49,8 @@ func describeAPI() (json.RawMessage, error) {
 		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](), "ForwardLine": reflect.TypeFor[forwardLine](),
 		"Template": reflect.TypeFor[gateway.Template](),
 		"Branch":   reflect.TypeFor[gateway.Branch](), "BranchList": reflect.TypeFor[branchList](),
+		"Checkpoint": reflect.TypeFor[gateway.Checkpoint](), "CheckpointList": reflect.TypeFor[checkpointList](), "CheckpointRequest": reflect.TypeFor[checkpointRequest](),
+		"CheckpointDiff": reflect.TypeFor[gateway.CheckpointDiff](), "Restoration": reflect.TypeFor[gateway.Restoration](),
 		"Job": reflect.TypeFor[gateway.Job](), "JobList": reflect.TypeFor[jobList](),
 		"Approval": reflect.TypeFor[gateway.Approval](), "Approvals": reflect.TypeFor[approvalList](), "Answer": reflect.TypeFor[gateway.Answer](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),

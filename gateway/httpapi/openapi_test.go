@@ -132,7 +132,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 		if r.status != status {
 			t.Fatalf("%s: %d %.300s, want %d", what, r.status, r.body, status)
 		}
-		path, _, _ := strings.Cut(strings.NewReplacer("/a1", "/{id}", "/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
+		path, _, _ := strings.Cut(strings.NewReplacer("/a1", "/{id}", "/latest", "/{id}", "/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
 		path = regexp.MustCompile(`/job-\w+`).ReplaceAllString(path, "/{job}")
 		operation := doc.Paths.Value(path).GetOperation(method)
 		response := operation.Responses.Status(status)
@@ -170,7 +170,12 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(200, "agent", "GET", dir+"/a", "")
 	try(200, "agent", "GET", dir, "")
 	try(200, "agent", "POST", box+"/sandbox_file_editor", `{"command":"view","path":"`+g.Workspace+`/a","view_range":[1,1]}`)
+	try(200, "agent", "GET", box+"/checkpoints", "")
+	try(201, "agent", "POST", box+"/checkpoints", `{"reason":"a test"}`)
+	try(200, "agent", "GET", box+"/checkpoints", "")
 	try(204, "agent", "DELETE", dir+"/a", "")
+	try(200, "agent", "GET", box+"/checkpoints/latest/diff", "")
+	try(200, "agent", "POST", box+"/checkpoints/latest/restore", "")
 	for _, route := range []string{"/mcp", "/mcp/box"} {
 		try(200, "agent", "POST", route, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "Accept", "application/json, text/event-stream")
 	}

@@ -38,7 +38,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
 	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
 	root.AddCommand(newReloadCommand(), newForwardCommand())
-	root.AddCommand(newBranchCommand())
+	root.AddCommand(newBranchCommand(), newCheckpointCommand(), newUndoCommand())
 	root.AddCommand(newJobsCommand(), newRunCommand())
 	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetVersionTemplate("sandgate {{.Version}}\n")

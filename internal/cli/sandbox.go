@@ -32,15 +32,16 @@ func newCreateCommand() *cobra.Command {
 	search := client.Search{Role: client.Anyone}
 	var asJSON bool
 	var env []string
+	var from string
 	cmd := &cobra.Command{
 		Use:   "create NAME --template TEMPLATE",
 		Short: "Create a sandbox from a template",
 		Args:  oneSandbox,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if search.Template == "" {
+			if search.Template == "" && from == "" {
 				return usagef("--template is required: name one of the configuration's templates")
 			}
-			want := gateway.Creation{Name: args[0], Template: search.Template, Env: map[string]string{}}
+			want := gateway.Creation{Name: args[0], Template: search.Template, From: from, Env: map[string]string{}}
 			for _, entry := range env {
 				name, value, ok := strings.Cut(entry, "=")
 				if !ok || !utf8.ValidString(entry) {
@@ -67,6 +68,7 @@ func newCreateCommand() *cobra.Command {
 	}
 	addSearchFlags(cmd, &search)
 	cmd.Flags().StringVar(&search.Template, "template", "", "the `TEMPLATE` that sets the image, mounts and limits")
+	cmd.Flags().StringVar(&from, "from", "", "start with the files of a checkpoint, given as `SANDBOX@ID`, and by default with that sandbox's template")
 	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "set a variable for every command, as `NAME=VALUE` (repeatable)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

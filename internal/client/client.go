@@ -55,6 +55,11 @@ func (c *Client) call(ctx context.Context, method, route string, body io.Reader,
 	if err != nil {
 		return err
 	}
+	return c.decode(response, reply)
+}
+
+// decode reads a JSON response into reply, and closes it.
+func (c *Client) decode(response *http.Response, reply any) error {
 	defer func() { _ = response.Body.Close() }()
 	if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
 		return fmt.Errorf("read the reply of the gateway at %s: %w", c.url, err)

@@ -75,6 +75,22 @@ func runningHere(defaultDir string) state.Project {
 	return state.Project{StateDir: defaultDir}
 }
 
+// EndedProject returns the gateway of the current directory if that is what s asks for and it is not running.
+func (s Search) EndedProject() (_ state.Project, found bool) {
+	defaultDir, err := config.DefaultStateDir()
+	if err != nil || s.ConfigFile == "" && os.Getenv("SANDGATE_URL") != "" {
+		return state.Project{}, false
+	}
+	file, _ := config.PossibleStateDirs(s.ConfigFile)
+	for _, g := range gatewaysHere(defaultDir) {
+		if s.ConfigFile != "" && g.ConfigFile != file || g.ConfigFile == "" && (g.Sandbox.Name == "" || s.Sandbox != "" && s.Sandbox != g.Sandbox.Name) {
+			continue
+		}
+		return g.Project, !g.running && !state.InUse(g.StateDir)
+	}
+	return state.Project{}, false
+}
+
 // RecordDir returns the state directory that holds the record of the current directory: that of the
 // nearest gateway, running or not, or else the default one.
 func RecordDir() (string, error) {

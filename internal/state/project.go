@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 )
 
 const projectFile = "project.json"
@@ -13,6 +14,22 @@ type Project struct {
 	// ConfigFile and StateDir are set if the gateway has a file, and so keeps its state elsewhere.
 	ConfigFile string `json:"config_file,omitempty"`
 	StateDir   string `json:"state_dir,omitempty"`
+	// Sandbox is set if it has no file.
+	Sandbox ProjectSandbox `json:"sandbox,omitzero"`
+}
+
+// A ProjectSandbox has the flags by which the sandbox of a gateway that has ended can be reached
+// again, under the same rules. It holds no variable and no token.
+type ProjectSandbox struct {
+	Name         string   `json:"name"`
+	Run          bool     `json:"run,omitempty"`
+	WorkingDir   string   `json:"working_dir,omitempty"`
+	Docker       string   `json:"docker,omitempty"`
+	User         string   `json:"user,omitempty"`
+	SSH          string   `json:"ssh,omitempty"`
+	IdentityFile string   `json:"identity_file,omitempty"`
+	Unconfined   bool     `json:"unconfined,omitempty"`
+	Policy       []string `json:"policy,omitempty"`
 }
 
 type projectRecord struct {
@@ -20,13 +37,13 @@ type projectRecord struct {
 	Project
 }
 
-// SaveProject stores project, or forgets the last if it is zero. It outlasts the gateway, so that
-// the record can still be found from that directory.
+// SaveProject stores project, or forgets the last if it has no directory. It outlasts the gateway, so that
+// the record and the checkpoints can still be found from that directory.
 func (d *Dir) SaveProject(project Project) (err error) {
 	switch {
-	case project == Project{}:
+	case project.Directory == "":
 		err = d.remove(projectFile)
-	case project != ReadProject(d.path):
+	case !reflect.DeepEqual(project, ReadProject(d.path)):
 		err = d.writeJSON(projectFile, projectRecord{Version: formatVersion, Project: project})
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"path"
 	"time"
 
 	"github.com/sandgate/sandgate/internal/fault"
@@ -19,8 +18,8 @@ const indexTime = int64(time.Second)
 
 // Restore puts the checkpoint id back, and returns what it changed. before must just have been taken, with
 // Options.Restoring. Only what that one holds is replaced or removed, so restoring it undoes even a Restore
-// that broke off. Nothing changes unless allow accepts every path that would, which it is given in absolute form.
-func (s *Store) Restore(ctx context.Context, runner *link.Runner, id, before string, allow func(path string) error) (Changes, error) {
+// that broke off. Nothing changes unless allow accepts every change.
+func (s *Store) Restore(ctx context.Context, runner *link.Runner, id, before string, allow func(Write) error) (Changes, error) {
 	want, err := s.snapshot(ctx, id)
 	if err != nil {
 		return Changes{}, err
@@ -35,7 +34,7 @@ func (s *Store) Restore(ctx context.Context, runner *link.Runner, id, before str
 }
 
 // RestoreFrom gives a new sandbox, whose store is s, the files of another's checkpoint. What it had is not kept.
-func (s *Store) RestoreFrom(ctx context.Context, runner *link.Runner, source *Store, id string, allow func(path string) error) (Changes, error) {
+func (s *Store) RestoreFrom(ctx context.Context, runner *link.Runner, source *Store, id string, allow func(Write) error) (Changes, error) {
 	want, err := source.snapshot(ctx, id)
 	if err != nil {
 		return Changes{}, err
@@ -50,17 +49,13 @@ func (s *Store) RestoreFrom(ctx context.Context, runner *link.Runner, source *St
 	return restore(ctx, runner, want, have, allow)
 }
 
-func restore(ctx context.Context, runner *link.Runner, want, have *snapshot, allow func(path string) error) (Changes, error) {
+func restore(ctx context.Context, runner *link.Runner, want, have *snapshot, allow func(Write) error) (Changes, error) {
 	plans, err := makePlans(ctx, runner, want, have)
 	if err != nil {
 		return Changes{}, err
 	}
-	for _, p := range plans {
-		for _, s := range p.steps {
-			if err := allow(path.Join(p.root, s.path)); err != nil {
-				return Changes{}, err
-			}
-		}
+	if err := allowAll(plans, allow); err != nil {
+		return Changes{}, err
 	}
 	for _, p := range plans {
 		if len(p.steps) == 0 {

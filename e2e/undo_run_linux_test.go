@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+func TestUndoWorksAfterTheRunHasEnded(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	file := writeFile(t, filepath.Join(l.home, "sandgate.yaml"),
+		"state_dir: state\nlisten: {http: '127.0.0.1:0'}\nsandboxes: [{name: box, working_dir: filed, local: {}}]\n")
+	for dir, flags := range map[string][]string{"app": nil, "filed": {"--config", file}} {
+		onHost := func(script string) string {
+			cmd := exec.Command("sh", "-ec", script)
+			cmd.Dir = filepath.Join(l.home, dir)
+			return succeed(t, cmd)
+		}
+		l.install(t, dir+"/src/a", "one\n")
+		onHost("git init -q; git config user.name a; git config user.email a@example.com; git add .; git commit -qm first; echo unsaved > src/a")
+		const look = "git status -s; git log --format=%s; git branch; cat src/a"
+		want := onHost(look)
+		l.output(t, dir, append(append([]string{"run"}, flags...), "--", "sh", "-c", "echo lost > src/a; git commit -qam second; git branch extra")...)
+		wrecked := onHost(look)
+
+		contains(t, "the diff", l.output(t, dir+"/src", "checkpoint", "diff"), "-unsaved", "+lost")
+		contains(t, "the undo", l.output(t, dir+"/src", append([]string{"undo"}, flags...)...), "modified  src/a")
+		equal(t, "the checkout", onHost(look), want)
+		l.output(t, dir, "undo")
+		equal(t, "the checkout after a second undo", onHost(look), wrecked)
+	}
+	contains(t, "an undo elsewhere", finish(t, l.sandgate(t, "other", "undo", "local")).stderr, "no gateway is running")
+}
