@@ -21,7 +21,11 @@ func TestRestore(t *testing.T) {
 		{"merge-locked", keepSecrets, ".env", true, "keep"},
 		{"read-only", "", "a", false, "default_deny"},
 	} {
-		set := policytest.Compile(t, c.policy, policy.Config{Sources: []policy.Source{{Name: "own", Text: c.own}}})
+		var config policy.Config
+		if c.own != "" {
+			config.Sources = []policy.Source{{Name: "own", Text: c.own}}
+		}
+		set := policytest.Compile(t, c.policy, config)
 		if got := policytest.Outcome(set.Restore(policytest.Scope(), c.path, c.replaces)); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
