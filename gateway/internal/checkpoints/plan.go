@@ -110,10 +110,15 @@ func (p *plan) compareEntries(ctx context.Context, dir string, want, have entry,
 	if err != nil {
 		return err
 	}
-	if isGitDir(wanted) {
+	if isGitDir(wanted) || isGitDir(had) {
 		if git, err = p.openGitDir(dir, wanted, had); err != nil {
 			return err
 		}
+		if git.shared && !isGitDir(wanted) {
+			p.leave(dir, have, "other worktrees use it")
+			return nil
+		}
+		git.removed = !want.exists()
 		// Objects come back before the refs that name them.
 		if err := p.compare(ctx, path.Join(dir, "objects"), findEntry(wanted, "objects"), findEntry(had, "objects"), git); err != nil {
 			return err

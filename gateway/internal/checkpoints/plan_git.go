@@ -33,12 +33,16 @@ var (
 	gitShared = regexp.MustCompile(`^((objects|lfs|annex|refs|reftable|logs/refs|worktrees|hooks)(/|$)|(logs|info|info/exclude|packed-refs|shallow|config)$)`)
 )
 
-// A gitDir is a git directory that the checkpoint has. Others may rely on it, so not all of it is put back.
+// A gitDir is a git directory in a plan. Others may rely on it, so not all of it is put back.
 // Its methods accept nil, for a path that is in none.
 type gitDir struct {
 	path string
 	// linked is set if the workspace is not the repository's main worktree.
 	linked bool
+	// shared is set if the repository has other worktrees.
+	shared bool
+	// removed is set if the checkpoint does not have the directory, which then goes like any other.
+	removed bool
 	// config is the checkpoint's.
 	config entry
 	// busy has the branches that other worktrees have checked out, with their lines in today's packed-refs.
@@ -67,6 +71,7 @@ func (p *plan) openGitDir(dir string, wanted, had []entry) (*gitDir, error) {
 	if len(others) > maxWorktrees {
 		return nil, fault.New(fault.TooLarge, "%q has more than %d worktrees: remove some with git worktree prune", path.Join(p.root, dir), maxWorktrees)
 	}
+	git.shared = len(others) > 0
 	for _, other := range others {
 		if err := p.markBusy(git, other, findEntry(had, packedRefs)); err != nil {
 			return nil, err
@@ -108,7 +113,7 @@ func (g *gitDir) within(name string) string { return strings.TrimPrefix(name, g.
 
 // spares reports whether a path stays as it is. Objects are only ever added, since another worktree may use them.
 func (g *gitDir) spares(name string, want, have entry) bool {
-	if g == nil {
+	if g == nil || g.removed {
 		return false
 	}
 	name = g.within(name)
@@ -124,7 +129,7 @@ func (g *gitDir) hides(name string) bool {
 // adjust adds the step for an index or packed-refs that is not written as it was stored, and reports whether s is one.
 // They are emptied rather than removed, which means the same to git: a local sandbox cannot remove the user's.
 func (g *gitDir) adjust(p *plan, s *step) (adjusted bool, err error) {
-	if g == nil || s.want.Mode.Type() != 0 || s.have.Mode.Type() != 0 {
+	if g == nil || g.removed || s.want.Mode.Type() != 0 || s.have.Mode.Type() != 0 {
 		return false, nil
 	}
 	name := g.within(s.path)
