@@ -72,3 +72,14 @@ added x
 +new
 `)
 }
+
+func TestRestoreBringsBackAGitDirectoryOutside(t *testing.T) {
+	t.Parallel()
+	s := start(t, onSSH(t))
+	s.sh(t, "set -e; git init -q ..; echo 1 >a; git add a; git commit -qm first; echo 2 >a")
+	const describe = "git log --format=%s; git status -s ."
+	id := s.saveFiles(t)
+	s.sh(t, "rm -rf ../.git")
+	s.putBack(t, id)
+	equal(t, "the repository", s.sh(t, describe), "first\n M a\n")
+}

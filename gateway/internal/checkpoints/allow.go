@@ -29,7 +29,7 @@ func (s *Store) Check(ctx context.Context, runner *link.Runner, id string, allow
 		return err
 	}
 	defer have.close()
-	plans, err := makePlans(ctx, runner, want, have)
+	plans, err := makePlans(ctx, runner, want, have, true)
 	if err != nil {
 		return err
 	}

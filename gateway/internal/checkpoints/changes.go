@@ -45,7 +45,7 @@ type Changes struct {
 }
 
 // makePlans returns the plan for the workspace, and then that for a git directory outside it, if there is one.
-func makePlans(ctx context.Context, runner *link.Runner, want, have *snapshot) ([]*plan, error) {
+func makePlans(ctx context.Context, runner *link.Runner, want, have *snapshot, sameSandbox bool) ([]*plan, error) {
 	workspace, err := runner.Locate(ctx, wire.Locate{Path: runner.Info.WorkingDir})
 	if err != nil {
 		return nil, err
@@ -56,11 +56,23 @@ func makePlans(ctx context.Context, runner *link.Runner, want, have *snapshot) (
 		return []*plan{work}, err
 	}
 	git := &plan{want: want, have: have, root: want.GitDir, label: want.GitDir, read: read}
-	if have.GitDir != want.GitDir || have.Worktree != want.Worktree {
-		git.leave(".", want.git, "not the workspace's git directory at present")
-		return []*plan{work, git}, nil
+	switch {
+	case have.GitDir == want.GitDir && have.Worktree == want.Worktree:
+		err = git.compare(ctx, ".", want.git, have.git, nil)
+	case sameSandbox && isGone(ctx, runner, want.GitDir):
+		err = git.compare(ctx, ".", want.git, entry{}, nil)
+	case sameSandbox:
+		git.leave(".", want.git, "the workspace had lost its link to it: restore the checkpoint once more")
+	default:
+		git.leave(".", want.git, "outside the workspace")
 	}
-	return []*plan{work, git}, git.compare(ctx, ".", want.git, have.git, nil)
+	return []*plan{work, git}, err
+}
+
+// isGone reports whether a directory is missing or empty.
+func isGone(ctx context.Context, runner *link.Runner, dir string) bool {
+	entries, err := runner.LstatAll(ctx, dir)
+	return err == nil && len(entries) == 0 || err != nil && fault.From(err).Code == fault.NotFound
 }
 
 func readRef(ctx context.Context, runner *link.Runner, path string) (string, error) {

@@ -41,7 +41,7 @@ func (s *Store) Diff(ctx context.Context, runner *link.Runner, id string, option
 		return Changes{}, err
 	}
 	defer now.close()
-	plans, err := makePlans(ctx, runner, then, now)
+	plans, err := makePlans(ctx, runner, then, now, true)
 	if err != nil {
 		return Changes{}, err
 	}

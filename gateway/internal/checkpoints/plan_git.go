@@ -37,7 +37,7 @@ var (
 // Its methods accept nil, for a path that is in none.
 type gitDir struct {
 	path string
-	// linked is set if the workspace is not the repository's main worktree.
+	// linked is set if the main worktree is another than the workspace, and still has its files here.
 	linked bool
 	// shared is set if the repository has other worktrees.
 	shared bool
@@ -54,7 +54,8 @@ func isGitDir(entries []entry) bool {
 }
 
 func (p *plan) openGitDir(dir string, wanted, had []entry) (*gitDir, error) {
-	git := &gitDir{path: dir, linked: p.label != "" && dir == "." && p.want.Worktree != "", config: findEntry(wanted, "config"), busy: map[string]string{}}
+	git := &gitDir{path: dir, config: findEntry(wanted, "config"), busy: map[string]string{}}
+	git.linked = p.label != "" && dir == "." && p.want.Worktree != "" && findEntry(had, "HEAD").exists()
 	worktrees, err := p.have.readDir(findEntry(had, "worktrees"))
 	if err != nil {
 		return nil, err

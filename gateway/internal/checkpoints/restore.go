@@ -30,7 +30,7 @@ func (s *Store) Restore(ctx context.Context, runner *link.Runner, id, before str
 		return Changes{}, err
 	}
 	defer have.close()
-	return restore(ctx, runner, want, have, allow)
+	return restore(ctx, runner, want, have, true, allow)
 }
 
 // RestoreFrom gives a new sandbox, whose store is s, the files of another's checkpoint. What it had is not kept.
@@ -45,12 +45,11 @@ func (s *Store) RestoreFrom(ctx context.Context, runner *link.Runner, source *St
 		return Changes{}, err
 	}
 	defer have.close()
-	want.work.Mode = have.work.Mode // The new workspace may belong to another user.
-	return restore(ctx, runner, want, have, allow)
+	return restore(ctx, runner, want, have, false, allow)
 }
 
-func restore(ctx context.Context, runner *link.Runner, want, have *snapshot, allow func(Write) error) (Changes, error) {
-	plans, err := makePlans(ctx, runner, want, have)
+func restore(ctx context.Context, runner *link.Runner, want, have *snapshot, sameSandbox bool, allow func(Write) error) (Changes, error) {
+	plans, err := makePlans(ctx, runner, want, have, sameSandbox)
 	if err != nil {
 		return Changes{}, err
 	}
