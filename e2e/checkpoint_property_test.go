@@ -42,7 +42,7 @@ var (
 
 const (
 	describeFiles = `export LC_ALL=C
-		{ find . -name .git -prune -o -exec stat -c '%A %N' {} +; find . -name .git -prune -o -type f -exec md5sum {} +; } | sort | tr '\351' E`
+		{ find . -mindepth 1 -name .git -prune -o -exec stat -c '%A %N' {} +; find . -name .git -prune -o -type f -exec md5sum {} +; } | sort | tr '\351' E`
 	describeGit = `export GIT_OPTIONAL_LOCKS=0
 		git status --porcelain=v2 --branch --ignored -uall; git for-each-ref; git stash list; git ls-files --stage; git fsck --no-dangling 2>&1`
 )

@@ -52,15 +52,15 @@ func makePlans(ctx context.Context, runner *link.Runner, want, have *snapshot, s
 	}
 	read := func(path string) (string, error) { return readRef(ctx, runner, path) }
 	work := &plan{want: want, have: have, root: workspace.Path, read: read}
-	if err := work.compare(ctx, ".", want.work, have.work, nil); err != nil || want.GitDir == "" {
+	if err := work.compareEntries(ctx, ".", want.work, have.work, nil); err != nil || want.GitDir == "" {
 		return []*plan{work}, err
 	}
 	git := &plan{want: want, have: have, root: want.GitDir, label: want.GitDir, read: read}
 	switch {
 	case have.GitDir == want.GitDir && have.Worktree == want.Worktree:
-		err = git.compare(ctx, ".", want.git, have.git, nil)
+		err = git.compareEntries(ctx, ".", want.git, have.git, nil)
 	case sameSandbox && isGone(ctx, runner, want.GitDir):
-		err = git.compare(ctx, ".", want.git, entry{}, nil)
+		err = git.compareEntries(ctx, ".", want.git, entry{}, nil)
 	case sameSandbox:
 		git.leave(".", want.git, "the workspace had lost its link to it: restore the checkpoint once more")
 	default:

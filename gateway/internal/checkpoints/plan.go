@@ -114,7 +114,7 @@ func (p *plan) compareEntries(ctx context.Context, dir string, want, have entry,
 		if git, err = p.openGitDir(dir, wanted, had); err != nil {
 			return err
 		}
-		if git.shared && !isGitDir(wanted) {
+		if len(git.others) > 0 && !isGitDir(wanted) {
 			p.leave(dir, have, "other worktrees use it")
 			return nil
 		}
@@ -125,11 +125,16 @@ func (p *plan) compareEntries(ctx context.Context, dir string, want, have entry,
 		}
 	}
 	// Removals come first: they make room, and a file system may not tell two names apart by their case.
+	ignored := slices.ContainsFunc(wanted, func(e entry) bool { return e.LeftOut == wire.Ignored && !e.Mode.IsDir() })
 	for _, e := range had {
-		if findEntry(wanted, e.Name).Name == "" {
-			if err := p.compare(ctx, wire.TreePath(dir, e.Name), entry{}, e, git); err != nil {
-				return err
-			}
+		if findEntry(wanted, e.Name).Name != "" {
+			continue
+		}
+		if ignored { // The checkpoint holds only the tracked files of this directory.
+			e.LeftOut = wire.Ignored
+		}
+		if err := p.compare(ctx, wire.TreePath(dir, e.Name), entry{}, e, git); err != nil {
+			return err
 		}
 	}
 	for _, e := range wanted {
@@ -161,4 +166,19 @@ func findEntry(sorted []entry, name string) entry {
 		return sorted[i]
 	}
 	return entry{}
+}
+
+// findPath returns the entry at a path below dir, or the zero entry.
+func (s *snapshot) findPath(dir entry, path string) (entry, error) {
+	for name := range strings.SplitSeq(path, "/") {
+		if !dir.isDir() {
+			return entry{}, nil
+		}
+		entries, err := s.readDir(dir)
+		if err != nil {
+			return entry{}, err
+		}
+		dir = findEntry(entries, name)
+	}
+	return dir, nil
 }

@@ -1,6 +1,7 @@
 package checkpoints
 
 import (
+	"cmp"
 	"crypto/sha1" //nolint:gosec // Git's index format has it.
 	"crypto/sha256"
 	"io"
@@ -39,8 +40,8 @@ type gitDir struct {
 	path string
 	// linked is set if the main worktree is another than the workspace, and still has its files here.
 	linked bool
-	// shared is set if the repository has other worktrees.
-	shared bool
+	// others has the directories, within this one, of the worktrees whose files are not being restored.
+	others []string
 	// removed is set if the checkpoint does not have the directory, which then goes like any other.
 	removed bool
 	// config is the checkpoint's.
@@ -56,29 +57,57 @@ func isGitDir(entries []entry) bool {
 func (p *plan) openGitDir(dir string, wanted, had []entry) (*gitDir, error) {
 	git := &gitDir{path: dir, config: findEntry(wanted, "config"), busy: map[string]string{}}
 	git.linked = p.label != "" && dir == "." && p.want.Worktree != "" && findEntry(had, "HEAD").exists()
-	worktrees, err := p.have.readDir(findEntry(had, "worktrees"))
-	if err != nil {
-		return nil, err
-	}
-	var others []string
-	if git.linked {
-		others = append(others, ".")
-	}
-	for _, worktree := range worktrees {
-		if worktree.LeftOut == wire.OtherWorktree {
-			others = append(others, "worktrees/"+worktree.Name)
+	var worktrees []entry
+	if list := findEntry(had, "worktrees"); list.isDir() {
+		var err error
+		if worktrees, err = p.have.readDir(list); err != nil {
+			return nil, err
 		}
 	}
-	if len(others) > maxWorktrees {
+	if len(worktrees) > maxWorktrees {
 		return nil, fault.New(fault.TooLarge, "%q has more than %d worktrees: remove some with git worktree prune", path.Join(p.root, dir), maxWorktrees)
 	}
-	git.shared = len(others) > 0
-	for _, other := range others {
+	if git.linked {
+		git.others = append(git.others, ".")
+	}
+	for _, worktree := range worktrees {
+		if other, err := p.isOtherWorktree(dir, worktree); err != nil {
+			return nil, err
+		} else if other {
+			git.others = append(git.others, "worktrees/"+worktree.Name)
+		}
+	}
+	for _, other := range git.others {
 		if err := p.markBusy(git, other, findEntry(had, packedRefs)); err != nil {
 			return nil, err
 		}
 	}
 	return git, nil
+}
+
+// isOtherWorktree reports whether an entry of a git directory's worktrees is for files that neither snapshot holds.
+func (p *plan) isOtherWorktree(git string, worktree entry) (bool, error) {
+	if worktree.LeftOut != 0 || p.label != "" {
+		return worktree.LeftOut == wire.OtherWorktree, nil
+	}
+	file, err := p.have.findPath(worktree, "gitdir")
+	if err != nil || !file.exists() {
+		return false, err
+	}
+	text, err := readText(p.have, file, maxGitTextBytes)
+	if err != nil {
+		return false, err
+	}
+	if text = strings.TrimSpace(text); !path.IsAbs(text) {
+		text = path.Join(p.root, git, "worktrees", worktree.Name, text)
+	}
+	below, inside := strings.CutPrefix(text, p.root+"/")
+	if !inside {
+		return true, nil
+	}
+	then, errThen := p.want.findPath(p.want.work, below)
+	now, errNow := p.have.findPath(p.have.work, below)
+	return !then.exists() && !now.exists(), cmp.Or(errThen, errNow)
 }
 
 // markBusy notes the branch of another worktree. One that has been deleted is not busy, so that it comes back.
@@ -120,7 +149,7 @@ func (g *gitDir) spares(name string, want, have entry) bool {
 	name = g.within(name)
 	_, busy := g.busy[strings.TrimPrefix(name, "logs/")]
 	staleLock := strings.HasSuffix(name, ".lock") && !want.isDir() && !have.exists()
-	return busy || staleLock || !want.exists() && gitObjects.MatchString(name) || g.linked && !gitShared.MatchString(name)
+	return busy || slices.Contains(g.others, name) || staleLock || !want.exists() && gitObjects.MatchString(name) || g.linked && !gitShared.MatchString(name)
 }
 
 func (g *gitDir) hides(name string) bool {
