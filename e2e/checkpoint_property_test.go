@@ -77,7 +77,7 @@ func (s *sandbox) saveFiles(t *testing.T) string {
 func (s *sandbox) putBack(t *testing.T, id string) string {
 	t.Helper()
 	var restored struct{ Before struct{ ID string } }
-	noError(t, json.Unmarshal(s.gateway.request(t, "agent", http.MethodPost, s.route("checkpoints/"+id+"/restore"), nil).ok(t).body, &restored))
+	noError(t, json.Unmarshal(s.gateway.request(t, "operator", http.MethodPost, s.route("checkpoints/"+id+"/restore"), nil).ok(t).body, &restored))
 	return restored.Before.ID
 }
 

@@ -38,11 +38,11 @@ func TestDiffOfEachKindOfFile(t *testing.T) {
 	id := s.saveFiles(t)
 	s.sh(t, `printf 'one\n2\n' >text; rm gone; touch same; chmod 755 script; printf '\0b' >binary; echo >>large; mkdir empty; echo new >"$(printf 'x\n+y')"`)
 	var diff struct {
-		Files []struct{ Kind, Path, Patch string }
+		Changes []struct{ Kind, Path, Patch string }
 	}
 	noError(t, json.Unmarshal(s.gateway.request(t, "agent", http.MethodGet, s.route("checkpoints/"+id+"/diff"), nil).ok(t).body, &diff))
 	got := ""
-	for _, file := range diff.Files {
+	for _, file := range diff.Changes {
 		got += file.Kind + " " + file.Path + "\n" + file.Patch
 	}
 	equal(t, "the diff", got, `modified binary
