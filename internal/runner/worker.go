@@ -152,6 +152,10 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 		return wire.Event{}, w.change(s, stream, *r.Change)
 	case r.Restore != nil:
 		return wire.Event{}, w.restore(s, stream, *r.Restore)
+	case r.ListTree != nil:
+		return listTree(s, stream, *r.ListTree)
+	case r.ReadTree != nil:
+		return wire.Event{}, readTree(s, stream, *r.ReadTree)
 	case r.Inspect != nil:
 		return wire.Event{Inspection: inspect(*r.Inspect)}, nil
 	case r.Forward != nil:

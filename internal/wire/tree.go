@@ -2,9 +2,10 @@ package wire
 
 import (
 	"encoding/binary"
-	"errors"
 	"io/fs"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/fault"
 )
 
 // The two roots of a sandbox's tree. A path in the tree is one of them, joined by [TreePath] with names:
@@ -18,8 +19,12 @@ const (
 const (
 	MaxTreeEntries = 2_000_000
 	MaxTreeDepth   = 256
-	MaxNameBytes   = 1024
+	MaxPathBytes   = 8192
 )
+
+// ErrTreeTooLarge is the error for a tree past those limits.
+var ErrTreeTooLarge = fault.New(fault.TooLarge, "the workspace has more than %d files, or a path of more than %d directories or %d bytes: remove them, or list their directory in .gitignore",
+	MaxTreeEntries, MaxTreeDepth, MaxPathBytes)
 
 // TreePath returns the path of the entry name in the directory dir.
 func TreePath(dir, name string) string {
@@ -40,11 +45,12 @@ type ListTree struct {
 }
 
 // ReadTree asks for files and symlinks of the tree. The answer is Data that holds, for each path in turn, a packed
-// TreeEntry with no name, whose Mode is zero and LeftOut empty if the file is gone, as by [AppendBytes]. Unless the file
-// is gone or left out, there follow its content or its hash, and a byte that is 1 if it was cut short while it was read.
+// TreeEntry with no name, which says "directory" if the file is gone. Unless it says that or is left out, there
+// follow the content or its hash, and a byte that is 1 if the file was cut short while it was read.
 type ReadTree struct {
-	Paths       Paths
-	MaxFileSize int64
+	Paths Paths
+	// GitDir is that of the listing's Tree.
+	GitDir string `cbor:",omitempty"`
 	// Hashes asks for the 20 bytes that git would name each content by, in place of the content.
 	Hashes bool `cbor:",omitempty"`
 }
@@ -103,15 +109,15 @@ type TreeEntry struct {
 }
 
 // ErrMalformedTree is the error for packed entries that break the format.
-var ErrMalformedTree = errors.New("the list of files is malformed")
+var ErrMalformedTree = fault.New(fault.Unreachable, "what the runner sent about the files of the workspace is malformed")
 
 // AppendBytes appends data, preceded by its length as a uvarint.
 func AppendBytes[T string | []byte](b []byte, data T) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(data))), data...)
 }
 
-// entryFixedBytes is the size of what follows the name in a packed entry.
-const entryFixedBytes = 4 + 8 + 8 + 1
+// EntryFixedBytes is the size of what follows the name and its NUL in a packed entry.
+const EntryFixedBytes = 4 + 8 + 8 + 1
 
 // Append appends the entry in its packed form, which is several times quicker to read than CBOR. Checkpoints store this form.
 func (e *TreeEntry) Append(b []byte) []byte {
@@ -125,10 +131,10 @@ func (e *TreeEntry) Append(b []byte) []byte {
 // Cut sets the entry to the first one in packed, and returns what follows it.
 func (e *TreeEntry) Cut(packed string) (rest string, err error) {
 	name, rest, _ := strings.Cut(packed, "\x00")
-	if len(rest) < entryFixedBytes {
+	if len(rest) < EntryFixedBytes {
 		return "", ErrMalformedTree
 	}
-	var b [entryFixedBytes]byte
+	var b [EntryFixedBytes]byte
 	copy(b[:], rest)
 	order := binary.LittleEndian
 	*e = TreeEntry{Name: name, Mode: fs.FileMode(order.Uint32(b[:])), Size: int64(order.Uint64(b[4:])), Stamp: order.Uint64(b[12:]), LeftOut: Omission(b[20])}
@@ -136,5 +142,5 @@ func (e *TreeEntry) Cut(packed string) (rest string, err error) {
 	if e.Size < 0 || e.Mode&^TreeModeBits != 0 || kind&(kind-1) != 0 || int(e.LeftOut) >= len(omissions) || kind == fs.ModeIrregular && e.LeftOut == 0 {
 		return "", ErrMalformedTree
 	}
-	return rest[entryFixedBytes:], nil
+	return rest[EntryFixedBytes:], nil
 }
