@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -85,6 +86,8 @@ func (c *capture) receive(in *bufio.Reader, file *entry, hashOnly bool) (done bo
 	case got.LeftOut != 0:
 		file.LeftOut, file.Size, file.Stamp = got.LeftOut, 0, 0
 		return true, nil
+	case got.Mode&fs.ModeSymlink != 0 && got.Size > wire.MaxPathBytes:
+		return false, wire.ErrMalformedTree
 	case got.Size > c.maxSize-c.received:
 		return false, tooLarge(c.maxSize)
 	case hashOnly:
