@@ -25,9 +25,12 @@ const (
 	hostRule = "allow_hosts"
 )
 
-// A runSummary collects what one sandbox was denied and what it pushed.
+// A runSummary collects what one sandbox was denied, what it pushed and what it discarded.
 type runSummary struct {
 	denied, hosts, pushed tally
+	// discards counts the checkpoints before a command that discards work, and lastDiscard is the newest. start is the run's first.
+	discards           int
+	start, lastDiscard audit.Entry
 	// pushes holds, by id, those that were allowed and have no result yet.
 	pushes map[string]audit.Entry
 	// incomplete is set if some events were not seen.
@@ -99,6 +102,12 @@ func (s *runSummary) add(e audit.Entry) {
 	switch {
 	case e.Event == audit.Skipped:
 		s.incomplete = true
+	case e.Event == audit.Checkpoint && e.Op == "take" && e.Error == "":
+		if e.Reason == audit.RunStart {
+			s.start = e
+		} else if strings.HasPrefix(e.Reason, audit.BeforeDiscard) {
+			s.discards, s.lastDiscard = s.discards+1, e
+		}
 	case e.Event == audit.Approval: // The act that it held has a line of its own.
 	case e.Verdict == audit.Deny && e.Event == audit.Host && e.Rule == hostRule && allowEntry(e) != "":
 		s.hosts.add(allowEntry(e))
@@ -172,13 +181,35 @@ func hostRemedy(host string, cfg *config.Config) string {
 	return allow
 }
 
-// print waits for the gateway to close. It writes nothing if nothing was denied or pushed.
+// undoLines say how to get back the work that the run discarded.
+func (s *runSummary) undoLines(configFile string) []string {
+	if s.discards == 0 {
+		return nil
+	}
+	undo := func(e audit.Entry) string {
+		if configFile != "" {
+			return quote.Words("sandgate", "undo", "--config", configFile, e.Sandbox, e.Target)
+		}
+		return quote.Words("sandgate", "undo", e.Sandbox, e.Target)
+	}
+	lines := []string{fmt.Sprintf("took a checkpoint %s: to go back to it, run `%s`", shorten(s.lastDiscard.Reason), undo(s.lastDiscard))}
+	if s.discards > 1 {
+		lines = append(lines, fmt.Sprintf("and %d more before that, which `sandgate checkpoint list %s` shows", s.discards-1, s.lastDiscard.Sandbox))
+	}
+	if s.start.Target != "" {
+		lines = append(lines, fmt.Sprintf("to undo the whole run, run `%s`", undo(s.start)))
+	}
+	return lines
+}
+
+// print waits for the gateway to close. It writes nothing if nothing was denied, pushed or discarded.
 func (s *runSummary) print(w io.Writer, cfg *config.Config) {
 	<-s.done
 	asIs := func(text string) string { return text }
 	lines := slices.Concat(s.pushed.lines("pushes", asIs), s.denied.lines("denials", asIs), s.hosts.lines("refusals of hosts", func(host string) string {
 		return fmt.Sprintf("refused the host %s: %s", host, hostRemedy(host, cfg))
 	}))
+	lines = append(lines, s.undoLines(cfg.File)...)
 	if s.incomplete {
 		lines = append(lines, "some events came too fast to be listed")
 	}

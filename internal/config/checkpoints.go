@@ -10,8 +10,6 @@ type Checkpoints struct {
 	Keep int `mapstructure:"keep"`
 	// MaxSize bounds what they take together on the gateway's disk. The default is 2 GiB.
 	MaxSize Size `mapstructure:"max_size" config:"number"`
-	// MaxFileSize is the size above which a file is left out. The default is 100 MiB.
-	MaxFileSize Size `mapstructure:"max_file_size" config:"number"`
 
 	autoSet bool
 }
@@ -19,9 +17,8 @@ type Checkpoints struct {
 func (c *Checkpoints) normalize(at keyPath) {
 	c.autoSet = at.key("auto").isSet()
 	positiveOrDefault(at.key("keep"), &c.Keep, 50)
-	c.MaxSize, c.MaxFileSize = cmp.Or(c.MaxSize, "2g"), cmp.Or(c.MaxFileSize, "100m")
+	c.MaxSize = cmp.Or(c.MaxSize, "2g")
 	c.MaxSize.check(at.key("max_size"), "1m")
-	c.MaxFileSize.check(at.key("max_file_size"), "1k")
 }
 
 // AutoCheckpoints reports whether s gets checkpoints without anyone asking for them.

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-var defaultCheckpoints = Checkpoints{Keep: 50, MaxSize: "2g", MaxFileSize: "100m"}
+var defaultCheckpoints = Checkpoints{Keep: 50, MaxSize: "2g"}
 
 func TestCheckpoints(t *testing.T) {
 	load := func(block string) (*Config, error) {
@@ -30,12 +30,12 @@ func TestCheckpoints(t *testing.T) {
 			if got := [2]bool{c.AutoCheckpoints(s), run.AutoCheckpoints(s)}; got != want {
 				t.Errorf("%s: auto for serve and run = %v, want %v", block, got, want)
 			}
-			if got := s.Checkpoints; got.Keep != 50 || got.MaxSize.Bytes() != 2<<30 || got.MaxFileSize.Bytes() != 100<<20 {
+			if got := s.Checkpoints; got.Keep != 50 || got.MaxSize.Bytes() != 2<<30 {
 				t.Errorf("%s: defaults = %+v", block, got)
 			}
 		}
 	}
-	for block, key := range map[string]string{"{keep: 0}": "keep", "{max_size: lots}": "max_size", "{max_file_size: 0}": "max_file_size"} {
+	for block, key := range map[string]string{"{keep: 0}": "keep", "{max_size: lots}": "max_size"} {
 		if _, err := load(block); err == nil || !strings.Contains(err.Error(), "checkpoints."+key) {
 			t.Errorf("%s: error = %v", block, err)
 		}

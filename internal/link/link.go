@@ -59,6 +59,8 @@ type Config struct {
 	Rules  func() *wire.SpawnCheck
 	Lock   func() wire.Lock
 	Denied func(wire.Denial)
+	// Stray answers a request for a checkpoint that no command's Ask does, as from a process that has outlived its command.
+	Stray func(*Runner, wire.Question) error
 	// Tunnel answers what comes through the tunnel, if the target asks for one.
 	Tunnel http.Handler
 	Log    *slog.Logger

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ const (
 	denialPause = 10 * time.Millisecond
 	// maxQuestions bounds the programs of one command that wait for approval.
 	maxQuestions = 16
+	// maxDiscards bounds those that wait for a checkpoint.
+	maxDiscards = 512
 )
 
 // startSpawnCheck brings a new runner's spawn check up to date, before it gets any command.
@@ -88,6 +91,10 @@ func (l *Link) relayDenials(e *exchange) {
 	defer e.close()
 	for {
 		event, err := e.next()
+		if err == nil && event.Question != nil && event.Question.Discard != nil {
+			e.answer(*event.Question, func(q wire.Question) error { return l.config.Stray(e.runner, q) })
+			continue
+		}
 		if err != nil || event.Denial == nil {
 			if l.ctx.Err() == nil {
 				_ = e.runner.session.Close()
@@ -110,15 +117,24 @@ func (r *Runner) AwaitDenials(ctx context.Context, exit Exit) {
 	}
 }
 
+// AnswerUnexpected answers a question of a command that began when nothing needed approval.
+func AnswerUnexpected(q wire.Question) error {
+	if len(q.Rules) == 0 {
+		return nil
+	}
+	return errors.New("sandgate: this program needs an operator's approval, which was not so when its command began: run the command again")
+}
+
 // answer has ask answer a question while the command's output goes on.
 func (e *exchange) answer(q wire.Question, ask func(wire.Question) error) {
 	reply := func(refusal string) { e.runner.notify(wire.Request{Answer: &wire.Answer{ID: q.ID, Refusal: refusal}}) }
+	if ask == nil {
+		ask = AnswerUnexpected
+	}
 	switch {
-	case ask == nil && len(q.Rules) == 0:
-		reply("")
-	case ask == nil:
-		reply("sandgate: this program needs an operator's approval, which was not so when its command began: run the command again")
-	case e.questions.Load() >= maxQuestions:
+	case q.Discard != nil && e.questions.Load() >= maxDiscards:
+		reply("sandgate: too many programs of this command are waiting for a checkpoint: run fewer at once")
+	case q.Discard == nil && e.questions.Load() >= maxQuestions:
 		reply("sandgate: too many programs of this command are waiting for an operator's approval: run fewer at once")
 	default:
 		e.questions.Add(1)

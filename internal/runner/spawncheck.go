@@ -50,13 +50,17 @@ func (s *sandbox) keepAptReadable() {
 	}
 }
 
-// reportDenials sends each denial of the spawn check to the gateway, until the stream breaks or
-// its session ends. Later denials wait for the next gateway.
+// reportDenials sends the gateway each denial of the spawn check, and each question that no command
+// can carry, until the stream breaks or its session ends. Later denials wait for the next gateway.
 func (w *worker) reportDenials(stream *wire.Stream, ended <-chan struct{}) error {
 	for {
 		select {
 		case <-ended:
 			return nil
+		case question := <-w.spawnCheck.Strays():
+			if err := stream.Send(wire.Event{Question: question}); err != nil {
+				return err
+			}
 		case denial := <-w.spawnCheck.Denials():
 			if err := stream.Send(wire.Event{Denial: &denial}); err != nil {
 				return err

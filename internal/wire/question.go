@@ -13,6 +13,15 @@ type Question struct {
 	Cwd   string
 	// Git has the arguments of the git commands that the program is a step of, nearest first.
 	Git [][]string
+	// Discard, if it is set, asks only for a checkpoint.
+	Discard *Discard `cbor:",omitempty"`
+}
+
+// A Discard is a program that would throw away work.
+type Discard struct {
+	Command string
+	// Parent is the process that starts it, by which the removals of one loop are known. It is 0 for git.
+	Parent int
 }
 
 // Size counts the bytes of q's text, and a few for each word.

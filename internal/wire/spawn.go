@@ -14,6 +14,8 @@ type SpawnCheck struct {
 	LogOnly bool
 	// Required makes Setup fail where the check cannot work.
 	Required bool
+	// Checkpoints holds a program that would discard work until the gateway has taken a checkpoint.
+	Checkpoints bool `cbor:",omitempty"`
 }
 
 // A Lock is the state of the sandbox's lock, which selects the locked or the unlocked policy.

@@ -49,6 +49,8 @@ type Op struct {
 	Record Recording
 	// Urgent lets an operator past the limits and the drain.
 	Urgent bool
+	// OnCheckpoints is set for work on checkpoints themselves, which does not count as the sandbox's first call.
+	OnCheckpoints bool
 	// Stdout and Stderr, if they are not nil, get what Run writes to the [Call]'s
 	// writers, in the form that Output gives.
 	Stdout, Stderr io.Writer
@@ -117,6 +119,11 @@ func (c Caller) Do(ctx context.Context, s *sandbox.Sandbox, op Op) (err error) {
 	for {
 		if err := call.decide(ctx); err != nil {
 			return err
+		}
+		if call.isTool() && call.Runner != nil && !op.OnCheckpoints {
+			if _, err := s.FirstCheckpoint(ctx, call.Runner, c.Client.Name, audit.FirstCall); err != nil {
+				return err
+			}
 		}
 		if err := call.recordDecision(); err != nil {
 			return err

@@ -18,6 +18,13 @@ import (
 // Answer returns nil if a program that the spawn check holds may start. All of q comes from the untrusted runner.
 func (c *Command) Answer(q wire.Question) error {
 	s := c.sandbox
+	if q.Discard != nil { // Its command began before a restart, or before a reload turned checkpoints on.
+		runner, err := s.Link.Runner(c.ctx)
+		if err != nil {
+			return err
+		}
+		return s.answerStray(runner, q)
+	}
 	if len(q.Rules) == 0 {
 		c.announcePush()
 		return nil

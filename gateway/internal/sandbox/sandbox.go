@@ -87,6 +87,8 @@ type Sandbox struct {
 	spec     atomic.Pointer[Spec]
 	secrets  secrets
 	commands commands
+	first    atomic.Pointer[firstCheckpoint]
+	strays   strayDiscards
 	closed   chan struct{}
 	// woken is set from the start of a stopped sandbox until a caller is told of it.
 	woken  atomic.Bool
@@ -146,7 +148,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 			s.WarnOfOpenDefaultBranch(info)
 		},
 		Jobs: s.Jobs.IDs, Sign: services.Dir.SignAttach, JobSecret: func(entry string) { s.LearnSecrets([]string{entry}) },
-		Denied: s.recordSpawnDenial, Lock: s.Lock.ForRunner,
+		Denied: s.recordSpawnDenial, Stray: s.answerStray, Lock: s.Lock.ForRunner,
 		Rules:  func() *wire.SpawnCheck { return s.Spec().spawnCheck },
 		Tunnel: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.Spec().egress.ServeHTTP(w, r) }),
 	})

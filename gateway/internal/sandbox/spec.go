@@ -88,7 +88,9 @@ func (s *Sandbox) prepare(spec *Spec) (err error) {
 	if spec.policies, err = compile(spec.Policy); err != nil {
 		return err
 	}
-	spec.spawnCheck = spec.policies.forRunner(spec.SpawnCheck)
+	if spec.spawnCheck = spec.policies.forRunner(spec.SpawnCheck); spec.spawnCheck != nil {
+		spec.spawnCheck.Checkpoints = spec.AutoCheckpoints()
+	}
 	if old := s.Spec(); old != nil && old.sameRunner(spec) {
 		spec.backend = old.backend
 		if reflect.DeepEqual(spec.spawnCheck, old.spawnCheck) {

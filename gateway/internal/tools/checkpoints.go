@@ -109,7 +109,7 @@ type storedCheckpoint struct {
 // op begins a file operation that finds the checkpoint id, and connects.
 func (s *storedCheckpoint) op(name, id string) call.Op {
 	return call.Op{
-		Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: name, Target: id}, Who: call.Anyone,
+		Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: name, Target: id}, Who: call.Anyone, OnCheckpoints: true,
 		Decide: func(ctx context.Context, c *call.Call) (err error) {
 			if s.store, err = c.Sandbox.Checkpoints(); err != nil {
 				return err

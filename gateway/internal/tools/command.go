@@ -12,8 +12,10 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/call"
 	"github.com/sandgate/sandgate/gateway/internal/jobs"
 	"github.com/sandgate/sandgate/gateway/internal/recordings"
+	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/gateway/internal/sessions"
 	"github.com/sandgate/sandgate/internal/audit"
+	"github.com/sandgate/sandgate/internal/escape"
 	"github.com/sandgate/sandgate/internal/fault"
 	"github.com/sandgate/sandgate/internal/link"
 	"github.com/sandgate/sandgate/internal/quote"
@@ -55,6 +57,10 @@ type command struct {
 	approved []policy.HeldProgram
 	// refusedMidway is set if the command ran, but one of its acts is pending or was denied by an operator.
 	refusedMidway bool
+	// discarding is its first part that would throw away work, or "".
+	discarding string
+	// discards takes its checkpoints. It is nil if those are off.
+	discards *sandbox.Discards
 	// mainProgram is set by RunProgram.
 	mainProgram bool
 
@@ -182,6 +188,13 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 			return Exit{}, err
 		}
 	}
+	if cmd.discards != nil {
+		if warning := c.Sandbox.TakeCheckpointWarning(); warning != "" {
+			if err := stderr.line(escape.Text(warning)); err != nil {
+				return Exit{}, err
+			}
+		}
+	}
 	if cmd.sessionNotice != "" {
 		if err := stderr.line(cmd.sessionNotice); err != nil {
 			return Exit{}, err
@@ -191,6 +204,9 @@ func (cmd *command) execute(ctx context.Context, c *call.Call) (Exit, error) {
 	untrack := func() error { return nil }
 	if c.Sandbox.Spec().Asks() {
 		untrack = cmd.track(ctx, c, &streams)
+	}
+	if cmd.discards != nil {
+		streams.Ask = cmd.discards.Answering(ctx, streams.Ask)
 	}
 	var exit link.Exit
 	var err error

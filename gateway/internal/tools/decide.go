@@ -62,6 +62,9 @@ func (cmd *command) decide(ctx context.Context, c *call.Call) error {
 		},
 		Describe: func(held []policy.Verdict) (approvals.Request, error) { return cmd.request(c, held), nil },
 	})
+	if err == nil {
+		err = cmd.checkpoint(ctx, c)
+	}
 	if err == nil && cmd.terminal != nil {
 		c.Entry.Recording = recordings.Path(c.Entry.ID)
 	}
@@ -107,6 +110,7 @@ func (cmd *command) judge(ctx context.Context, c *call.Call) (policy.Decision, e
 	defer done()
 	files := &runnerFiles{ctx: ctx, runner: c.Runner}
 	d := cmd.verdict(ctx, c, files)
+	cmd.discarding = d.Discards
 	if cmd.approved = nil; len(d.Held) > 0 {
 		set, scope := c.Policy()
 		scope, script := cmd.forPolicy(c, scope, files)
@@ -129,7 +133,7 @@ func (cmd *command) forPolicy(c *call.Call, scope policy.Scope, files policy.Fil
 		delete(env, name)
 	}
 	maps.Copy(env, cmd.env)
-	scope.Files = files
+	scope.Files, scope.Checkpoints = files, c.Sandbox.Spec().AutoCheckpoints()
 	scope.GHGate = c.Runner.Info.GHGate && !slices.Contains(cmd.unset, "GH_CONFIG_DIR")
 	scope.GitGate = strings.Join(c.Runner.Info.GitGate, " ")
 	return scope, policy.Script{

@@ -80,7 +80,7 @@ func (a Access) CopyCheckpoint(ctx context.Context, id string, create func(conte
 			return err
 		}
 		return a.Do(ctx, target, call.Op{
-			Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: "restore", Target: a.Sandbox.Name + "@" + from.ID}, Who: mayRestore,
+			Entry: audit.Entry{Event: audit.Call, Tool: toolFiles, Op: "restore", Target: a.Sandbox.Name + "@" + from.ID}, Who: mayRestore, OnCheckpoints: true,
 			Decide: func(ctx context.Context, c *call.Call) error { return c.Connect(ctx) },
 			Run: func(ctx context.Context, c *call.Call) error {
 				store, err := target.Checkpoints()

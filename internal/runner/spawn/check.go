@@ -26,6 +26,7 @@ type Check struct {
 	gone     chan struct{}
 	active   atomic.Bool
 	denials  chan wire.Denial
+	strays   chan *wire.Question
 	queued   atomic.Int64
 	missed   atomic.Int64
 
@@ -57,7 +58,7 @@ func NewCheck(socket *os.File) *Check {
 	c := &Check{
 		socket: socket, requests: sender[request]{to: socket}, answers: make(chan string, 1), gone: make(chan struct{}),
 		denials: make(chan wire.Denial, maxQueuedDenials), commands: map[Tag]*noticeSink{}, callers: map[wire.Caller]int{},
-		questions: map[uint64]chan wire.Answer{},
+		questions: map[uint64]chan wire.Answer{}, strays: make(chan *wire.Question),
 	}
 	go c.readReplies()
 	return c
@@ -177,7 +178,10 @@ func (c *Check) deliverReport(r *report) {
 	c.mu.Lock()
 	a := c.commands[r.Tag]
 	c.mu.Unlock()
-	if r.Question != nil && a != nil {
+	if r.Question != nil && r.Question.Discard != nil {
+		r.Notice = c.awaitCheckpoint(a, r.Question)
+		r.Exec.Refuse = r.Notice != ""
+	} else if r.Question != nil && a != nil {
 		if answer, ok := c.ask(a, r.Question); ok {
 			r.Exec.Refuse, r.Notice, r.Denial = answer.Refusal != "", answer.Refusal, nil
 		}

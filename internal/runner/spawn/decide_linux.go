@@ -95,6 +95,11 @@ func (s *supervisor) handleExec(n *notification) {
 		if r.Question = a.question(); r.Question != nil {
 			s.holds.wait(a)
 		}
+	} else if !r.Exec.Refuse && v.Discards != "" {
+		if s.holds.resumes(a) {
+			return
+		}
+		r.Question = s.holdForCheckpoint(a, v.Discards)
 	} else if v.Allowed && policies.gateAsks && slices.Contains(p.Argv, "send-pack") && policy.GitSubcommand(p) == "send-pack" {
 		r.Question = &wire.Question{ID: n.id}
 	}
@@ -109,7 +114,7 @@ func (s *supervisor) decide(policies *policies, a *attempt) policy.Decision {
 	set, locked := s.activePolicy(policies)
 	scope := s.config.Scope
 	scope.Client, scope.Tool, scope.Locked = a.caller.Client, a.caller.Tool, locked
-	scope.Files = localfs.Files{}
+	scope.Files, scope.Checkpoints = localfs.Files{}, policies.checkpoints
 	return set.Decide(policies.unlocked, scope, func(set *policy.Set, scope policy.Scope) policy.Verdict {
 		return set.Spawn(scope, a.process, a.parents)
 	})

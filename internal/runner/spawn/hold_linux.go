@@ -22,6 +22,8 @@ type attempt struct {
 	parents func() []policy.Process
 	// rules are those that the gateway is asked to lift for it.
 	rules []string
+	// checkpointed is set once the gateway has been asked for a checkpoint.
+	checkpointed bool
 }
 
 // holds are the execs that wait for the gateway's answer, and the processes that it has approved.
@@ -109,7 +111,7 @@ func (h *holds) answer(exec heldExec) *attempt {
 	defer h.mu.Unlock()
 	a := h.waiting[exec.ID]
 	delete(h.waiting, exec.ID)
-	if a == nil || exec.Refuse {
+	if a == nil || exec.Refuse || len(a.rules) == 0 {
 		return a
 	}
 	for pid := range h.approved {
@@ -125,8 +127,9 @@ func (h *holds) answer(exec heldExec) *attempt {
 // again, since the lock or the rules may have changed while it waited.
 func (s *supervisor) resume(exec heldExec) {
 	if a := s.holds.answer(exec); a != nil {
-		if exec.ID = a.id; !exec.Refuse {
-			d := s.decide(s.policies.Load(), a)
+		exec.ID = a.id
+		if policies := s.policies.Load(); !exec.Refuse && !policies.logOnly {
+			d := s.decide(policies, a)
 			if held := s.unapproved(a, d.Held); len(held) > 0 {
 				d.Verdict = held[0]
 			}
@@ -135,6 +138,11 @@ func (s *supervisor) resume(exec heldExec) {
 				go s.replies.send(reply{Report: &report{
 					Exec: heldExec{ID: a.id, Refuse: true}, Tag: a.tag, PID: a.pid, Denial: denial, Notice: wire.DenialText(denial.Rule, denial.Reason, denial.Command),
 				}})
+				return
+			}
+			if d.Discards != "" && !a.checkpointed {
+				r := &report{Exec: exec, Tag: a.tag, PID: a.pid, Question: s.holdForCheckpoint(a, d.Discards)}
+				go s.replies.send(reply{Report: r})
 				return
 			}
 		}

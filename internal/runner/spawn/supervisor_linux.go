@@ -41,7 +41,8 @@ type policies struct {
 	locked, unlocked *policy.Set
 	logOnly          bool
 	// gateAsks is set if a push may have to be approved at the gate.
-	gateAsks bool
+	gateAsks    bool
+	checkpoints bool
 }
 
 // Supervise serves the [Check] at the other end of socket, until that is closed.
@@ -84,7 +85,7 @@ func (s *supervisor) prepare(start startRequest) error {
 }
 
 func (s *supervisor) compile(rules wire.SpawnCheck) (err error) {
-	p := &policies{logOnly: rules.LogOnly, gateAsks: len(rules.Locked.Ask) > 0 && s.config.Scope.GitGate != ""}
+	p := &policies{logOnly: rules.LogOnly, checkpoints: rules.Checkpoints, gateAsks: len(rules.Locked.Ask) > 0 && s.config.Scope.GitGate != ""}
 	if p.locked, err = policy.Compile(rules.Locked); err != nil {
 		return err
 	}
