@@ -166,7 +166,7 @@ func TestRestoreOfGitDirectories(t *testing.T) {
 	s.restoreAs(t, "operator", empty).ok(t)
 	s.sh(t, "test ! -e .git")
 
-	s.sh(t, "git init -q --separate-git-dir /opt/repository . && git -c user.name=a -c user.email=a@example.com commit -qm first --allow-empty && echo old > a")
+	s.sh(t, "mkdir -p /opt /srv && git init -q --separate-git-dir /opt/repository . && git -c user.name=a -c user.email=a@example.com commit -qm first --allow-empty && echo old > a")
 	id := s.saveAs(t, "agent", "")
 	const look = "git tag; cat a"
 	s.sh(t, "git tag extra && echo new > a")
@@ -178,4 +178,33 @@ func TestRestoreOfGitDirectories(t *testing.T) {
 	s.gateway.reload(t, "editor_writable:", "writable:")
 	s.restoreAs(t, "operator", "latest").refused(t, http.StatusForbidden, "/opt/repository", "writable")
 	equal(t, "the workspace after the operator's refusal", s.sh(t, look), "old\n")
+}
+
+func TestRestoreWaitsForApproval(t *testing.T) {
+	t.Parallel()
+	rules := writeFile(t, filepath.Join(rig.Dir(t), "own.cedar"),
+		`@id("keep_frozen") forbid (principal, action == Action::"file:write", resource) when { context.name like "frozen*" };`)
+	s := start(t, onLocal(t), "policy: {locked: [merge-locked, "+rules+"], ask: [keep_frozen]}")
+	write := func(text string) {
+		writeFile(t, s.path("frozen1"), text)
+		writeFile(t, s.path("frozen2"), text)
+	}
+	write("old")
+	id := s.saveAs(t, "agent", "")
+	write("new")
+	restored := make(chan reply, 1)
+	request := s.gateway.newRequest(t, "agent", "POST", s.route("checkpoints/latest/restore"), nil)
+	go func() { restored <- send(request) }()
+	var pending struct {
+		Approvals []struct{ ID, Command string }
+	}
+	eventually(t, "the restore asks", func() bool {
+		noError(t, json.Unmarshal(s.gateway.request(t, "operator", "GET", "/v1/approvals?state=pending", nil).ok(t).body, &pending))
+		return len(pending.Approvals) == 1
+	})
+	contains(t, "the request", pending.Approvals[0].Command, "restore all of checkpoint "+id, "frozen1")
+	equal(t, "a file meanwhile", s.get(t, "frozen1"), "new")
+	s.gateway.cli(t, "approve", pending.Approvals[0].ID)
+	(<-restored).ok(t)
+	equal(t, "the files", s.sh(t, "cat frozen1 frozen2"), "oldold")
 }

@@ -10,11 +10,16 @@ import (
 	"github.com/sandgate/sandgate/internal/serve"
 )
 
-// withGateway gives work the client that search describes. If the gateway of the
-// current directory has ended, it runs again for as long as work takes.
+// withGateway gives work the client that search describes, which is an operator if possible.
+// If the gateway of the current directory has ended, it runs again for as long as work takes.
 func withGateway(ctx context.Context, search client.Search, work func(context.Context, *client.Client) error) error {
 	findAndWork := func(ctx context.Context, _ *gateway.Gateway) error {
-		c, err := client.Find(search)
+		asOperator := search
+		asOperator.Role = client.Operator
+		c, err := client.Find(asOperator)
+		if err != nil {
+			c, err = client.Find(search)
+		}
 		if err != nil {
 			return err
 		}
