@@ -9,7 +9,7 @@ import (
 func TestRestoreReachesTheUsersGit(t *testing.T) {
 	for _, workspace := range []string{"app", "fix", "app/pkg"} {
 		t.Run(workspace, func(t *testing.T) {
-			c := serveCheckout(t, workspace)
+			c := serveCheckout(t, workspace, mayWreck)
 			describe := "cd " + workspace + "\n" + describeGit
 			c.user(t, "cd "+workspace+"; echo 1 >stashed; git add stashed; git stash -q; git branch old; echo 1 >staged; git add staged; echo 2 >staged")
 			want, id := c.user(t, describe), c.saveFiles(t)

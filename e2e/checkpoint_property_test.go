@@ -10,6 +10,9 @@ import (
 	"testing"
 )
 
+// mayWreck lifts the rules that would deny some of the damage.
+const mayWreck = "policy: {disable_rules: [forbid_destructive_remove, forbid_secret_write, forbid_chmod_777, forbid_git_move_main]}"
+
 // These are shell words. They are few, so that random commands often meet on one path.
 var (
 	randomNames = []string{"a", "b", "a.b", "'c d'", "-e", "é", `"$(printf 'f\351')"`, `"$(printf 'g\nh')"`, ".env", "'*'"}
@@ -23,7 +26,7 @@ var (
 		`p=PATH; mkdir -p "${p%/*}"; echo NUMBER >"$p"`,
 		`p=PATH; mkdir -p "${p%/*}"; echo NUMBER >"$p"; [ -f "$p" ] && chmod FILEMODE "$p"`,
 		`p=PATH; mkdir -p "${p%/*}"; seq NUMBER >"$p"`,
-		`echo NUMBER >>PATH`, `: >PATH`, `mkdir -p PATH`, `ln -sn PATH.gone PATH`, `ln -sn /missing/NUMBER PATH`,
+		`echo NUMBER >>PATH`, `true >PATH`, `mkdir -p PATH`, `ln -sn PATH.gone PATH`, `ln -sn /missing/NUMBER PATH`,
 		`p=PATH; [ -d "$p" ] && chmod DIRMODE "$p"`,
 	}
 	buildingWithGit = []string{
@@ -116,5 +119,5 @@ func TestCheckpointBringsBackRandomTrees(t *testing.T) {
 			sameLines(t, fmt.Sprintf("with seed %d, after the undo was undone, the workspace", seed), s.sh(t, describeFiles), wrecked)
 			s.putBack(t, id)
 		}
-	})
+	}, mayWreck)
 }

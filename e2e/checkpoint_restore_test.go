@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"testing"
+
+	"github.com/sandgate/sandgate/internal/rig"
 )
 
 func TestRestoreLeavesAloneWhatWasLeftOut(t *testing.T) {
 	t.Parallel()
-	s := start(t, onSSH(t))
+	s := start(t, onSSH(t), mayWreck)
 	s.sh(t, `set -e; git init -q; printf 'deps/\nbuild/\n' >.gitignore; mkdir deps src; echo 1 >deps/old; echo 1 >deps/tracked; echo 1 >src/a; echo 1 >pipe; echo 1 >build
 		git add -f deps/tracked`)
 	id := s.saveFiles(t)
@@ -23,7 +25,7 @@ func TestRestoreLeavesAloneWhatWasLeftOut(t *testing.T) {
 
 func TestRestoreBringsBackTheWorkspaceItself(t *testing.T) {
 	t.Parallel()
-	s := start(t, onSSH(t))
+	s := start(t, onSSH(t), mayWreck)
 	s.sh(t, "mkdir d; echo work >d/a")
 	want, id := s.sh(t, describeFiles), s.saveFiles(t)
 	s.sh(t, `rm -rf "$PWD"`)
@@ -75,11 +77,26 @@ added x
 
 func TestRestoreBringsBackAGitDirectoryOutside(t *testing.T) {
 	t.Parallel()
-	s := start(t, onSSH(t))
+	s := start(t, onSSH(t), mayWreck)
 	s.sh(t, "set -e; git init -q ..; echo 1 >a; git add a; git commit -qm first; echo 2 >a")
 	const describe = "git log --format=%s; git status -s ."
 	id := s.saveFiles(t)
 	s.sh(t, "rm -rf ../.git")
 	s.putBack(t, id)
 	equal(t, "the repository", s.sh(t, describe), "first\n M a\n")
+}
+
+func TestRestoreThatBreaksOffLosesNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t, inContainer(t, rig.Busybox, "--tmpfs", "/workspace:size=1m"))
+	s.sh(t, "echo deps >.gitignore; echo old >a; seq 100000 >b; echo old >c")
+	want, id := s.sh(t, describeFiles), s.saveFiles(t)
+	s.sh(t, "echo new | tee a b c; mkdir deps; seq 100000 >deps/large")
+	s.gateway.request(t, "operator", http.MethodPost, s.route("checkpoints/"+id+"/restore"), nil).refused(t, http.StatusConflict, "/workspace/b", "disk is full")
+	equal(t, "the files half way", s.sh(t, "ls -A; cat a b c"), ".gitignore\na\nb\nc\ndeps\nold\nnew\nold\n")
+	s.putBack(t, "latest")
+	equal(t, "the files as they were before", s.sh(t, "cat a b c"), "new\nnew\nnew\n")
+	s.sh(t, "rm -r deps")
+	s.putBack(t, id)
+	sameLines(t, "the workspace", s.sh(t, describeFiles), want)
 }

@@ -40,7 +40,7 @@ func TreePath(dir, name string) string {
 type ListTree struct {
 	// MaxFileSize is the size above which a file is left out, unless it is in a git directory.
 	MaxFileSize int64
-	// Include and Exclude are directories to list, or to leave out, whatever the ignore rules say.
+	// Include has directories to list, and Exclude paths to leave out, whatever the ignore rules say.
 	Include, Exclude Paths
 }
 

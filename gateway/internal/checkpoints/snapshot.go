@@ -45,15 +45,15 @@ func (s *snapshot) content(file entry) (io.Reader, error) {
 
 func (s *snapshot) close() { s.objects.close() }
 
-// sameDirectories adds to a request the directories of the workspace below dir that the snapshot holds, and those that it ignores.
+// sameDirectories adds to a request the directories of the workspace below dir that the snapshot holds, and the paths that it ignores.
 func (s *snapshot) sameDirectories(request *wire.ListTree, path string, dir entry) error {
 	entries, err := s.readDir(dir)
 	for _, e := range entries {
 		switch {
-		case err != nil || !e.Mode.IsDir() || e.Name == ".git":
+		case err != nil || e.Name == ".git":
 		case e.LeftOut == wire.Ignored:
 			request.Exclude.Add(wire.TreePath(path, e.Name))
-		case e.LeftOut == 0:
+		case e.isDir():
 			request.Include.Add(wire.TreePath(path, e.Name))
 			err = s.sameDirectories(request, wire.TreePath(path, e.Name), e)
 		}

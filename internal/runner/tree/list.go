@@ -26,7 +26,7 @@ const (
 // A walk lists directories on several goroutines.
 type walk struct {
 	maxFileSize int64
-	// forced tells whether a directory is listed, whatever the ignore rules say.
+	// forced tells whether a path is listed, whatever the ignore rules say.
 	forced map[string]bool
 	home   string
 	// gitDir is the path in the tree of the repository's common directory. worktree is as in wire.Tree.
@@ -57,7 +57,10 @@ type directory struct {
 // List writes the answer to a [wire.ListTree]. home is where the user's own ignore file is looked for.
 func List(out io.Writer, workspace, home string, r wire.ListTree) (wire.Tree, error) {
 	workspace, err := filepath.EvalSymlinks(workspace)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // It counts as empty, so that a restore can bring it back.
+		_, err = out.Write(wire.AppendBytes(wire.AppendBytes(nil, wire.WorkRoot), ""))
+		return wire.Tree{}, err
+	} else if err != nil {
 		return wire.Tree{}, fault.New(fault.NotFound, "the workspace cannot be read: %v", err)
 	}
 	w := &walk{maxFileSize: r.MaxFileSize, forced: map[string]bool{}, home: home, began: time.Now(), out: out, spare: make(chan struct{}, maxWalkers)}
@@ -170,12 +173,20 @@ func (w *walk) describe(dir *directory, name string) (wire.TreeEntry, error) {
 		entry.LeftOut, err = w.enter(dir, name)
 		return entry, err
 	case dir.inGit:
-	case dir.scope.ignoresFile(name):
+	case dir.scope.ignoresFile(name) || w.excludes(dir, name):
 		entry.LeftOut = wire.Ignored
 	case entry.Size > w.maxFileSize:
 		entry.LeftOut = wire.TooLarge
 	}
 	return entry, nil
+}
+
+func (w *walk) excludes(dir *directory, name string) bool {
+	if len(w.forced) == 0 {
+		return false
+	}
+	listed, forced := w.forced[wire.TreePath(dir.path, name)]
+	return forced && !listed
 }
 
 // enter visits a subdirectory, or says why it is left out.
