@@ -30,5 +30,20 @@ func TestUndoWorksAfterTheRunHasEnded(t *testing.T) {
 		l.output(t, dir, "undo")
 		equal(t, "the checkout after a second undo", onHost(look), wrecked)
 	}
+	contains(t, "an undo of another name", finish(t, l.sandgate(t, "app", "undo", "typo")).stderr, `no sandbox named "typo"`)
 	contains(t, "an undo elsewhere", finish(t, l.sandgate(t, "other", "undo", "local")).stderr, "no gateway is running")
+}
+
+func TestUndoReachesTheSandboxOfAnEndedRun(t *testing.T) {
+	t.Parallel()
+	for name, site := range map[string]func(testing.TB) runSite{"docker": dockerSite, "ssh": sshSite} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := site(t)
+			succeed(t, s.run(t, "sh", "-c", "echo unsaved > notes"))
+			succeed(t, s.run(t, "sh", "-c", "echo lost > notes"))
+			contains(t, "the undo", succeed(t, s.command(t, "undo")), "modified  notes")
+			equal(t, "the file", finish(t, s.run(t, "cat", "notes")).stdout, "unsaved\n")
+		})
+	}
 }

@@ -82,11 +82,15 @@ func (s Search) EndedProject() (_ state.Project, found bool) {
 		return state.Project{}, false
 	}
 	file, _ := config.PossibleStateDirs(s.ConfigFile)
+	anotherRuns := state.InUse(runningHere(defaultDir).StateDir)
 	for _, g := range gatewaysHere(defaultDir) {
-		if s.ConfigFile != "" && g.ConfigFile != file || g.ConfigFile == "" && (g.Sandbox.Name == "" || s.Sandbox != "" && s.Sandbox != g.Sandbox.Name) {
-			continue
+		switch {
+		case s.ConfigFile != "" && g.ConfigFile != file:
+		case g.ConfigFile == "" && g.Sandbox.Name == "": // An earlier release did not save the sandbox.
+		case g.ConfigFile == "" && anotherRuns && s.Sandbox != "" && s.Sandbox != g.Sandbox.Name:
+		default:
+			return g.Project, !g.running && !state.InUse(g.StateDir)
 		}
-		return g.Project, !g.running && !state.InUse(g.StateDir)
 	}
 	return state.Project{}, false
 }
