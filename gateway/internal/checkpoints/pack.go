@@ -32,6 +32,8 @@ type packWriter struct {
 	size    int64
 	crc     uint32
 	entries map[plumbing.Hash]packEntry
+	// syncing has the disk take a large pack while the rest arrives.
+	syncing errgroup.Group
 }
 
 type packEntry struct {
@@ -42,7 +44,10 @@ type packEntry struct {
 // packHeader is that of version 2. The count of objects at its end is filled in last.
 const packHeader = "PACK\x00\x00\x00\x02\x00\x00\x00\x00"
 
-const packBufferSize = 256 << 10
+const (
+	packBufferSize = 256 << 10
+	syncEvery      = 16 << 20
+)
 
 func newPackWriter(dir string) (*packWriter, error) {
 	w := &packWriter{name: packPrefix + rand.Text(), sha: sha1.New(), buffer: make([]byte, packBufferSize), entries: map[plumbing.Hash]packEntry{}}
@@ -50,6 +55,7 @@ func newPackWriter(dir string) (*packWriter, error) {
 	if w.file, err = os.OpenFile(filepath.Join(dir, w.name+".pack"), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		return nil, err
 	}
+	w.syncing.SetLimit(1)
 	w.out = bufio.NewWriterSize(w.file, packBufferSize)
 	w.zlib, _ = zlib.NewWriterLevel(w, zlib.NoCompression)
 	_, _ = io.WriteString(w, packHeader) // It is only buffered.
@@ -58,7 +64,9 @@ func newPackWriter(dir string) (*packWriter, error) {
 
 // Write appends to the entry that is being written.
 func (w *packWriter) Write(p []byte) (int, error) {
-	w.size += int64(len(p))
+	if w.size += int64(len(p)); w.size%syncEvery < int64(len(p)) && w.size >= syncEvery {
+		w.syncing.TryGo(w.file.Sync)
+	}
 	w.crc = crc32.Update(w.crc, crc32.IEEETable, p)
 	return w.out.Write(p)
 }
@@ -141,7 +149,7 @@ func (w *packWriter) finish() error {
 		work.Go(w.file.Sync)
 		return w.writeIndex(plumbing.Hash(sum))
 	})
-	return work.Wait()
+	return errors.Join(work.Wait(), w.syncing.Wait())
 }
 
 func (w *packWriter) writeIndex(packSum plumbing.Hash) error {
