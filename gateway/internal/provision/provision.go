@@ -20,6 +20,9 @@ var ErrHostName = errors.New("another container has that name")
 // A Provisioner keeps the sandboxes that one gateway creates from one template,
 // and touches no others. Calls for different names may run at once, but the
 // caller must not overlap two calls for one name.
+//
+// A warm pool creates its sandboxes with random names, such as warm.k3x7, and an empty
+// owner. To the provisioner they keep those names when a client takes them.
 type Provisioner interface {
 	// Settings says how to reach the named sandbox. It does no I/O, and the sandbox need not exist yet.
 	Settings(name string) config.Sandbox
@@ -38,6 +41,13 @@ type Provisioner interface {
 	Sizes(ctx context.Context) (map[string]Size, error)
 	// Close releases the provisioner's connections. Its sandboxes go on running.
 	Close() error
+}
+
+// An Aliaser is a Provisioner whose sandboxes answer to their names on a network.
+type Aliaser interface {
+	// SetAlias has Start make the named sandbox answer to alias instead.
+	// It does no I/O, and is called before any other method.
+	SetAlias(name, alias string)
 }
 
 // An Instance is a sandbox that a Provisioner has created.
