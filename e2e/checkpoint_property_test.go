@@ -104,7 +104,7 @@ func TestCheckpointBringsBackRandomTrees(t *testing.T) {
 			build, wreck, describe = slices.Concat(build, build, buildingWithGit), slices.Concat(wreck, wreckingWithGit), describe+"\n"+describeGit
 			s.sh(t, "git init -q -b main; git commit -q --allow-empty -m first")
 		}
-		s.sh(t, "echo .env >.gitignore")
+		s.sh(t, `printf ".env\n!.env/\n" >.gitignore`) // An ignored directory would be left out.
 		// Each tree grows from the last.
 		for seed := range uint64(seeds) {
 			random := rand.New(rand.NewPCG(seed, 0))
