@@ -72,7 +72,7 @@ func randomScript(random *rand.Rand, count int, lists ...[]string) string {
 func (s *sandbox) saveFiles(t *testing.T) string {
 	t.Helper()
 	var taken struct{ ID string }
-	noError(t, json.Unmarshal(s.gateway.request(t, "agent", http.MethodPost, s.route("checkpoints"), input{}.reader(t)).ok(t).body, &taken))
+	noError(t, json.Unmarshal(s.gateway.request(t, "operator", http.MethodPost, s.route("checkpoints"), input{}.reader(t)).ok(t).body, &taken))
 	return taken.ID
 }
 

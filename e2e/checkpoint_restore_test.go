@@ -100,3 +100,15 @@ func TestRestoreThatBreaksOffLosesNothing(t *testing.T) {
 	s.putBack(t, id)
 	sameLines(t, "the workspace", s.sh(t, describeFiles), want)
 }
+
+func TestRestoreOfWhatHasBecomeUnreadable(t *testing.T) {
+	t.Parallel()
+	s := start(t, onSSH(t))
+	s.sh(t, "mkdir d; echo old | tee a d/a")
+	want, id := s.sh(t, describeFiles), s.saveFiles(t)
+	s.sh(t, "echo new | tee a d/a; chmod 0 a d")
+	s.putBack(t, id)
+	equal(t, "the content that nothing holds", s.sh(t, "cat a d/a"), "new\nnew\n")
+	s.putBack(t, id)
+	sameLines(t, "the workspace", s.sh(t, describeFiles), want)
+}

@@ -24,6 +24,8 @@ const (
 	RestoreFile
 	// RestoreLink makes a symlink to Data.
 	RestoreLink
+	// RestoreMode changes the mode of a regular file.
+	RestoreMode
 )
 
 // A RestoreStep is one change of a Restore.

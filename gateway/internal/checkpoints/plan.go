@@ -17,6 +17,8 @@ type step struct {
 	want, have entry
 	// text, unless it is nil, is written in place of want's content.
 	text []byte
+	// onlyMode keeps the content, which no checkpoint holds.
+	onlyMode bool
 	// isIndex marks a git index.
 	isIndex bool
 	// unlisted marks a step that would tell a reader nothing new, such as a git object's or a full directory's.
@@ -42,6 +44,11 @@ func (e entry) isDir() bool  { return e.exists() && e.Mode.IsDir() }
 func (p *plan) compare(ctx context.Context, name string, want, have entry, git *gitDir) error {
 	switch {
 	case want.LeftOut != 0 || git.spares(name, want, have):
+		return nil
+	case have.LeftOut == wire.Unreadable && want.exists() && want.Mode != have.Mode && want.Mode.Type() == have.Mode.Type():
+		have.Hash = want.Hash
+		p.steps = append(p.steps, step{path: name, want: want, have: have, onlyMode: true})
+		p.leave(name, have, "unreadable: a restore puts back its mode, and a second one its content")
 		return nil
 	case have.LeftOut != 0:
 		if have.LeftOut != wire.OtherWorktree {

@@ -76,6 +76,8 @@ func (p *plan) send(w *link.RestoreWriter) error {
 			out.Action = wire.RestoreRemove
 		case s.want.isDir():
 			out.Action = wire.RestoreDir
+		case s.onlyMode:
+			out.Action = wire.RestoreMode
 		case s.want.Mode&fs.ModeSymlink != 0:
 			out.Action = wire.RestoreLink
 		case s.isIndex:
@@ -94,7 +96,7 @@ func (p *plan) send(w *link.RestoreWriter) error {
 
 // wanted returns the content that a step writes.
 func (p *plan) wanted(s step) (io.Reader, error) {
-	if s.text != nil || !s.want.exists() || s.want.isDir() {
+	if s.text != nil || s.onlyMode || !s.want.exists() || s.want.isDir() {
 		return bytes.NewReader(s.text), nil
 	}
 	return p.want.content(s.want)

@@ -130,6 +130,11 @@ func (t *tree) apply(step wire.RestoreStep) error {
 			d.final = step.Mode & modeBits
 		}
 		return err
+	case wire.RestoreMode:
+		if info, err := d.Lstat(name); err != nil || !info.Mode().IsRegular() {
+			return errors.New("it is no longer a file")
+		}
+		return d.Chmod(name, step.Mode&modeBits)
 	case wire.RestoreLink:
 		return d.replace(name, func(temp string) error {
 			err := d.Symlink(string(step.Data), temp)
