@@ -25,6 +25,14 @@ func (c *Config) CredentialFiles() []string {
 	}
 	for _, s := range c.Sandboxes {
 		paths = append(paths, s.IdentityFile())
+		if s.Kubernetes != nil {
+			paths = append(paths, s.Kubernetes.Kubeconfig)
+		}
+	}
+	for _, t := range c.Templates {
+		if t.Kubernetes != nil {
+			paths = append(paths, t.Kubernetes.Kubeconfig)
+		}
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }

@@ -10,16 +10,17 @@ import (
 	"github.com/sandgate/sandgate/internal/valid"
 )
 
-// A Sandbox is one place where commands run. Exactly one of Docker, SSH and
-// Local is set.
+// A Sandbox is one place where commands run. Exactly one of Docker, Kubernetes,
+// SSH and Local is set.
 type Sandbox struct {
 	Name       string `mapstructure:"name"`
 	WorkingDir string `mapstructure:"working_dir"`
 	Common     `mapstructure:",squash"`
 
-	Docker *Docker `mapstructure:"docker"`
-	SSH    *SSH    `mapstructure:"ssh"`
-	Local  *Local  `mapstructure:"local"`
+	Docker     *Docker     `mapstructure:"docker"`
+	Kubernetes *Kubernetes `mapstructure:"kubernetes"`
+	SSH        *SSH        `mapstructure:"ssh"`
+	Local      *Local      `mapstructure:"local"`
 }
 
 // Common holds the keys that a Sandbox and a Template both have.
@@ -139,6 +140,10 @@ func (s *Sandbox) normalizeBackend(at keyPath) {
 		kinds = append(kinds, "docker")
 		s.Docker.check(at.key("docker"))
 	}
+	if s.Kubernetes != nil {
+		kinds = append(kinds, "kubernetes")
+		s.Kubernetes.normalize(at.key("kubernetes"))
+	}
 	if s.SSH != nil {
 		kinds = append(kinds, "ssh")
 		s.normalizeSSH(at)
@@ -153,10 +158,12 @@ func (s *Sandbox) normalizeBackend(at keyPath) {
 	case len(kinds) == 1:
 	case at.key("docker").isWritten():
 		at.key("docker").errorf("is empty: give its container")
+	case at.key("kubernetes").isWritten():
+		at.key("kubernetes").errorf("is empty: give its pod")
 	case at.key("ssh").isWritten():
 		at.key("ssh").errorf("is empty: give its host")
 	default:
-		at.errorf("sandbox %q needs one of docker, ssh and local", s.Name)
+		at.errorf("sandbox %q needs one of docker, ssh and local, or kubernetes", s.Name)
 	}
 }
 

@@ -18,6 +18,10 @@ type Template struct {
 	// User is USER[:GROUP]. If empty, it is the image's own.
 	User string `mapstructure:"user" config:"number"`
 	Host string `mapstructure:"host"`
+	// Kubernetes makes the sandboxes Pods, in place of containers on Host.
+	Kubernetes *KubernetesTemplate `mapstructure:"kubernetes"`
+	// Warm is how many unused sandboxes are kept ready.
+	Warm int `mapstructure:"warm"`
 	// Network is an existing Docker network, or NoNetwork.
 	Network string  `mapstructure:"network"`
 	Mounts  []Mount `mapstructure:"mounts"`
@@ -25,6 +29,7 @@ type Template struct {
 	Memory    Size    `mapstructure:"memory" config:"number"`
 	CPUs      float64 `mapstructure:"cpus"`
 	Processes int64   `mapstructure:"processes"`
+	GPUs      int     `mapstructure:"gpus"`
 	// ShmSize is the size of /dev/shm. If empty, the engine chooses.
 	ShmSize Size `mapstructure:"shm_size" config:"number"`
 	// SizeLimit bounds the workspace. If empty, nothing does.
@@ -49,7 +54,11 @@ func (s Size) Bytes() int64 {
 }
 
 // Sandbox describes the sandbox of this name that runs in a container made from t.
+// On Kubernetes, container is the Pod's name.
 func (t Template) Sandbox(name, container string) Sandbox {
+	if k := t.Kubernetes; k != nil {
+		return Sandbox{Name: name, WorkingDir: t.WorkingDir, Common: t.Common, Kubernetes: &Kubernetes{Pod: container, Cluster: k.Cluster}}
+	}
 	return Sandbox{Name: name, WorkingDir: t.WorkingDir, Common: t.Common, Docker: &Docker{Container: container, User: t.User, Host: t.Host}}
 }
 
@@ -76,7 +85,8 @@ func (t *Template) normalize(at keyPath, parent Policy) {
 	}
 	t.WorkingDir = cmp.Or(t.WorkingDir, "/workspace")
 	s := t.Sandbox(t.Name, "")
-	s.Docker.checkUserAndHost(at)
+	(&Docker{User: t.User, Host: t.Host}).checkUserAndHost(at)
+	t.normalizeKubernetes(at)
 	s.normalizeCommon(at, parent)
 	t.WorkingDir, t.Common = s.WorkingDir, s.Common
 	if t.WorkingDir == "/" {
@@ -90,7 +100,27 @@ func (t *Template) normalize(at keyPath, parent Policy) {
 	t.normalizeLimits(at)
 }
 
+func (t *Template) normalizeKubernetes(at keyPath) {
+	// A bare "kubernetes:" is null to YAML, but plain in its meaning.
+	if t.Kubernetes == nil && at.key("kubernetes").isWritten() {
+		t.Kubernetes = &KubernetesTemplate{}
+	}
+	if t.Kubernetes == nil {
+		return
+	}
+	if t.Host != "" {
+		at.key("host").errorf("names a Docker engine, but this template has kubernetes: keep one")
+	}
+	t.Kubernetes.normalize(at.key("kubernetes"))
+}
+
 func (t *Template) normalizeLimits(at keyPath) {
+	if t.GPUs < 0 {
+		at.key("gpus").errorf("cannot be negative")
+	}
+	if t.Warm < 0 || t.Warm > 1000 {
+		at.key("warm").errorf("must be from 0 to 1000")
+	}
 	t.Memory = cmp.Or(t.Memory, "4g")
 	t.Memory.check(at.key("memory"), "32m")
 	if t.ShmSize != "" {

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+// A Cluster names a namespace of a Kubernetes cluster. Each field may be empty.
+type Cluster struct {
+	Kubeconfig string `mapstructure:"kubeconfig"`
+	Context    string `mapstructure:"context"`
+	Namespace  string `mapstructure:"namespace"`
+}
+
+// Kubernetes reaches a container of a running Pod.
+type Kubernetes struct {
+	Pod string `mapstructure:"pod"`
+	// Container is the one that kubectl would choose, if empty.
+	Container string `mapstructure:"container"`
+	Cluster   `mapstructure:",squash"`
+}
+
+// KubernetesTemplate says where and how a template's Pods run.
+type KubernetesTemplate struct {
+	Cluster      `mapstructure:",squash"`
+	StorageClass string `mapstructure:"storage_class"`
+	RuntimeClass string `mapstructure:"runtime_class"`
+	// NodeSelector holds LABEL=VALUE entries.
+	NodeSelector     []string `mapstructure:"node_selector"`
+	ImagePullSecrets []string `mapstructure:"image_pull_secrets"`
+}
+
+var (
+	objectName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
+	nodeLabel  = regexp.MustCompile(`^([a-z0-9.-]+/)?[A-Za-z0-9][A-Za-z0-9_.-]*=[A-Za-z0-9_.-]*$`)
+)
+
+// checkObjectName checks an optional name of an object in a cluster.
+func checkObjectName(at keyPath, name string) {
+	if name != "" && !objectName.MatchString(name) {
+		at.errorf("%q is not a name in Kubernetes, which has only lower-case letters, digits, - and .", name)
+	}
+}
+
+func (c *Cluster) normalize(at keyPath) {
+	at.key("kubeconfig").resolvePrivate(&c.Kubeconfig, "a kubeconfig")
+	checkObjectName(at.key("namespace"), c.Namespace)
+}
+
+func (k *Kubernetes) normalize(at keyPath) {
+	if k.Pod == "" {
+		at.key("pod").errorf("is required: give a name from kubectl get pods")
+	}
+	checkObjectName(at.key("pod"), k.Pod)
+	checkObjectName(at.key("container"), k.Container)
+	k.Cluster.normalize(at)
+}
+
+func (k *KubernetesTemplate) normalize(at keyPath) {
+	k.Cluster.normalize(at)
+	checkObjectName(at.key("storage_class"), k.StorageClass)
+	checkObjectName(at.key("runtime_class"), k.RuntimeClass)
+	labels := uniqueSet{}
+	for i, entry := range k.NodeSelector {
+		if at := at.key("node_selector").item(i); !nodeLabel.MatchString(entry) {
+			at.errorf("%q is not LABEL=VALUE, such as pool=agents", entry)
+		} else {
+			label, _, _ := strings.Cut(entry, "=")
+			labels.add(at, label)
+		}
+	}
+	for i, name := range k.ImagePullSecrets {
+		checkObjectName(at.key("image_pull_secrets").item(i), name)
+	}
+}
