@@ -108,6 +108,8 @@ func checkUser(asked string, settings config.Sandbox, info wire.Info) error {
 	remedy := "a local sandbox has the gateway's user, and no docker.user setting"
 	if settings.Docker != nil {
 		remedy = "the operator can change that with the sandbox's docker.user setting"
+	} else if settings.Kubernetes != nil {
+		remedy = "Kubernetes runs every command as the container's own user"
 	} else if settings.SSH != nil {
 		remedy = "the operator can change the user in the sandbox's ssh.host setting"
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/sandgate/sandgate/backends"
+	"github.com/sandgate/sandgate/backends/internal/handshake"
 	"github.com/sandgate/sandgate/internal/dockerhost"
 )
 
@@ -115,7 +116,7 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 		return nil, b.explain(err)
 	}
 	shell := newStream(attached.Conn, stderr)
-	if err := shell.awaitShell(ctx); err != nil {
+	if err := handshake.Await(ctx, shell); err != nil {
 		_ = shell.Close()
 		return nil, b.explain(err)
 	}

@@ -2,13 +2,11 @@ package docker
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strings"
 )
 
 // The engine puts a header before each piece of output: its kind in the first
@@ -36,30 +34,6 @@ func newStream(conn net.Conn, stderr io.Writer) *stream {
 		stderr = io.Discard
 	}
 	return &stream{Conn: conn, frames: bufio.NewReaderSize(conn, 16<<10), stderr: stderr}
-}
-
-// awaitShell checks that the shell runs, by having it echo a line. If it could not start, the engine
-// has already accepted the request, and sends the reason as standard output.
-func (s *stream) awaitShell(ctx context.Context) error {
-	const ready = "sandgate-shell-ready\n"
-	stop := context.AfterFunc(ctx, func() { _ = s.Close() })
-	_, _ = io.WriteString(s, "echo "+ready) // if this fails, the output says why
-	var output strings.Builder
-	var err error
-	for buffer := make([]byte, 512); err == nil && !strings.HasSuffix(output.String(), ready) && output.Len() < maxMessage; {
-		var n int
-		n, err = s.Read(buffer)
-		output.Write(buffer[:n])
-	}
-	switch text := output.String(); {
-	case !stop():
-		return context.Cause(ctx)
-	case strings.HasSuffix(text, ready):
-		return nil
-	case text != "":
-		return errors.New(strings.TrimSpace(text))
-	}
-	return fmt.Errorf("sh ended as soon as it started: %w", err)
 }
 
 func (s *stream) Read(p []byte) (int, error) {

@@ -29,9 +29,9 @@ func addSandbox(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) 
 	if err != nil {
 		return err
 	}
-	var kind struct{ Template, Docker, SSH, Local json.RawMessage }
+	var kind struct{ Template, Docker, Kubernetes, SSH, Local json.RawMessage }
 	_ = json.Unmarshal(body, &kind) // Create or Register reports a bad body.
-	if isSet(kind.Template) || !isSet(kind.Docker) && !isSet(kind.SSH) && !isSet(kind.Local) {
+	if isSet(kind.Template) || !isSet(kind.Docker) && !isSet(kind.Kubernetes) && !isSet(kind.SSH) && !isSet(kind.Local) {
 		return createSandbox(w, r, caller, body)
 	}
 	status, err := caller.RegisterContext(r.Context(), body)

@@ -60,7 +60,7 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 		return usagef("%.80q is not UTF-8: pass such bytes on stdin", argv[i])
 	}
 	f.noFile.Run, f.noFile.Program = true, argv[0]
-	if n := &f.noFile; n.Workspace+n.WorkingDir+n.Docker+n.SSH == "" {
+	if n := &f.noFile; n.Workspace+n.WorkingDir+n.Docker+n.Pod+n.SSH == "" {
 		n.Workspace = checkoutRoot()
 	}
 	load := func() (*config.Config, error) {

@@ -28,7 +28,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Run the gateway, and print settings to paste into its clients.
 
 With no configuration file it serves one sandbox on loopback, with generated
-tokens. That sandbox is local unless --docker or --ssh says otherwise.
+tokens. That sandbox is local unless --docker, --pod or --ssh says otherwise.
 
 SIGHUP or sandgate reload has it read its configuration again.
 SIGTERM or Ctrl-C lets running
@@ -47,6 +47,7 @@ func (f *gatewayFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.file, "config", "", "read the configuration from `FILE`")
 	flags.StringVar(&noFile.Workspace, "workspace", "", "serve a local sandbox in `DIR`")
 	flags.StringVar(&noFile.Docker, "docker", "", "serve a running `CONTAINER`")
+	flags.StringVar(&noFile.Pod, "pod", "", "serve a running Kubernetes `POD`, as [namespace/]name")
 	flags.StringVar(&noFile.SSH, "ssh", "", "serve the SSH host `DEST`, as [user@]host")
 	flags.StringVar(&noFile.WorkingDir, "working-dir", "", "the `DIR` where commands start, in the container or on the host")
 	flags.StringVar(&noFile.User, "user", "", "the `USER` that commands run as, in the container or on the host")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,10 +14,12 @@ import (
 )
 
 // Flags describe the one sandbox of a gateway that has no configuration file.
-// At most one of Workspace, Docker and SSH is set.
+// At most one of Workspace, Docker, Pod and SSH is set.
 type Flags struct {
 	Workspace, Docker, SSH         string
 	WorkingDir, User, IdentityFile string
+	// Pod is [NAMESPACE/]NAME.
+	Pod string
 	// Policy names the policies to start with. Lock and unlock swap only the merge policy among them.
 	Policy []string
 	// Ask names the rules that wait for an operator's answer.
@@ -47,13 +50,16 @@ func FromFlags(f Flags) (*Config, error) {
 		return nil, err
 	}
 	l := &loader{origins: map[string]origin{
-		"policy.locked":                  {name: "--policy"},
-		"sandboxes[0].working_dir":       {name: "--working-dir"},
-		"sandboxes[0].docker.container":  {name: "--docker"},
-		"sandboxes[0].local.unconfined":  {name: "--unconfined"},
-		"sandboxes[0].docker.user":       {name: "--user"},
-		"sandboxes[0].ssh.host":          {name: "--ssh"},
-		"sandboxes[0].ssh.identity_file": {name: "--identity-file"},
+		"policy.locked":                     {name: "--policy"},
+		"sandboxes[0].working_dir":          {name: "--working-dir"},
+		"sandboxes[0].docker.container":     {name: "--docker"},
+		"sandboxes[0].local.unconfined":     {name: "--unconfined"},
+		"sandboxes[0].docker.user":          {name: "--user"},
+		"sandboxes[0].kubernetes":           {name: "--pod"},
+		"sandboxes[0].kubernetes.pod":       {name: "--pod"},
+		"sandboxes[0].kubernetes.namespace": {name: "--pod"},
+		"sandboxes[0].ssh.host":             {name: "--ssh"},
+		"sandboxes[0].ssh.identity_file":    {name: "--identity-file"},
 	}}
 	s := f.sandbox()
 	s.AllowHosts, s.Env = f.AllowHosts, f.Env
@@ -136,10 +142,16 @@ func (f Flags) check() error {
 	switch {
 	case f.Workspace != "" && f.Docker+f.SSH != "", f.Docker != "" && f.SSH != "":
 		return errors.New("give only one of --workspace, --docker and --ssh; for several sandboxes, use --config")
+	case f.Pod != "" && f.Workspace+f.Docker+f.SSH != "":
+		return errors.New("--pod cannot go with --workspace, --docker or --ssh; for several sandboxes, use --config")
+	case f.Pod != "" && f.User != "":
+		return errors.New("commands in a Pod run as its container's own user: leave out --user")
+	case strings.HasPrefix(f.Pod, "/"), strings.HasSuffix(f.Pod, "/"), strings.Count(f.Pod, "/") > 1:
+		return fmt.Errorf("--pod %q is not NAME or NAMESPACE/NAME", f.Pod)
 	case f.Workspace != "" && f.WorkingDir != "":
 		return errors.New("--workspace is the working directory: leave out --working-dir")
-	case f.Unconfined && f.Docker+f.SSH != "":
-		return errors.New("--unconfined is for a local sandbox: leave it out with --docker or --ssh")
+	case f.Unconfined && f.Docker+f.Pod+f.SSH != "":
+		return errors.New("--unconfined is for a local sandbox: leave it out with --docker, --pod or --ssh")
 	case len(f.Checks)+len(f.Reviewers) > 0 && len(f.Repos) == 0:
 		return errors.New("--require-check and --reviewer need --repo")
 	case f.IdentityFile != "" && f.SSH == "":
@@ -169,6 +181,9 @@ func (f Flags) sandbox() Sandbox {
 	switch {
 	case f.Docker != "":
 		return Sandbox{Name: sandboxNameFor(f.Docker), WorkingDir: f.WorkingDir, Docker: &Docker{Container: f.Docker, User: f.User}}
+	case f.Pod != "":
+		namespace, pod := path.Split(f.Pod)
+		return Sandbox{Name: sandboxNameFor(pod), WorkingDir: f.WorkingDir, Kubernetes: &Kubernetes{Pod: pod, Cluster: Cluster{Namespace: strings.TrimSuffix(namespace, "/")}}}
 	case f.SSH != "":
 		host, name := f.SSH, f.SSH[strings.LastIndex(f.SSH, "@")+1:]
 		if f.User != "" {

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -44,7 +47,34 @@ func checkObjectName(at keyPath, name string) {
 
 func (c *Cluster) normalize(at keyPath) {
 	at.key("kubeconfig").resolvePrivate(&c.Kubeconfig, "a kubeconfig")
+	if c.Kubeconfig == "" { // Whoever can change the one that kubectl would read can run programs as the gateway.
+		for _, file := range filepath.SplitList(cmp.Or(os.Getenv("KUBECONFIG"), "~/.kube/config")) {
+			if file, err := absolute(file, ""); err == nil && isFile(file) {
+				at.resolvePrivate(&file, "a kubeconfig")
+			}
+		}
+	}
 	checkObjectName(at.key("namespace"), c.Namespace)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// kubeconfigs lists the kubeconfig of each sandbox and template on Kubernetes.
+func (c *Config) kubeconfigs() (paths []string) {
+	for _, s := range c.Sandboxes {
+		if s.Kubernetes != nil {
+			paths = append(paths, s.Kubernetes.Kubeconfig)
+		}
+	}
+	for _, t := range c.Templates {
+		if t.Kubernetes != nil {
+			paths = append(paths, t.Kubernetes.Kubeconfig)
+		}
+	}
+	return paths
 }
 
 func (k *Kubernetes) normalize(at keyPath) {

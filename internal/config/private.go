@@ -25,15 +25,8 @@ func (c *Config) CredentialFiles() []string {
 	}
 	for _, s := range c.Sandboxes {
 		paths = append(paths, s.IdentityFile())
-		if s.Kubernetes != nil {
-			paths = append(paths, s.Kubernetes.Kubeconfig)
-		}
 	}
-	for _, t := range c.Templates {
-		if t.Kubernetes != nil {
-			paths = append(paths, t.Kubernetes.Kubeconfig)
-		}
-	}
+	paths = append(paths, c.kubeconfigs()...)
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 

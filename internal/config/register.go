@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 )
 
 // CheckName refuses a name that the configuration would not take for a sandbox.
@@ -48,6 +49,9 @@ func (c *Config) Register(entry []byte) (s Sandbox, warnings []string, err error
 	}
 	uniqueSet{}.addName(at.key("name"), s.Name)
 	s.normalize(at, c.Policy)
+	if k := s.Kubernetes; k != nil && k.Kubeconfig != "" && !slices.Contains(c.kubeconfigs(), k.Kubeconfig) {
+		at.key("kubernetes").key("kubeconfig").errorf("must be one that the configuration names too, since a kubeconfig can run programs on the gateway's machine")
+	}
 	for _, list := range []ruleList{disabledRules, askedRules} {
 		if at.key("policy").key(list.key).isSet() {
 			list.check(at, s.Policy)

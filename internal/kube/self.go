@@ -10,3 +10,9 @@ func OwnNamespace() string {
 	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 	return strings.TrimSpace(string(name))
 }
+
+// IsOwnPod reports whether this process runs in the named Pod, whose name is then the host's.
+func IsOwnPod(namespace, name string) bool {
+	host, _ := os.Hostname()
+	return name == host && namespace == OwnNamespace()
+}

@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"path"
+
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/state"
 )
@@ -43,6 +45,8 @@ func projectSandbox(c *config.Config) state.ProjectSandbox {
 	switch {
 	case s.Docker != nil:
 		saved.Docker, saved.User = s.Docker.Container, s.Docker.User
+	case s.Kubernetes != nil:
+		saved.Pod = path.Join(s.Kubernetes.Namespace, s.Kubernetes.Pod)
 	case s.SSH != nil:
 		saved.SSH, saved.IdentityFile = s.SSH.Host, s.SSH.IdentityFile
 	default:
@@ -55,7 +59,7 @@ func projectSandbox(c *config.Config) state.ProjectSandbox {
 func ProjectConfig(p state.Project) (c *config.Config, err error) {
 	if s := p.Sandbox; p.ConfigFile == "" {
 		c, err = config.FromFlags(config.Flags{
-			Run: s.Run, WorkingDir: s.WorkingDir, Docker: s.Docker, User: s.User, SSH: s.SSH, IdentityFile: s.IdentityFile,
+			Run: s.Run, WorkingDir: s.WorkingDir, Docker: s.Docker, Pod: s.Pod, User: s.User, SSH: s.SSH, IdentityFile: s.IdentityFile,
 			Unconfined: s.Unconfined, Policy: s.Policy,
 		})
 	} else {

@@ -25,6 +25,7 @@ type ProjectSandbox struct {
 	Run          bool     `json:"run,omitempty"`
 	WorkingDir   string   `json:"working_dir,omitempty"`
 	Docker       string   `json:"docker,omitempty"`
+	Pod          string   `json:"pod,omitempty"`
 	User         string   `json:"user,omitempty"`
 	SSH          string   `json:"ssh,omitempty"`
 	IdentityFile string   `json:"identity_file,omitempty"`

@@ -135,9 +135,10 @@ func reach(ctx context.Context, s *sandbox.Sandbox) (runner *link.Runner, _ Chec
 }
 
 var reachRemedies = map[string]string{
-	"docker": "See that the engine and the container run, and check docker.host, docker.container and working_dir.",
-	"ssh":    "See that the gateway's user can log in with ssh, and check the settings under ssh, and working_dir.",
-	"local":  "See that working_dir exists and that this machine can isolate commands, or use a docker or ssh sandbox.",
+	"docker":     "See that the engine and the container run, and check docker.host, docker.container and working_dir.",
+	"kubernetes": "See that kubectl exec reaches the Pod with the same credentials, and check the settings under kubernetes, and working_dir.",
+	"ssh":        "See that the gateway's user can log in with ssh, and check the settings under ssh, and working_dir.",
+	"local":      "See that working_dir exists and that this machine can isolate commands, or use a docker or ssh sandbox.",
 }
 
 func checkInside(ctx context.Context, s *sandbox.Sandbox, runner *link.Runner) []Check {

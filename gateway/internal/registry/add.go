@@ -154,7 +154,7 @@ func (r *Registry) Template(client config.Client, name string) (config.Template,
 	return config.Template{}, fault.New(fault.Forbidden, "client %s has no template named %.130q: choose from %s", client.Name, name, choice)
 }
 
-// Register adds an existing container or SSH host. entry is the JSON of an item
+// Register adds an existing container, Pod or SSH host. entry is the JSON of an item
 // of the configuration's sandboxes, which may also have "clients".
 func (r *Registry) Register(owner config.Client, entry json.RawMessage) (*sandbox.Sandbox, error) {
 	cfg := r.Config()

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,12 +12,13 @@ import (
 
 	"github.com/sandgate/sandgate/backends"
 	"github.com/sandgate/sandgate/backends/docker"
+	"github.com/sandgate/sandgate/backends/kubernetes"
 	"github.com/sandgate/sandgate/backends/local"
 	"github.com/sandgate/sandgate/backends/ssh"
 	"github.com/sandgate/sandgate/internal/config"
 )
 
-// inspectTimeout bounds a question to a Docker engine.
+// inspectTimeout bounds a question to a Docker engine or a cluster.
 const inspectTimeout = 20 * time.Second
 
 // A backend is a way into a sandbox, with the little that differs between the kinds.
@@ -38,6 +40,10 @@ func openBackend(spec *Spec, runnerID string) (*backend, error) {
 		d := spec.Docker
 		b, err := docker.New(docker.Config{Host: d.Host, Container: d.Container, User: d.User})
 		return &backend{Backend: b, kind: "docker", description: "a Docker container"}, err
+	case spec.Kubernetes != nil:
+		k := spec.Kubernetes
+		b, err := kubernetes.New(kubernetes.Config{Kubeconfig: k.Kubeconfig, Context: k.Context, Namespace: k.Namespace, Pod: k.Pod, Container: k.Container})
+		return &backend{Backend: b, kind: "kubernetes", description: "a Kubernetes Pod"}, err
 	case spec.SSH != nil:
 		s := spec.SSH
 		b, err := ssh.New(ssh.Config{
@@ -81,6 +87,17 @@ func (b *backend) inspect(ctx context.Context) (docker.Container, error) {
 		b.container.Store(&container)
 	}
 	return container, err
+}
+
+// workingDir returns the configured directory, or else the container's own.
+func (b *backend) workingDir(ctx context.Context, configured string) (string, error) {
+	if pod, isPod := b.Backend.(*kubernetes.Backend); isPod && configured == "" {
+		ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+		defer cancel()
+		return pod.WorkingDir(ctx)
+	}
+	container, err := b.inspect(ctx)
+	return cmp.Or(configured, container.WorkingDir), err
 }
 
 // Place tells a model where its commands run, such as "a Docker container".

@@ -33,6 +33,9 @@ func (spec *Spec) workspace() string {
 		return "template"
 	case spec.Docker != nil:
 		return "docker " + spec.Docker.Container + " " + spec.WorkingDir
+	case spec.Kubernetes != nil:
+		k := spec.Kubernetes
+		return "kubernetes " + k.Context + " " + k.Namespace + " " + k.Pod + " " + k.Container + " " + spec.WorkingDir
 	case spec.SSH != nil:
 		return "ssh " + spec.SSH.Host + " " + spec.WorkingDir
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -160,6 +159,8 @@ func (spec *Spec) lockTarget() string {
 		return "added" // Such a sandbox is known by its file in the state directory.
 	case spec.Docker != nil:
 		return fmt.Sprint("docker ", spec.Docker.Host, " ", spec.Docker.Container, " ", spec.WorkingDir)
+	case spec.Kubernetes != nil: // The backend knows the cluster, which kubectl's current context may have chosen.
+		return fmt.Sprint(spec.backend.Backend, " ", spec.Kubernetes.Container, " ", spec.WorkingDir)
 	case spec.SSH != nil:
 		return fmt.Sprint("ssh ", spec.SSH.Host, " ", spec.SSH.Port, " ", spec.WorkingDir)
 	}
@@ -171,9 +172,9 @@ func (spec *Spec) runnerSetup(ctx context.Context, id string) (wire.Setup, error
 	if err != nil {
 		return wire.Setup{}, err
 	}
-	container, err := spec.backend.inspect(ctx)
+	dir, err := spec.backend.workingDir(ctx, spec.WorkingDir)
 	return wire.Setup{
-		Sandbox: spec.Name, ID: id, WorkingDir: cmp.Or(spec.WorkingDir, container.WorkingDir), Writable: spec.Writable, EditorWritable: spec.EditorWritable,
+		Sandbox: spec.Name, ID: id, WorkingDir: dir, Writable: spec.Writable, EditorWritable: spec.EditorWritable,
 		Shell: shell, Login: spec.Local == nil, Path: spec.Path, Env: spec.Env, PassEnv: spec.PassEnv, SecretEnv: spec.SecretEnv,
 		GitName: spec.Git.Name, GitEmail: spec.Git.Email, Tunnel: spec.tunnel, SpawnCheck: spec.spawnCheck,
 	}, err
