@@ -22,7 +22,7 @@ type Template struct {
 	Kubernetes *KubernetesTemplate `mapstructure:"kubernetes"`
 	// Warm is how many unused sandboxes are kept ready.
 	Warm int `mapstructure:"warm"`
-	// Network is an existing Docker network, or NoNetwork.
+	// Network is an existing Docker network, or NoNetwork, or on Kubernetes ClusterNetwork.
 	Network string  `mapstructure:"network"`
 	Mounts  []Mount `mapstructure:"mounts"`
 
@@ -93,7 +93,7 @@ func (t *Template) normalize(at keyPath, parent Policy) {
 		at.key("working_dir").errorf("cannot be /, since the workspace's volume is mounted there")
 	}
 	t.Network = cmp.Or(t.Network, NoNetwork)
-	if t.Network == HostNetwork || strings.Contains(t.Network, ":") {
+	if t.Kubernetes == nil && (t.Network == HostNetwork || strings.Contains(t.Network, ":")) {
 		at.key("network").errorf("%q would share another's network stack: name a network from docker network ls, or use allow_hosts", t.Network)
 	}
 	t.normalizeMounts(at.key("mounts"))
@@ -112,6 +112,7 @@ func (t *Template) normalizeKubernetes(at keyPath) {
 		at.key("host").errorf("names a Docker engine, but this template has kubernetes: keep one")
 	}
 	t.Kubernetes.normalize(at.key("kubernetes"))
+	t.checkForPod(at)
 }
 
 func (t *Template) normalizeLimits(at keyPath) {

@@ -24,11 +24,20 @@ type Sandbox struct {
 	Engine     string    `json:"engine,omitempty"`
 	WorkingDir string    `json:"working_dir,omitempty"`
 	LastUsed   time.Time `json:"last_used,omitzero"`
+	// Cluster is set, in place of Engine, if the workspace is on Kubernetes.
+	Cluster *Cluster `json:"cluster,omitempty"`
 	// Stopped is set only while the container is known not to run.
 	Stopped bool `json:"stopped,omitempty"`
 
 	// Settings is an entry of the configuration's sandboxes, as it was sent.
 	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+// A Cluster is a namespace of a Kubernetes cluster, as the configuration named it.
+type Cluster struct {
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	Context    string `json:"context,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
 }
 
 type sandboxRecord struct {

@@ -148,5 +148,5 @@ func checkInside(ctx context.Context, s *sandbox.Sandbox, runner *link.Runner) [
 		return []Check{{"runner", CheckFailed, err.Error(), "Try again, and see that the sandbox is not short of memory or processes. If runner_path is set, mount the runner of this release."}}
 	}
 	checks := []Check{{"runner", CheckOK, fmt.Sprintf("%s, user %d:%d, shell %s", info.Platform, info.UID, info.GID, info.Shell), ""}}
-	return slices.Concat(checks, checkLimitations(info), checkProtections(s, info), checkExposures(probe.Exposures), []Check{checkGit(s, probe)}, checkGitNeeds(probe), checkDefaultBranch(s, probe))
+	return slices.Concat(checks, checkLimitations(info), checkProtections(s, info), checkNetworkPolicy(ctx, s, runner), checkExposures(probe.Exposures), []Check{checkGit(s, probe)}, checkGitNeeds(probe), checkDefaultBranch(s, probe))
 }

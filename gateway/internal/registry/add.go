@@ -125,7 +125,7 @@ func (r *Registry) Create(ctx context.Context, owner config.Client, name string,
 }
 
 func (r *Registry) newRecord(t config.Template, running bool) state.Sandbox {
-	return state.Sandbox{LastUsed: r.services.Clock.Now().UTC(), Template: t.Name, Engine: t.Host, WorkingDir: t.WorkingDir, Stopped: !running}
+	return state.Sandbox{LastUsed: r.services.Clock.Now().UTC(), Template: t.Name, Engine: t.Host, Cluster: clusterOf(t), WorkingDir: t.WorkingDir, Stopped: !running}
 }
 
 // Template finds a template for a client. One that it may not use looks like one that does not exist.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/provision/docker"
+	"github.com/sandgate/sandgate/gateway/internal/provision/kubernetes"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
@@ -56,10 +57,14 @@ func New(services *sandbox.Services) *Registry {
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	services.MeasureSoon = r.measureSoon
+	watches := new(kubernetes.Watches)
 	r.newProvisioner = func(t config.Template) (provision.Provisioner, error) {
 		id, err := services.Dir.ID()
 		if err != nil {
 			return nil, err
+		}
+		if t.Kubernetes != nil {
+			return kubernetes.New(t, id, watches)
 		}
 		return docker.New(t, id)
 	}

@@ -57,6 +57,7 @@ func templateOf(cfg *config.Config, s *sandbox.Sandbox) (config.Template, error)
 	}
 	t := cfg.Templates[i]
 	t.Host, t.WorkingDir = s.Origin.Engine, s.Origin.WorkingDir
+	t.Kubernetes = inCluster(t.Kubernetes, s.Origin.Cluster)
 	return t, nil
 }
 
@@ -69,7 +70,7 @@ func (r *Registry) prepareUnusable(spec sandbox.Spec, s *sandbox.Sandbox, cause 
 	}
 	spec.Unusable, spec.Name, spec.WorkingDir, spec.Lock, spec.Policy = cause, s.Name, s.Origin.WorkingDir, config.Locked, spec.Config.Policy
 	if s.Origin.Template != "" {
-		spec.Template = config.Template{Name: s.Origin.Template, Host: s.Origin.Engine, StopAfter: maxIdleInterval, RemoveAfter: maxIdleInterval}
+		spec.Template = config.Template{Name: s.Origin.Template, Host: s.Origin.Engine, Kubernetes: inCluster(nil, s.Origin.Cluster), StopAfter: maxIdleInterval, RemoveAfter: maxIdleInterval}
 		// Without a provisioner, a removal only forgets the sandbox. Its labels lead back to it later.
 		if p, err := r.newProvisioner(spec.Template); err == nil {
 			spec.Provisioner = p

@@ -131,7 +131,9 @@ func (r *Registry) measure() (took time.Duration) {
 }
 
 func hasTemplate(templates []config.Template, t config.Template) bool {
-	return slices.ContainsFunc(templates, func(other config.Template) bool { return other.Name == t.Name && other.Host == t.Host })
+	return slices.ContainsFunc(templates, func(other config.Template) bool {
+		return other.Name == t.Name && other.Host == t.Host && sameCluster(other, t)
+	})
 }
 
 // adoptForNew runs adopt for each template that is not in old, until its engine has answered.
