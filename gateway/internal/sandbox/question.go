@@ -18,7 +18,7 @@ import (
 // Answer returns nil if a program that the spawn check holds may start. All of q comes from the untrusted runner.
 func (c *Command) Answer(q wire.Question) error {
 	s := c.sandbox
-	if q.Discard != nil { // Its command began before a restart, or before a reload turned checkpoints on.
+	if q.Discard != nil { // Its command is a job from before a restart.
 		runner, err := s.Link.Runner(c.ctx)
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ type command struct {
 	refusedMidway bool
 	// discarding is its first part that would throw away work, or "".
 	discarding string
-	// discards takes its checkpoints. It is nil if those are off.
+	// discards takes its checkpoints. It is nil for a Strands file operation.
 	discards *sandbox.Discards
 	// mainProgram is set by RunProgram.
 	mainProgram bool

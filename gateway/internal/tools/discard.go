@@ -10,9 +10,7 @@ import (
 
 // checkpoint takes those that must precede the command.
 func (cmd *command) checkpoint(ctx context.Context, c *call.Call) error {
-	if !c.Sandbox.Spec().AutoCheckpoints() {
-		return nil
-	}
+	// Even a command that starts with checkpoints off has its Discards, since a reload may turn them on.
 	lasting := cmd.mainProgram || cmd.terminal != nil
 	cmd.discards = c.Sandbox.NewDiscards(c.Runner, c.Client.Name, lasting)
 	reason := audit.FirstCall
