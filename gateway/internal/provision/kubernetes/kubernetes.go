@@ -4,6 +4,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,9 @@ func (p *Provisioner) Create(ctx context.Context, name, owner string, progress f
 		return fmt.Errorf("%q is not a valid name: %s", name, valid.NameRule)
 	}
 	return p.change(ctx, "create", name, func(w *waiter) error {
+		if err := cmp.Or(checkNew(ctx, p.client.Pods(), w.name), checkNew(ctx, p.client.Claims(), w.name)); err != nil {
+			return err
+		}
 		claim, err := create(ctx, p.client.Claims(), p.newClaim(name, owner))
 		if err != nil {
 			return err
@@ -157,10 +161,11 @@ func (p *Provisioner) run(ctx context.Context, w *waiter, name string, claim *co
 		return err
 	}
 	// The policy is made anew, since the template's network may have changed, or someone may have edited it.
-	if err := p.deletePolicy(ctx, w.name); err != nil {
+	isolated := p.template.Network != config.ClusterNetwork
+	if _, err := deleteOwn(ctx, p, p.client.NetworkPolicies(), w.name); err != nil && (isolated || !apierrors.IsForbidden(err)) {
 		return err
 	}
-	if p.template.Network != config.ClusterNetwork {
+	if isolated {
 		if _, err := create(ctx, p.client.NetworkPolicies(), p.newPolicy(name, claim)); err != nil {
 			return err
 		}
@@ -195,7 +200,8 @@ func (p *Provisioner) remove(ctx context.Context, w *waiter) error {
 	if err := p.deletePod(ctx, w); err != nil {
 		return err
 	}
-	if err := p.deletePolicy(ctx, w.name); err != nil {
+	// Sandboxes with a network need no rights to policies, and the cluster deletes a policy with its claim.
+	if _, err := deleteOwn(ctx, p, p.client.NetworkPolicies(), w.name); err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	return deleteAndWait(ctx, p, p.client.Claims(), w, "claim %s is still being deleted: see whether another Pod mounts it")
@@ -203,14 +209,6 @@ func (p *Provisioner) remove(ctx context.Context, w *waiter) error {
 
 func (p *Provisioner) deletePod(ctx context.Context, w *waiter) error {
 	return deleteAndWait(ctx, p, p.client.Pods(), w, "Pod %s is still being deleted: if its node is lost for good, delete the node, or the Pod with --force")
-}
-
-func (p *Provisioner) deletePolicy(ctx context.Context, object string) error {
-	_, err := deleteOwn(ctx, p, p.client.NetworkPolicies(), object)
-	if apierrors.IsForbidden(err) { // Sandboxes with a network need no such rights, and a policy also goes with its claim.
-		return nil
-	}
-	return err
 }
 
 // wrapError adds to err what failed and, for the common errors, what to do. It returns nil for nil.

@@ -56,6 +56,22 @@ func create[T, L any](ctx context.Context, objects kube.Resource[T, L], want *T)
 	}
 }
 
+// checkNew fails unless name is free, and the gateway has the rights to clear up an object that it creates there.
+func checkNew[T, L any](ctx context.Context, objects kube.Resource[T, L], name string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := objects.Get(ctx, name)
+	if err == nil {
+		return fmt.Errorf("%w in the cluster, by %s", provision.ErrExists, name)
+	} else if apierrors.IsNotFound(err) {
+		err = objects.Delete(ctx, name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 // deleteOwn asks for an object's deletion if p created it, and reports whether it was there.
 func deleteOwn[T, L any, P object[T]](ctx context.Context, p *Provisioner, objects kube.Resource[T, L], name string) (found bool, err error) {
 	existing, err := find[T, L, P](ctx, p, objects, name)
