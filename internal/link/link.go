@@ -43,6 +43,8 @@ type Target struct {
 	Backend    backends.Backend
 	RunnerPath string
 	Setup      wire.Setup
+	// Standby, unless it is nil, is used in place of a new runner.
+	Standby *Standby
 }
 
 // Config says how to reach one sandbox.
@@ -253,16 +255,17 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 	}
 	setup := target.Setup
 	setup.Version, setup.Link = wire.Version, wire.LinkID{Series: l.series, Number: l.connections.Add(1)}
-	r := &Runner{sandbox: l.config.Sandbox, rules: setup.SpawnCheck, setupID: setup.ID, hasTunnel: setup.Tunnel != nil, earlier: map[string]*attachment{}}
-	stream, err := boot.Start(ctx, target.Backend, l.config.Runners, boot.Options{RunnerPath: target.RunnerPath, Avoid: setup.WorkingDir, Stderr: &r.stderr})
-	if err != nil {
+	var r *Runner
+	if target.Standby != nil {
+		r = target.Standby.runner
+	} else if r, err = startRunner(ctx, l.config.Runners, target, setup.Tunnel != nil); err != nil {
 		return nil, err
 	}
-	if r.session, err = wire.GatewaySide(countedStream{stream, &r.reads}, setup.Tunnel != nil); err != nil {
-		return nil, errors.Join(err, stream.Close())
-	}
-	if setup.Tunnel != nil {
+	r.sandbox, r.rules, r.setupID, r.hasTunnel = l.config.Sandbox, setup.SpawnCheck, setup.ID, setup.Tunnel != nil
+	if r.hasTunnel {
 		go l.serveTunnel(r.session)
+	} else if target.Standby != nil {
+		go refuseStreams(r.session)
 	}
 	ctx, cancel = context.WithTimeoutCause(ctx, setupTimeout, errors.New("the runner did not answer in time"))
 	defer cancel()

@@ -18,6 +18,8 @@ type Sandbox struct {
 	Created time.Time `json:"created"`
 
 	Template string `json:"template,omitempty"`
+	// Instance is the provisioner's name for one that came from a warm pool.
+	Instance string `json:"instance,omitempty"`
 	// Env is what the owner asked for at creation, as NAME=VALUE.
 	Env []string `json:"env,omitempty"`
 	// Engine and WorkingDir say where the workspace is, even if the template is later changed or removed.

@@ -26,6 +26,7 @@ type Metrics struct {
 
 	Approvals, Notifications *prometheus.CounterVec
 	PendingApprovals         prometheus.Gauge
+	Warm                     *prometheus.GaugeVec
 
 	calls, denials *prometheus.CounterVec
 	durations      *prometheus.HistogramVec
@@ -62,6 +63,7 @@ func New(sandboxes func() []Sandbox) *Metrics {
 		Approvals:        counter("approvals", "Requests for approval, and their answers, uses and expiries.", "sandbox", "op"),
 		Notifications:    counter("notifications", "Posts to the receivers in notify.", "outcome"),
 		PendingApprovals: with.NewGauge(prometheus.GaugeOpts{Name: "sandgate_approvals_pending", Help: "Requests that wait for an operator's answer."}),
+		Warm:             with.NewGaugeVec(prometheus.GaugeOpts{Name: "sandgate_warm_sandboxes", Help: "Unused sandboxes that are ready in a warm pool."}, []string{"template"}),
 	}
 }
 

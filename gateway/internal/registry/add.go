@@ -22,6 +22,10 @@ func nameTaken(name string) error {
 	return fault.New(fault.Conflict, "the name %s is not available: choose another", name)
 }
 
+func hostNameTaken(name string, t config.Template) error {
+	return fault.New(fault.Conflict, "the name %s is in use on the network of template %s: choose another", name, t.Name)
+}
+
 // add holds name for owner while create runs, and then lets calls reach the new sandbox.
 func (r *Registry) add(owner config.Client, name string, saved state.Sandbox, create func(*sandbox.Sandbox) error) (*sandbox.Sandbox, error) {
 	if err := config.CheckName(name); err != nil {
@@ -104,11 +108,14 @@ func (r *Registry) Create(ctx context.Context, owner config.Client, name string,
 	if saved.Env, err = checkEnv(t, env); err != nil {
 		return nil, err
 	}
+	if s, err := r.createWarm(ctx, owner, name, t, saved); !errors.Is(err, errNoneWarm) {
+		return s, err
+	}
 	return r.add(owner, name, saved, func(s *sandbox.Sandbox) error {
 		if err := s.Spec().Provisioner.Create(ctx, name, owner.Name, progress); errors.Is(err, provision.ErrExists) {
 			return nameTaken(name)
 		} else if errors.Is(err, provision.ErrHostName) {
-			return fault.New(fault.Conflict, "the name %s is in use on the network of template %s: choose another", name, t.Name)
+			return hostNameTaken(name, t)
 		} else if err != nil {
 			return fault.New(fault.Unreachable, "%v", err)
 		}

@@ -14,12 +14,14 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sandgate/sandgate/gateway/internal/pool"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/provision/docker"
 	"github.com/sandgate/sandgate/gateway/internal/provision/kubernetes"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/link"
 )
 
 // A Registry is safe for concurrent use.
@@ -27,6 +29,8 @@ type Registry struct {
 	services *sandbox.Services
 	// newProvisioner chooses a template's provisioner, without connecting to anything.
 	newProvisioner func(config.Template) (provision.Provisioner, error)
+	// pools has the unused sandboxes of templates, which are not in the set.
+	pools *pool.Pools[*link.Standby]
 	// turn is held by a reload, and while a sandbox joins or leaves, so that none misses a reload.
 	turn *semaphore.Weighted
 
@@ -68,6 +72,7 @@ func New(services *sandbox.Services) *Registry {
 		}
 		return docker.New(t, id)
 	}
+	r.pools = r.newPools()
 	return r
 }
 
@@ -173,6 +178,7 @@ func (r *Registry) Close() error {
 	r.closed = true
 	r.mu.Unlock()
 	r.changes.Wait()
+	r.pools.Close()
 	r.background.Wait()
 	all := r.All()
 	errs := make([]error, len(all))

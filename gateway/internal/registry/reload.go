@@ -59,6 +59,7 @@ func (r *Registry) Open(cfg *config.Config, accepted func()) error {
 	r.forgetStray("jobs", dir.JobOwners, dir.RemoveJobs)
 	r.forgetStray("branches", dir.BranchOwners, dir.RemoveBranches)
 	r.forgetStray("sessions", dir.SessionOwners, dir.RemoveSessions)
+	r.pools.Open(pooled(cfg), r.hasInstance)
 	r.adoptForNew(cfg.Templates, nil)
 	r.watchSizes()
 	return nil
@@ -139,6 +140,7 @@ func (r *Registry) Reload(cfg *config.Config, accepted func()) error {
 		announce(s, "add", audit.Entry{Reason: "it is new in the configuration"})
 		r.start(s)
 	}
+	r.pools.Reload(pooled(cfg))
 	r.adoptForNew(cfg.Templates, old.Templates)
 	return nil
 }

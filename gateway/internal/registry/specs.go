@@ -4,9 +4,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/fault"
+	"github.com/sandgate/sandgate/internal/state"
 )
 
 // newBase returns what the specs under cfg have in common.
@@ -43,7 +45,11 @@ func (r *Registry) prepareAdded(spec sandbox.Spec, s *sandbox.Sandbox) (_ *sandb
 	if spec.Provisioner, err = r.newProvisioner(spec.Template); err != nil {
 		return nil, err
 	}
-	spec.Sandbox = spec.Provisioner.Settings(s.Name)
+	if p, ok := spec.Provisioner.(provision.Aliaser); ok && s.Origin.Instance != "" {
+		p.SetAlias(s.Instance(), s.Name)
+	}
+	spec.Sandbox = spec.Provisioner.Settings(s.Instance())
+	spec.Name = s.Name
 	spec.OwnerEnv = envInForce(spec.Template, s.Origin.Env)
 	spec.Env = slices.Concat(spec.OwnerEnv, spec.Env)
 	return s.Prepare(spec)
@@ -61,6 +67,11 @@ func templateOf(cfg *config.Config, s *sandbox.Sandbox) (config.Template, error)
 	return t, nil
 }
 
+// locate returns enough of a template to stop and remove a saved sandbox.
+func locate(saved state.Sandbox) config.Template {
+	return config.Template{Name: saved.Template, Host: saved.Engine, Kubernetes: inCluster(nil, saved.Cluster), StopAfter: maxIdleInterval, RemoveAfter: maxIdleInterval}
+}
+
 // prepareUnusable returns the spec of a sandbox that can only be listed, stopped
 // and removed, because of cause. Such a sandbox is never removed for being idle.
 func (r *Registry) prepareUnusable(spec sandbox.Spec, s *sandbox.Sandbox, cause error) (*sandbox.Spec, error) {
@@ -70,7 +81,7 @@ func (r *Registry) prepareUnusable(spec sandbox.Spec, s *sandbox.Sandbox, cause 
 	}
 	spec.Unusable, spec.Name, spec.WorkingDir, spec.Lock, spec.Policy = cause, s.Name, s.Origin.WorkingDir, config.Locked, spec.Config.Policy
 	if s.Origin.Template != "" {
-		spec.Template = config.Template{Name: s.Origin.Template, Host: s.Origin.Engine, Kubernetes: inCluster(nil, s.Origin.Cluster), StopAfter: maxIdleInterval, RemoveAfter: maxIdleInterval}
+		spec.Template = locate(s.Origin.Sandbox)
 		// Without a provisioner, a removal only forgets the sandbox. Its labels lead back to it later.
 		if p, err := r.newProvisioner(spec.Template); err == nil {
 			spec.Provisioner = p

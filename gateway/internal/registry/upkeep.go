@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sandgate/sandgate/gateway/internal/pool"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
@@ -123,7 +124,7 @@ func (r *Registry) measure() (took time.Duration) {
 			r.services.Log.Warn("cannot measure workspaces", "template", from.template, "error", err)
 		}
 		for _, s := range sandboxes {
-			size, known := sizes[s.Name]
+			size, known := sizes[s.Instance()]
 			s.EndMeasure(size, known)
 		}
 	}
@@ -172,6 +173,13 @@ func (r *Registry) adopt(t config.Template) error {
 	defer cancel()
 	found, err := p.List(ctx)
 	for _, instance := range found {
+		if pool.Made(instance) {
+			// In this order, since a sandbox joins the registry before it leaves its pool.
+			if r.pools.Has(instance.Name) || r.hasInstance(instance.Name) {
+				continue
+			}
+			instance.Owner = unknownOwner
+		}
 		// As an operator, since no limit should cost a client its workspace.
 		owner := config.Client{Name: instance.Owner, Operator: true}
 		s, failure := r.add(owner, instance.Name, r.newRecord(t, instance.Running), func(s *sandbox.Sandbox) error {

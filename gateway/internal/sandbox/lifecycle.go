@@ -79,7 +79,7 @@ func (s *Sandbox) wake(ctx context.Context) error {
 		if err := s.save(false); err != nil {
 			return err
 		}
-		return s.Spec().Provisioner.Start(ctx, s.Name)
+		return s.Spec().Provisioner.Start(ctx, s.Instance())
 	})
 }
 
@@ -109,7 +109,7 @@ func (s *Sandbox) shutDown(ctx context.Context, runnerGone <-chan struct{}, remo
 	if remove {
 		request = p.Remove
 	}
-	if err := request(ctx, s.Name); err != nil {
+	if err := request(ctx, s.Instance()); err != nil {
 		return fault.New(fault.Unreachable, "%v", err)
 	}
 	if s.removed = remove; remove {

@@ -93,6 +93,8 @@ type Sandbox struct {
 	// woken is set from the start of a stopped sandbox until a caller is told of it.
 	woken  atomic.Bool
 	homeID func() string
+	// standby is the runner that a sandbox from a warm pool comes with, until the link takes it.
+	standby atomic.Pointer[link.Standby]
 	// stores maps a directory of checkpoints to the function that opens it once.
 	stores sync.Map
 	// users is held with weight 1 by each call, and whole by an idle sandbox that stops.
@@ -189,7 +191,8 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 	if spec.Unusable != nil {
 		return link.Target{}, spec.Unusable
 	}
-	if spec.Provisioner != nil {
+	standby := s.standby.Swap(nil)
+	if spec.Provisioner != nil && standby == nil {
 		if err := s.wake(ctx); err != nil {
 			return link.Target{}, err
 		}
@@ -204,7 +207,7 @@ func (s *Sandbox) target(ctx context.Context) (link.Target, error) {
 	if spec.Local != nil {
 		setup.Certificates = usercerts.Read(spec.Env, func(path string) bool { return spec.Local.Unconfined || spec.MayRead(path) })
 	}
-	return link.Target{Backend: spec.backend, RunnerPath: spec.RunnerPath, Setup: setup}, err
+	return link.Target{Backend: spec.backend, RunnerPath: spec.RunnerPath, Setup: setup, Standby: standby}, err
 }
 
 // Closed returns a channel that Close closes.

@@ -45,7 +45,7 @@ func (p *Provisioner) run(ctx context.Context, name string, labels map[string]st
 	if err := p.checkSharedVolumes(ctx); err != nil {
 		return err
 	}
-	if err := p.checkHostName(ctx, name, p.template.Network); err != nil {
+	if err := p.checkHostName(ctx, p.hostName(name), p.template.Network); err != nil {
 		return err
 	}
 	id, err := p.createContainer(ctx, name, labels)
@@ -99,14 +99,22 @@ func (p *Provisioner) createContainer(ctx context.Context, name string, labels m
 		Mounts:    p.mounts(name),
 		Resources: container.Resources{
 			Memory: t.Memory.Bytes(), MemorySwap: t.Memory.Bytes(), PidsLimit: &t.Processes,
-			CPUPeriod: cpuPeriod, CPUQuota: int64(t.CPUs * cpuPeriod),
+			CPUPeriod: cpuPeriod, CPUQuota: int64(t.CPUs * cpuPeriod), DeviceRequests: gpuRequests(t.GPUs),
 		},
-	}, p.networking(name), nil, p.containerName(name))
+	}, p.networking(p.hostName(name)), nil, p.containerName(name))
 	// Podman reports a name that is taken as an internal error.
 	if cerrdefs.IsConflict(err) || err != nil && strings.Contains(err.Error(), "is already in use") {
 		return "", fmt.Errorf("%w on the Docker engine, by container %s", provision.ErrExists, p.containerName(name))
 	}
 	return created.ID, err
+}
+
+// gpuRequests asks for GPUs as `docker run --gpus N` does.
+func gpuRequests(count int) []container.DeviceRequest {
+	if count == 0 {
+		return nil
+	}
+	return []container.DeviceRequest{{Count: count, Capabilities: [][]string{{"gpu"}}}}
 }
 
 func (p *Provisioner) mounts(name string) []mount.Mount {

@@ -29,6 +29,8 @@ type Provisioner struct {
 	template  config.Template
 	gatewayID string
 	client    *client.Client
+	// aliased is the name of a sandbox that answers to alias on its network.
+	aliased, alias string
 }
 
 // New chooses the template's engine, and does not connect. gatewayID is made of
@@ -88,6 +90,9 @@ func (p *Provisioner) Create(ctx context.Context, name, owner string, progress f
 // the container, Start creates another with the same volume.
 func (p *Provisioner) Start(ctx context.Context, name string) error {
 	found, err := p.findContainer(ctx, name)
+	if found != nil && name == p.aliased {
+		err = p.addAlias(ctx, found)
+	}
 	switch {
 	case err != nil:
 	case found == nil:
@@ -98,7 +103,7 @@ func (p *Provisioner) Start(ctx context.Context, name string) error {
 	case found.State.Paused:
 		err = p.client.ContainerUnpause(ctx, found.ID)
 	case !found.State.Running:
-		if err = p.recheckHostName(ctx, name, found); err == nil {
+		if err = p.recheckHostName(ctx, p.hostName(name), found); err == nil {
 			err = p.startContainer(ctx, found.ID)
 		}
 	}
@@ -156,6 +161,8 @@ func (p *Provisioner) wrapError(verb, name string, err error) error {
 		remedy = "cannot reach the Docker engine at " + p.client.DaemonHost() + ": check that it runs and that this user may use it: "
 	case strings.Contains(text, "unable to find user"), strings.Contains(text, "unable to find group"):
 		remedy = "the image has no such user or group: set user to one that it has, or to a numeric UID:GID: "
+	case strings.Contains(text, "could not select device driver"), strings.Contains(text, "failed to discover GPU vendor"):
+		remedy = "the engine offers no GPUs: install the NVIDIA Container Toolkit on its machine, or remove gpus: "
 	case strings.Contains(text, "network "+p.template.Network+" not found"), strings.Contains(text, p.template.Network+": network not found"):
 		remedy = "run `docker network create " + p.template.Network + "`, or correct network: "
 	}

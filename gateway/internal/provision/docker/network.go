@@ -35,9 +35,48 @@ func (p *Provisioner) networking(name string) *network.NetworkingConfig {
 	if host == "" {
 		return nil
 	}
-	// Older engines look names up with regard to case.
-	endpoint := &network.EndpointSettings{Aliases: slices.Compact([]string{host, name})}
-	return &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{p.template.Network: endpoint}}
+	return &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{p.template.Network: endpoint(host, name)}}
+}
+
+func endpoint(host, name string) *network.EndpointSettings {
+	return &network.EndpointSettings{Aliases: slices.Compact([]string{host, name})} // Older engines look names up with regard to case.
+}
+
+// SetAlias implements [provision.Aliaser].
+func (p *Provisioner) SetAlias(name, alias string) { p.aliased, p.alias = name, alias }
+
+// hostName is what the named sandbox is called on its network.
+func (p *Provisioner) hostName(name string) string {
+	if name == p.aliased {
+		return p.alias
+	}
+	return name
+}
+
+// addAlias gives p.alias to a container that was made before that was known. The engine takes aliases only as a container joins.
+func (p *Provisioner) addAlias(ctx context.Context, c *container.InspectResponse) error {
+	if c.HostConfig == nil || c.NetworkSettings == nil {
+		return nil
+	}
+	networkName := string(c.HostConfig.NetworkMode)
+	if _, joined := c.NetworkSettings.Networks[p.template.Network]; joined && networkName == network.NetworkBridge {
+		networkName = p.template.Network // Podman reports the kind of network, not its name.
+	}
+	host := alias(p.alias, networkName)
+	if host == "" || slices.Contains(aliasesOn(c, networkName), host) {
+		return nil
+	}
+	if err := p.checkHostName(ctx, p.alias, networkName); err != nil {
+		return err
+	}
+	ctx, cancel := uncancelable(ctx)
+	defer cancel()
+	if c.NetworkSettings.Networks[networkName] != nil {
+		if err := p.client.NetworkDisconnect(ctx, networkName, c.ID, false); err != nil {
+			return err
+		}
+	}
+	return p.client.NetworkConnect(ctx, networkName, c.ID, endpoint(host, p.alias))
 }
 
 // checkHostName fails if another container on the network, running or not, answers to the sandbox's alias.
