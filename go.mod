@@ -40,6 +40,8 @@ require (
 	k8s.io/client-go v0.37.2
 )
 
+require k8s.io/cri-streaming v0.37.2
+
 require (
 	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect
 	github.com/go-git/go-billy/v5 v5.9.2 // indirect
