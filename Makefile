@@ -8,14 +8,15 @@ VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || g
 
 .PHONY: build dist dist-files test lint bench
 
-# bin/sandgate, with a runner inside for each platform that a sandbox may have.
+# bin/sandgate, with a compressed runner inside for each platform that a sandbox may have.
 build:
 	set -e; for platform in $(RUNNERS); do \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
 			go build -trimpath -ldflags "-s -w" -o $(BUNDLE)/$$platform ./cmd/sandgate-runner; \
+		gzip -9nc $(BUNDLE)/$$platform >$(BUNDLE)/$$platform.gz; \
 	done
 	CGO_ENABLED=0 go build -trimpath -tags bundled -o bin/sandgate \
-		-ldflags "-X github.com/sandgate/sandgate/internal/cli.release=$(VERSION)" ./cmd/sandgate
+		-ldflags "-s -w -X github.com/sandgate/sandgate/internal/cli.release=$(VERSION)" ./cmd/sandgate
 
 # Archives and Debian packages, in dist. It publishes nothing.
 dist:

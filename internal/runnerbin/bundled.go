@@ -6,5 +6,5 @@ import "embed"
 
 // The Makefile's build target fills the directory.
 //
-//go:embed bundle
+//go:embed bundle/*.gz
 var bundle embed.FS

@@ -4,7 +4,10 @@
 package runnerbin
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -25,10 +28,13 @@ var platformName = regexp.MustCompile(`^[a-z0-9]+-[a-z0-9]+$`)
 // processes may share its cache.
 type Store struct {
 	log    *slog.Logger
-	bundle fs.FS // holds bundle/PLATFORM
+	bundle fs.FS // holds bundle/PLATFORM.gz
 	source fs.FS
 	digest func() (string, error) // of source
 	builds singleflight.Group     // by platform
+
+	mu       sync.Mutex
+	unpacked map[string][]byte // the bundled runners that have been asked for
 }
 
 // New returns a Store that tells log about its builds.
@@ -38,10 +44,11 @@ func New(log *slog.Logger) *Store {
 
 func newStore(log *slog.Logger, bundle, source fs.FS) *Store {
 	return &Store{
-		log:    log,
-		bundle: bundle,
-		source: source,
-		digest: sync.OnceValues(func() (string, error) { return digest(source) }),
+		log:      log,
+		bundle:   bundle,
+		source:   source,
+		unpacked: map[string][]byte{},
+		digest:   sync.OnceValues(func() (string, error) { return digest(source) }),
 	}
 }
 
@@ -52,8 +59,10 @@ func (s *Store) Open(ctx context.Context, goos, goarch string) (io.ReadCloser, i
 	if !platformName.MatchString(platform) {
 		return nil, 0, fmt.Errorf("no runner for %q: that is not a Go platform", goos+"/"+goarch)
 	}
-	if file, err := s.bundle.Open("bundle/" + platform); err == nil {
-		return withSize(file)
+	if runner, err := s.bundled(platform); err == nil {
+		return io.NopCloser(bytes.NewReader(runner)), int64(len(runner)), nil
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, fmt.Errorf("cannot read the bundled runner for %s: %w", platform, err)
 	}
 
 	var path string
@@ -74,6 +83,29 @@ func (s *Store) Open(ctx context.Context, goos, goarch string) (io.ReadCloser, i
 		return nil, 0, fmt.Errorf("cannot read the cached runner: %w", err)
 	}
 	return withSize(file)
+}
+
+// bundled unpacks a platform's runner once, since that takes longer than sending it.
+func (s *Store) bundled(platform string) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if runner, ok := s.unpacked[platform]; ok {
+		return runner, nil
+	}
+	file, err := s.bundle.Open("bundle/" + platform + ".gz")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	reader, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	runner, err := io.ReadAll(reader)
+	if err == nil {
+		s.unpacked[platform] = runner
+	}
+	return runner, err
 }
 
 func withSize(file fs.File) (io.ReadCloser, int64, error) {

@@ -1,6 +1,8 @@
 package runnerbin
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"debug/buildinfo"
 	"errors"
@@ -105,7 +107,11 @@ func TestBuildsOnce(t *testing.T) {
 
 func TestBundleAndErrors(t *testing.T) {
 	privateCache(t)
-	s := quietStore(fstest.MapFS{"bundle/plan9-arm": {Data: []byte("bundled")}}, tinySource("oops()"))
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(packer, "bundled")
+	_ = packer.Close()
+	s := quietStore(fstest.MapFS{"bundle/plan9-arm.gz": {Data: packed.Bytes()}}, tinySource("oops()"))
 	if got := read(t, s, "plan9", "arm"); got != "bundled" {
 		t.Errorf("got %q", got)
 	}
