@@ -66,7 +66,7 @@ func (b *Backend) String() string {
 	return fmt.Sprintf("Pod %s/%s on the cluster at %s", b.cluster.Namespace, b.config.Pod, b.cluster.REST.Host)
 }
 
-// Open starts sh in the container, with two requests to the API server.
+// Open starts sh in the container, with two or three requests to the API server.
 // The cluster cannot kill it: the shell ends when it sees its input end.
 func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, error) {
 	if b.closed.Load() {
@@ -75,6 +75,9 @@ func (b *Backend) Open(ctx context.Context, stderr io.Writer) (backends.Stream, 
 	pod, err := b.cluster.Pods().Get(ctx, b.config.Pod)
 	if err != nil {
 		return nil, b.explain(err)
+	}
+	if err := b.checkNoGatewaySecrets(ctx, pod); err != nil {
+		return nil, err
 	}
 	container, err := runningContainer(pod, b.config.Container)
 	if err != nil {
