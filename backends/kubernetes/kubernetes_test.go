@@ -78,6 +78,9 @@ func servePod(t *testing.T, serveExec http.HandlerFunc) (*Backend, *rig.Relay) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(runningPod("main"))
 	})
+	mux.HandleFunc("/api/v1/namespaces/agents/pods", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden) // The rights of kubectl exec must be enough.
+	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	relay := rig.NewRelay(t, server.Listener.Addr().String())
