@@ -36,14 +36,36 @@ func startDaemon(log string, ready func() bool, argv ...string) (*daemon, error)
 	if err := d.cmd.Start(); err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(time.Minute); !ready(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); !ready(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			d.stop()
 			text, _ := os.ReadFile(log)
-			return nil, fmt.Errorf("not ready after a minute:\n%s", text)
+			return nil, fmt.Errorf("not ready after three minutes:\n%s", text)
 		}
 	}
 	return d, nil
+}
+
+// StartServer runs a program that has no children, with its output added to the file log, and waits
+// until ready. The program is killed by stop, or when this process ends. The caller must keep stop.
+func StartServer(log string, ready func() bool, argv ...string) (stop func(), err error) {
+	d, err := startDaemon(log, ready, append([]string{"sh", "-c", `"$@" & cat >/dev/null; kill -KILL $!; wait`, "sh"}, argv...)...)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", filepath.Base(argv[0]), err)
+	}
+	return d.stop, nil
+}
+
+// ProcessDir is like [Dir], but the directory goes at remove, or when this process ends. The caller must keep remove.
+func ProcessDir() (dir string, remove func(), err error) {
+	if dir, err = newDir(); err != nil {
+		return "", nil, err
+	}
+	d, err := startDaemon(os.DevNull, func() bool { return true }, "sh", "-c", `cat >/dev/null; rm -rf "$0" || { sleep 1; rm -rf "$0"; }`, dir)
+	if err != nil {
+		return "", nil, err
+	}
+	return dir, d.stop, nil
 }
 
 func (d *daemon) stop() {
