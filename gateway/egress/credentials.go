@@ -14,8 +14,10 @@ type CredentialGuard = credentials.Guard
 
 // WithCredentials returns a handler that serves the base URLs of a sandbox's credentials, and passes all else to next.
 func WithCredentials(next http.Handler, settings []config.Credential, guard Guard) (http.Handler, error) {
-	if _, ok := guard.Begin().(CredentialGuard); !ok {
-		return nil, errors.New("the guard cannot record the use of a credential")
+	if len(settings) > 0 {
+		if _, ok := guard.Begin().(CredentialGuard); !ok {
+			return nil, errors.New("the guard cannot record the use of a credential")
+		}
 	}
 	apis, err := credentials.New(settings, func() CredentialGuard { return guard.Begin().(CredentialGuard) })
 	if err != nil {
