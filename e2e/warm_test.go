@@ -147,11 +147,3 @@ func TestWarmSandboxAnswersToItsName(t *testing.T) {
 		d.CLI(t, "rm", container)
 	}
 }
-
-func TestGPUsOnAnEngineThatHasNone(t *testing.T) {
-	t.Parallel()
-	// No machine has this many, so the engine refuses even where it has a driver.
-	g := serve(t, onDemand(t, rig.Busybox, "gpus: 999"))
-	g.createAs(t, "agent", "task").refused(t, http.StatusBadGateway, "gpus")
-	equal(t, "the engine", g.onEngine(t), "")
-}

@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// refillDelay lets a client's first command run before the replacement of its sandbox competes for the CPU.
+	refillDelay = 100 * time.Millisecond
 	// The pause after a failure doubles from minPause to maxPause.
 	minPause = time.Second
 	maxPause = time.Minute
@@ -32,6 +34,7 @@ func (p *pool[R]) runSlot(ctx context.Context, name string) {
 		}
 		if name != "" && p.keep(ctx, name) {
 			pause = minPause
+			p.sleep(ctx, refillDelay)
 		} else {
 			pause = p.sleep(ctx, pause)
 		}

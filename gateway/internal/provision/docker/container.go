@@ -45,6 +45,9 @@ func (p *Provisioner) run(ctx context.Context, name string, labels map[string]st
 	if err := p.checkSharedVolumes(ctx); err != nil {
 		return err
 	}
+	if err := p.checkGPUs(ctx); err != nil {
+		return err
+	}
 	if err := p.checkHostName(ctx, p.hostName(name), p.template.Network); err != nil {
 		return err
 	}
@@ -107,14 +110,6 @@ func (p *Provisioner) createContainer(ctx context.Context, name string, labels m
 		return "", fmt.Errorf("%w on the Docker engine, by container %s", provision.ErrExists, p.containerName(name))
 	}
 	return created.ID, err
-}
-
-// gpuRequests asks for GPUs as `docker run --gpus N` does.
-func gpuRequests(count int) []container.DeviceRequest {
-	if count == 0 {
-		return nil
-	}
-	return []container.DeviceRequest{{Count: count, Capabilities: [][]string{{"gpu"}}}}
 }
 
 func (p *Provisioner) mounts(name string) []mount.Mount {

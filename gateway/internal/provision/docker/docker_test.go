@@ -88,10 +88,15 @@ func wantError(t *testing.T, err error, text string) {
 func TestOnAnEngine(t *testing.T) {
 	engine := rig.NewDocker(t)
 	t.Run("missing directory", func(t *testing.T) { testMissingDirectory(t, engine) })
+	t.Run("gpus", func(t *testing.T) { testMissingGPUs(t, engine, "offers no GPUs") })
 	testEngine(t, engine)
 }
 
-func TestOnPodman(t *testing.T) { testEngine(t, rig.NewPodman(t)) }
+func TestOnPodman(t *testing.T) {
+	engine := rig.NewPodman(t)
+	t.Run("gpus", func(t *testing.T) { testMissingGPUs(t, engine, "this engine is Podman") })
+	testEngine(t, engine)
+}
 
 func testEngine(t *testing.T, engine *rig.Docker) {
 	t.Run("logins", func(t *testing.T) { testLogins(t, engine) })

@@ -4,13 +4,25 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/rig"
 )
+
+func testMissingGPUs(t *testing.T, engine *rig.Docker, cause string) {
+	b := newBench(t, engine, func(c *config.Template) { c.GPUs = 999 })
+	err := b.Create(t.Context(), "a", "agent", nil)
+	if _, noToolkit := exec.LookPath("nvidia-container-runtime-hook"); noToolkit == nil {
+		cause = "" // The toolkit refuses so many in its own words.
+	}
+	wantError(t, err, cause)
+	b.wantNothing()
+}
 
 // Few machines that run tests have a GPU, so a stand-in for the engine reads the request.
 func TestGPUsAreRequested(t *testing.T) {

@@ -78,15 +78,20 @@ func (p *Provisioner) quotaOptions(ctx context.Context) (map[string]string, erro
 	if limit <= 0 {
 		return nil, nil
 	}
-	version, err := p.client.ServerVersion(ctx)
+	podman, err := p.isPodman(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Podman accepts Docker's spelling, and then cannot mount the volume.
-	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return c.Name == "Podman Engine" }) {
+	if podman {
 		return map[string]string{"o": fmt.Sprintf("%s=%d", quotaOption, limit)}, nil
 	}
 	return map[string]string{quotaOption: strconv.FormatInt(limit, 10)}, nil
+}
+
+func (p *Provisioner) isPodman(ctx context.Context) (bool, error) {
+	version, err := p.client.ServerVersion(ctx)
+	return slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return c.Name == "Podman Engine" }), err
 }
 
 func lacksQuotas(err error) bool {
