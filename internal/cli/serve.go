@@ -54,6 +54,7 @@ func (f *gatewayFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&noFile.IdentityFile, "identity-file", "", "the private key `FILE` for --ssh")
 	flags.BoolVar(&noFile.Unconfined, "unconfined", false, "do not isolate the local sandbox: its commands get all of your rights")
 	flags.BoolVar(&noFile.NoCheckpoints, "no-checkpoints", false, "take no checkpoints unasked, so that what a command discards cannot be undone")
+	flags.StringVar(&noFile.CheckpointsMaxSize, "checkpoints-max-size", "", "let checkpoints take up to `SIZE` of the disk, in place of 2g")
 	flags.StringArrayVar(&noFile.Policy, "policy", nil, "a policy's `NAME` or file, in place of merge-locked (repeatable)")
 	flags.StringSliceVar(&noFile.Ask, "ask", nil, "hold what `RULE` forbids, such as forbid_git_push, until an operator approves or denies it (repeatable)")
 	flags.StringArrayVar(&noFile.Repos, "repo", nil, "let the sandbox use GitHub's `OWNER/NAME`, on a GITHUB_TOKEN that it never sees (repeatable)")

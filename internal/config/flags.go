@@ -35,6 +35,8 @@ type Flags struct {
 	AllowHosts []string
 	// NoCheckpoints turns off the checkpoints that nobody asks for.
 	NoCheckpoints bool
+	// CheckpointsMaxSize is checkpoints.max_size.
+	CheckpointsMaxSize string
 	// Env holds NAME=VALUE entries.
 	Env []string
 	// Run asks for a gateway that serves one program in the current project, with a state
@@ -63,6 +65,8 @@ func FromFlags(f Flags) (*Config, error) {
 	}}
 	s := f.sandbox()
 	s.AllowHosts, s.Env = f.AllowHosts, f.Env
+	s.Checkpoints.MaxSize = Size(f.CheckpointsMaxSize)
+	l.origins["sandboxes[0].checkpoints.max_size"] = origin{name: "--checkpoints-max-size"}
 	for i := range s.Env {
 		l.origins[fmt.Sprintf("sandboxes[0].env[%d]", i)] = origin{name: "--env"}
 	}

@@ -41,7 +41,7 @@ func (s *server) linkProject() (unlink func()) {
 // projectSandbox describes the one sandbox of a configuration that came from flags.
 func projectSandbox(c *config.Config) state.ProjectSandbox {
 	s := c.Sandboxes[0]
-	saved := state.ProjectSandbox{Name: s.Name, Run: c.Run, WorkingDir: s.WorkingDir, Policy: s.Policy.Locked}
+	saved := state.ProjectSandbox{Name: s.Name, Run: c.Run, WorkingDir: s.WorkingDir, Policy: s.Policy.Locked, CheckpointsMaxSize: string(s.Checkpoints.MaxSize)}
 	switch {
 	case s.Docker != nil:
 		saved.Docker, saved.User = s.Docker.Container, s.Docker.User
@@ -60,7 +60,7 @@ func ProjectConfig(p state.Project) (c *config.Config, err error) {
 	if s := p.Sandbox; p.ConfigFile == "" {
 		c, err = config.FromFlags(config.Flags{
 			Run: s.Run, WorkingDir: s.WorkingDir, Docker: s.Docker, Pod: s.Pod, User: s.User, SSH: s.SSH, IdentityFile: s.IdentityFile,
-			Unconfined: s.Unconfined, Policy: s.Policy,
+			Unconfined: s.Unconfined, Policy: s.Policy, CheckpointsMaxSize: s.CheckpointsMaxSize,
 		})
 	} else {
 		c, err = config.Load(p.ConfigFile)

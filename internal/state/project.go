@@ -31,6 +31,8 @@ type ProjectSandbox struct {
 	IdentityFile string   `json:"identity_file,omitempty"`
 	Unconfined   bool     `json:"unconfined,omitempty"`
 	Policy       []string `json:"policy,omitempty"`
+
+	CheckpointsMaxSize string `json:"checkpoints_max_size,omitempty"`
 }
 
 type projectRecord struct {
