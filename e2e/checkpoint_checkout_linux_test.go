@@ -57,3 +57,19 @@ func TestRestoreEmptiesTheIndexOfANewRepository(t *testing.T) {
 	c.putBack(t, id)
 	equal(t, "the user's status", c.user(t, "git status -s"), "?? a\n")
 }
+
+func TestRestoreSparesWhatWasAddedInAnotherWorktree(t *testing.T) {
+	for workspace, other := range map[string]string{"app": "fix", "fix": "app"} {
+		t.Run(workspace, func(t *testing.T) {
+			c := serveCheckout(t, workspace)
+			c.user(t, "cd "+other+"; git branch old")
+			id := c.saveFiles(t)
+			c.user(t, "cd "+other+"; git branch packed; git pack-refs --all; git branch topic/loose; echo more >>top; git stash -q")
+			describe := "cd " + other + "; git for-each-ref; git stash list"
+			want := c.user(t, describe)
+			c.sh(t, "git branch -D old; git checkout -q -b agent")
+			c.putBack(t, id)
+			sameLines(t, "the branches and stashes", c.user(t, describe), want)
+		})
+	}
+}

@@ -52,6 +52,7 @@ func makePlans(ctx context.Context, runner *link.Runner, want, have *snapshot, s
 	}
 	read := func(path string) (string, error) { return readRef(ctx, runner, path) }
 	work := &plan{want: want, have: have, root: workspace.Path, read: read}
+	work.keepsGitLink = !sameSandbox && want.GitDir != ""
 	if err := work.compareEntries(ctx, ".", want.work, have.work, nil); err != nil || want.GitDir == "" {
 		return []*plan{work}, err
 	}

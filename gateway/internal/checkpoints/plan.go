@@ -33,6 +33,8 @@ type plan struct {
 	// read returns a small file of the sandbox's, or "" if there is none.
 	read  func(path string) (string, error)
 	steps []step
+	// keepsGitLink spares .git, which in the checkpoint leads to the index and HEAD of another sandbox.
+	keepsGitLink bool
 	// leftAlone has what differs, but cannot be changed without a loss.
 	leftAlone []LeftOut
 }
@@ -43,7 +45,7 @@ func (e entry) isDir() bool  { return e.exists() && e.Mode.IsDir() }
 // compare adds the steps for one path. git is the innermost git directory above it, or nil.
 func (p *plan) compare(ctx context.Context, name string, want, have entry, git *gitDir) error {
 	switch {
-	case want.LeftOut != 0 || git.spares(name, want, have):
+	case want.LeftOut != 0 || p.keepsGitLink && name == ".git" || git.spares(name, want, have):
 		return nil
 	case have.LeftOut == wire.Unreadable && want.exists() && want.Mode != have.Mode && want.Mode.Type() == have.Mode.Type():
 		have.Hash = want.Hash
@@ -126,6 +128,9 @@ func (p *plan) compareEntries(ctx context.Context, dir string, want, have entry,
 			return nil
 		}
 		git.removed = !want.exists()
+		for _, ref := range git.spared {
+			p.leave(path.Join(dir, ref), entry{}, "new, and perhaps another worktree's")
+		}
 		// Objects come back before the refs that name them.
 		if err := p.compare(ctx, path.Join(dir, "objects"), findEntry(wanted, "objects"), findEntry(had, "objects"), git); err != nil {
 			return err

@@ -46,8 +46,10 @@ type gitDir struct {
 	removed bool
 	// config is the checkpoint's.
 	config entry
-	// busy has the branches that other worktrees have checked out, with their lines in today's packed-refs.
+	// busy has the refs that stay because they may be another worktree's, with their lines in today's packed-refs.
 	busy map[string]string
+	// spared has those of them that no other worktree has checked out.
+	spared []string
 }
 
 func isGitDir(entries []entry) bool {
@@ -81,6 +83,9 @@ func (p *plan) openGitDir(dir string, wanted, had []entry) (*gitDir, error) {
 		if err := p.markBusy(git, other, findEntry(had, packedRefs)); err != nil {
 			return nil, err
 		}
+	}
+	if len(git.others) > 0 && isGitDir(wanted) {
+		return git, p.spareNewRefs(git, wanted, had)
 	}
 	return git, nil
 }
