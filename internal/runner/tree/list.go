@@ -210,10 +210,21 @@ func (w *walk) enter(parent *directory, name string) (wire.Omission, error) {
 		return 0, wire.ErrTreeTooLarge
 	}
 	var err error
-	if dir.fd, err = openAt(parent.fd, name, openDirFlags|unix.O_NOFOLLOW); err == nil {
-		w.visit(dir)
+	if dir.fd, err = openAt(parent.fd, name, openDirFlags|unix.O_NOFOLLOW); err != nil {
+		return 0, err
 	}
-	return 0, err
+	if !w.forced[dir.path] && isStateDir(dir.fd) {
+		_ = unix.Close(dir.fd)
+		return wire.Ignored, nil
+	}
+	w.visit(dir)
+	return 0, nil
+}
+
+// isStateDir reports whether a directory is a gateway's state directory. A checkpoint
+// of that would hold the earlier ones, and to restore it would roll back the record.
+func isStateDir(fd int) bool {
+	return unix.Faccessat(fd, "serve.lock", unix.F_OK, 0) == nil && unix.Faccessat(fd, "id.json", unix.F_OK, 0) == nil
 }
 
 // readNames returns the sorted names in a directory.
