@@ -47,3 +47,23 @@ func TestUndoReachesTheSandboxOfAnEndedRun(t *testing.T) {
 		})
 	}
 }
+
+func TestOneUndoTakesBackACommandLine(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	succeed(t, s.run(t, "sh", "-c", "git init -q; echo saved >a; git add a; echo unsaved | tee a b"))
+	succeed(t, s.run(t, "sh", "-c", "git checkout -q .; git clean -qfdx"))
+	succeed(t, s.command(t, "undo"))
+	equal(t, "the files", succeed(t, s.run(t, "cat", "a", "b")), "unsaved\nunsaved\n")
+}
+
+func TestCheckpointsMaxSizeFlag(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	s.flags = []string{"--checkpoints-max-size", "1m"}
+	out := finish(t, s.run(t, "sh", "-c", "head -c 2000000 /dev/urandom >data; rm data"))
+	contains(t, "the refusal", out.stderr, "1MiB", "--checkpoints-max-size")
+	contains(t, "a checkpoint after the run", finish(t, s.command(t, "checkpoint", "create")).stderr, "1MiB")
+	s.flags = []string{"--checkpoints-max-size", "lots"}
+	contains(t, "a bad size", finish(t, s.run(t, "true")).stderr, "--checkpoints-max-size", "lots")
+}

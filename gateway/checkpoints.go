@@ -11,7 +11,8 @@ import (
 	"github.com/sandgate/sandgate/internal/fault"
 )
 
-// LatestCheckpoint stands for the id of a sandbox's newest checkpoint.
+// LatestCheckpoint stands for the id of a sandbox's newest checkpoint. In a restore or a diff,
+// it stands for the one that the newest follows, if there is one.
 const LatestCheckpoint = tools.LatestCheckpoint
 
 // These types are defined, with their fields, in the packages that own them.

@@ -49,7 +49,8 @@ func newUndoCommand() *cobra.Command {
 	return checkpointCommand(&cobra.Command{
 		Use:   "undo [SANDBOX [ID]]",
 		Short: "Put a sandbox's workspace back as it was at a checkpoint",
-		Long: `Put a sandbox's workspace back as it was at a checkpoint, by default the newest.
+		Long: `Put a sandbox's workspace back as it was at a checkpoint, by default the newest,
+or the first of several that one command line caused.
 It takes a checkpoint first, so a second undo takes back the first.
 
 In a project's directory, it also works after sandgate run has ended.`,

@@ -22,11 +22,12 @@ const maxLeftOut = 100
 type Checkpoint struct {
 	ID      string    `json:"id"`
 	Created time.Time `json:"created"`
-	// Reason, Client, Auto and Kept are from the [Options].
-	Reason string `json:"reason"`
-	Client string `json:"client,omitempty"`
-	Auto   bool   `json:"auto,omitempty"`
-	Kept   bool   `json:"kept,omitempty"`
+	// Reason, Client, Auto, Kept and Follows are from the [Options]. Kept lapses for old runs and undos.
+	Reason  string `json:"reason"`
+	Client  string `json:"client,omitempty"`
+	Auto    bool   `json:"auto,omitempty"`
+	Kept    bool   `json:"kept,omitempty"`
+	Follows string `json:"follows,omitempty"`
 	// Undoes is Options.Restoring.
 	Undoes string `json:"undoes,omitempty"`
 	// Files and Bytes count the files and symlinks that it holds.
@@ -51,6 +52,8 @@ type Options struct {
 	Auto bool
 	// Kept marks the first of a run, or an operator's. Only another such checkpoint can push it out.
 	Kept bool
+	// Follows is the id of the first checkpoint, if several programs discard work in quick succession.
+	Follows string
 	// Restoring is the id of a checkpoint that is about to be restored. That one is not pushed out, and the new one
 	// holds and leaves out the same directories as it does, whatever has become of the ignore rules.
 	Restoring string

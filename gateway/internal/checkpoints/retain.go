@@ -23,6 +23,11 @@ func retain(o *objects, records []record, options Options) (kept []record, packs
 		size += p.size
 		packs = append(packs, p.name)
 	}
+	if options.Kept && (len(records) > options.Keep/2 || size > options.MaxSize/2) {
+		if err := releaseOldest(o, records, options); err != nil {
+			return nil, nil, err
+		}
+	}
 	if len(records) <= options.Keep && size <= options.MaxSize && len(packs) < maxPacks {
 		return records, packs, nil
 	}
@@ -51,6 +56,32 @@ func retain(o *objects, records []record, options Options) (kept []record, packs
 	})
 	packs, err = compact(o, used, len(ranked), size > options.MaxSize)
 	return kept, packs, err
+}
+
+// releaseOldest clears Kept on the checkpoints of old runs and undos, which would in time leave no room for any other.
+// They may take half of Keep, and half of the space that the new one leaves. The latest run's stays kept, and so
+// does one that an operator asked for.
+func releaseOldest(o *objects, records []record, options Options) error {
+	latestRun := slices.IndexFunc(records, func(r record) bool { return r.Kept && r.Auto })
+	used, count := newUsage(o), 0
+	if err := used.add(records[0], 0); err != nil {
+		return err
+	}
+	limit := used.size + (options.MaxSize-used.size)/2
+	for i := range records {
+		r := &records[i]
+		if !r.Kept {
+			continue
+		}
+		if err := used.add(*r, i); err != nil {
+			return err
+		}
+		if r.Auto || r.Undoes != "" {
+			count++
+			r.Kept = i == 0 || i == latestRun || count <= (options.Keep+1)/2 && used.size <= limit
+		}
+	}
+	return nil
 }
 
 // rank orders records, given newest first, by their claim to stay. The first protected of them must.

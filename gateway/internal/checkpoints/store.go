@@ -99,8 +99,8 @@ func (s *Store) take(ctx context.Context, runner *link.Runner, options Options) 
 		return Checkpoint{}, err
 	}
 	taken := Checkpoint{
-		ID: newID(), Created: created, Reason: options.Reason, Client: options.Client, Auto: options.Auto, Kept: options.Kept, Undoes: options.Restoring,
-		Files: c.files, Bytes: c.bytes, LeftOut: c.namedLeftOut(), LeftOutCount: c.omitted,
+		ID: newID(), Created: created, Reason: options.Reason, Client: options.Client, Auto: options.Auto, Kept: options.Kept,
+		Follows: options.Follows, Undoes: options.Restoring, Files: c.files, Bytes: c.bytes, LeftOut: c.namedLeftOut(), LeftOutCount: c.omitted,
 	}
 	next := &catalog{Version: formatVersion, MaxSize: options.MaxSize}
 	next.Records = append([]record{{Checkpoint: taken, Tree: now.Tree, Work: now.work.Hash.String(), Git: now.git.Hash.String()}}, old.Records...)

@@ -19,6 +19,7 @@ import (
 	"github.com/sandgate/sandgate/backends/local"
 	"github.com/sandgate/sandgate/internal/link"
 	"github.com/sandgate/sandgate/internal/runnerbin"
+	"github.com/sandgate/sandgate/internal/state"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -38,6 +39,12 @@ func newFixture(t *testing.T, workspace, script string) *fixture {
 	f := &fixture{T: t, dir: t.TempDir()}
 	f.sh(script)
 	f.dir = filepath.Join(f.dir, workspace)
+	f.connect()
+	return f
+}
+
+func (f *fixture) connect() {
+	t := f.T
 	var err error
 	f.store, err = Open(t.TempDir() + "/store")
 	f.check(err)
@@ -50,7 +57,6 @@ func newFixture(t *testing.T, workspace, script string) *fixture {
 	t.Cleanup(l.Close)
 	f.runner, err = l.Runner(t.Context())
 	f.check(err)
-	return f
 }
 
 func (f *fixture) check(err error) {
@@ -316,4 +322,50 @@ func TestTakeRefusesATreeThatIsTooDeep(t *testing.T) {
 	f.holdsWorkspace(f.take(Options{}).ID)
 	f.sh("mkdir " + strings.Repeat("d/", wire.MaxTreeDepth+1))
 	f.refused(Options{}, "more than 256 directories")
+}
+
+func TestOldRunsLeaveRoomForANewOne(t *testing.T) {
+	for name, limits := range map[string]Options{"keep": {Keep: 8}, "max_size": {MaxSize: 950_000}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, ".", "true")
+			take := func(reason string, auto, kept bool) {
+				f.sh("head -c 100000 /dev/urandom >data")
+				f.take(Options{Keep: limits.Keep, MaxSize: limits.MaxSize, Reason: reason, Auto: auto, Kept: kept})
+			}
+			take("operator", false, true)
+			for i := range 12 {
+				take(fmt.Sprint("run", i), true, true)
+			}
+			for _, reason := range []string{"a", "b", "c"} {
+				take(reason, true, false)
+			}
+			if got := f.reasons(); !strings.HasPrefix(got, "c b a run11 run10 run9") || !strings.HasSuffix(got, "operator") {
+				t.Errorf("the store has %s", got)
+			}
+		})
+	}
+}
+
+func TestTakeLeavesOutAStateDirectory(t *testing.T) {
+	f := newFixture(t, ".", "true")
+	dir, err := state.Open(f.dir + "/state")
+	f.check(err)
+	defer dir.Close()
+	_, err = dir.ID()
+	f.check(err)
+	if held := f.held(f.take(Options{}).ID); !maps.Equal(held, map[string]string{"state": "ignored"}) {
+		t.Errorf("got %.40q", held)
+	}
+}
+
+func TestCopyOfALinkedWorktreeDoesNotShareItsIndex(t *testing.T) {
+	f := newFixture(t, "mine", "git init -q main; cd main; : >f; git add .; git commit -qm one; git worktree add -q ../mine")
+	id := f.take(Options{}).ID
+	shard := &fixture{T: t, dir: t.TempDir()}
+	shard.connect()
+	_, err := shard.store.RestoreFrom(t.Context(), shard.runner, f.store, id, func(Write) error { return nil })
+	f.check(err)
+	if got := shard.sh("ls -A"); got != "f\n" {
+		t.Errorf("the copy has %q", got)
+	}
 }

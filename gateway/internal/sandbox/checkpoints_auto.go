@@ -24,9 +24,12 @@ const (
 	callCover = 10 * time.Second
 	// Removals by one parent that are less than loopGap apart share a checkpoint.
 	loopGap = time.Second
+	// Checkpoints of one run or terminal that are less than seriesGap apart are a series, for up to callCover.
+	// One undo goes back to the first, as after git reset --hard; git clean -fd.
+	seriesGap = 2 * time.Second
 
-	checkpointRemedy = "The operator can ignore large directories in .gitignore, raise checkpoints.max_size, " +
-		"or do without by checkpoints.auto: false or --no-checkpoints."
+	checkpointRemedy = "The operator can ignore large directories in .gitignore, raise checkpoints.max_size (with no file, --checkpoints-max-size), " +
+		"or do without by checkpoints.auto: false (--no-checkpoints)."
 )
 
 // A firstCheckpoint is the attempt that precedes the first call in a workspace.
@@ -79,7 +82,7 @@ func (s *Sandbox) takeFirst(first *firstCheckpoint, runner *link.Runner, options
 		s.Log.Warn("no checkpoints are taken, because the working directory is /: set working_dir")
 		return
 	}
-	if first.err = s.takeAuto(context.Background(), runner, options); first.err == nil {
+	if _, first.err = s.takeAuto(context.Background(), runner, options); first.err == nil {
 		return
 	}
 	s.Log.Warn("the first checkpoint failed, so the workspace cannot be put back as it is now", "error", first.err)
@@ -102,15 +105,15 @@ func (s *Sandbox) TakeCheckpointWarning() string {
 	return ""
 }
 
-func (s *Sandbox) takeAuto(ctx context.Context, runner *link.Runner, options checkpoints.Options) error {
+func (s *Sandbox) takeAuto(ctx context.Context, runner *link.Runner, options checkpoints.Options) (id string, err error) {
 	tooSlow := fault.New(fault.TooLarge, "the workspace was not copied within %v", checkpointTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, checkpointTimeout, tooSlow)
 	defer cancel()
-	_, err := s.Checkpoint(ctx, runner, options)
+	taken, err := s.Checkpoint(ctx, runner, options)
 	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+		return "", context.Cause(ctx)
 	}
-	return err
+	return taken.ID, err
 }
 
 // A Discards takes the checkpoints that one command needs before it discards work. It is safe for concurrent use.
@@ -126,6 +129,9 @@ type Discards struct {
 	// taken is when the last one ended, and asked when parent last started a program that it stands for.
 	taken, asked time.Time
 	parent       int
+	// series is the first checkpoint of the latest series, and seriesBegan when that ended.
+	series      string
+	seriesBegan time.Time
 }
 
 // NewDiscards returns the Discards of a command. lasting is set if it runs other commands, as an agent or a terminal does.
@@ -151,13 +157,18 @@ func (d *Discards) Before(ctx context.Context, discard wire.Discard) error {
 	clock := s.services.Clock
 	inLoop := discard.Parent != 0 && discard.Parent == d.parent && clock.Since(d.asked) < loopGap && clock.Since(d.taken) < callCover
 	if !inLoop && (d.lasting || clock.Since(d.taken) >= callCover) {
-		err := s.takeAuto(ctx, d.runner, checkpoints.Options{Reason: audit.BeforeDiscard + discard.Command, Client: d.client, Auto: true})
+		if clock.Since(d.asked) >= seriesGap || clock.Since(d.seriesBegan) >= callCover {
+			d.series = ""
+		}
+		id, err := s.takeAuto(ctx, d.runner, checkpoints.Options{Reason: audit.BeforeDiscard + discard.Command, Client: d.client, Auto: true, Follows: d.series})
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
 			return Denial(checkpointRule, fmt.Sprintf("This would discard work, and no checkpoint could be taken first: %v. %s", err, checkpointRemedy), discard.Command)
 		}
-		d.taken = clock.Now()
+		if d.taken = clock.Now(); d.series == "" {
+			d.series, d.seriesBegan = id, d.taken
+		}
 	}
 	d.parent, d.asked = discard.Parent, clock.Now()
 	return nil

@@ -15,10 +15,14 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// LatestCheckpoint stands for the id of a sandbox's newest checkpoint.
+// LatestCheckpoint stands for the id of a sandbox's newest checkpoint. In a restore or a diff,
+// it stands for the one that the newest follows, if there is one.
 const LatestCheckpoint = "latest"
 
 const maxReasonLength = 200
+
+// opCopy is the record's name for reading a checkpoint into a new sandbox.
+const opCopy = "read"
 
 // FileChanges lists what differs between a checkpoint and a workspace.
 type FileChanges struct {
@@ -118,6 +122,9 @@ func (s *storedCheckpoint) op(name, id string) call.Op {
 				s.Checkpoint, err = s.store.Get(id)
 			} else if list := s.store.List(); len(list) > 0 {
 				s.Checkpoint = list[0]
+				if first, err := s.store.Get(s.Follows); err == nil && name != opCopy {
+					s.Checkpoint = first
+				}
 			} else {
 				err = fault.New(fault.NotFound, "sandbox %s has no checkpoint: take one with sandgate checkpoint create, or set checkpoints.auto", c.Sandbox.Name)
 			}

@@ -69,7 +69,7 @@ func mayRestore(client config.Client, s *sandbox.Sandbox) error {
 // judged as a read in this sandbox and as a write in that one. create is called only if id exists.
 func (a Access) CopyCheckpoint(ctx context.Context, id string, create func(context.Context) (*sandbox.Sandbox, error)) error {
 	var from storedCheckpoint
-	op := from.op("read", id)
+	op := from.op(opCopy, id)
 	op.Run = func(ctx context.Context, source *call.Call) error {
 		workspace, err := source.Runner.Locate(ctx, wire.Locate{Path: source.Runner.Info.WorkingDir})
 		if err != nil {
