@@ -96,11 +96,25 @@ func TestPodFromTemplateThroughRestarts(t *testing.T) {
 	s, strands := &sandbox{name: "task", dir: "/workspace", gateway: g}, wayByDocker(t, "unix://"+socket, "task", "/workspace").sdk(t)
 	equal(t, "DockerSandbox", strands.execute(t, "echo one >notes && pwd"), outcome{stdout: "/workspace\n"})
 
+	// A finalizer holds up a removal, whose watch must outlast the API server.
+	g.createSmall(t, "held")
+	held := n.podOf(t, "held").Name
+	n.Kubectl(t, "patch", "pvc", held, "-p", `{"metadata": {"finalizers": ["sandgate.test/hold"]}}`)
+	removal, removed := g.newRequest(t, "agent", "DELETE", "/v1/sandboxes/held", nil), make(chan reply, 1)
+	go func() { removed <- send(removal) }()
+	eventually(t, "the claim is being deleted", func() bool {
+		claim, err := n.Client.Claims().Get(t.Context(), held)
+		return err == nil && claim.DeletionTimestamp != nil
+	})
+
 	first := n.podOf(t, "task").UID
 	n.Cluster.RestartAPIServer(t, func() {
 		s.awaitDown(t)
 		s.bash(t, "true").refused(t, http.StatusBadGateway, "cannot reach the cluster")
 	})
+	n.Kubectl(t, "patch", "pvc", held, "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`)
+	eventually(t, "the removal has ended", func() bool { return len(removed) > 0 })
+	(<-removed).ok(t)
 	equal(t, "a call after the API server's restart", strands.execute(t, "echo two >>notes"), outcome{})
 	g.restart(t)
 	equal(t, "a call after the gateway's restart", strands.execute(t, "echo three >>notes"), outcome{})
@@ -127,12 +141,13 @@ func TestPodHasItsTemplatesKeys(t *testing.T) {
 	n.Apply(t, claimManifest("cache", "")+fmt.Sprintf("---\n{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: %s}, handler: runsc}", n.Name))
 	g := serve(t, withTemplates(n.template(t, "small",
 		fmt.Sprintf("storage_class: %s, runtime_class: %s, node_selector: [kubernetes.io/os=linux], image_pull_secrets: [registry]", cluster.StorageClass, n.Name),
-		"user: '1234:567'", "env: [REGION=eu]", "shm_size: 100m", "size_limit: 2g", "gpus: 1", "network: cluster", "working_dir: /etc",
+		"user: '1234:567'", "env: [REGION=eu]", "shm_size: 100m", "size_limit: 2g", "gpus: 1", "network: cluster", "working_dir: /usr/share/git-core",
+		"image: "+n.Cluster.Image(t, rig.Tools),
 		"mounts: [{volume: cache, target: /cache, writable: true}, {volume: cache, target: /view}]")))
 	s := g.createSmall(t, "Task_1.x")
 	equal(t, "the objects", n.objects(t, "sandgate.template=small"), "pod claim")
 	equal(t, "the user and variable", s.sh(t, "echo $(id -u):$(id -g) $REGION"), "1234:567 eu\n")
-	equal(t, "the owners of the workspace and of the image's file in it", s.sh(t, "stat -c %u . passwd"), "1234\n1234\n")
+	equal(t, "the owners of the workspace and of the image's directory in it", s.sh(t, "stat -c %u . templates"), "1234\n1234\n")
 	contains(t, "the status", s.sh(t, "cat /proc/self/status"), "CapBnd:\t0000000000000000", "NoNewPrivs:\t1")
 	contains(t, "/dev/shm", s.sh(t, "grep /dev/shm /proc/mounts"), "size=102400k")
 	equal(t, "the mounts", s.sh(t, "echo shared >/cache/a && cat /view/a && ! touch /view/b 2>/dev/null"), "shared\n")
@@ -156,6 +171,10 @@ func TestPodComesBackOverItsFiles(t *testing.T) {
 	g := serve(t, withTemplates(n.template(t, "small", "")))
 	s := g.createSmall(t, "task")
 	s.sh(t, "echo work >notes")
+	first := n.podOf(t, "task").UID
+	s.sh(t, "kill -KILL 1 $(cat /proc/1/task/1/children)")
+	s.await(t, "grep -q . /proc/1/task/1/children")
+	equal(t, "the Pod after its idle shells were killed", n.podOf(t, "task").UID, first)
 	name := n.podOf(t, "task").Name
 	n.Evict(t, name)
 	s.awaitDown(t)
@@ -165,7 +184,7 @@ func TestPodComesBackOverItsFiles(t *testing.T) {
 	equal(t, "the file after a drain", s.sh(t, "cat notes"), "work\n")
 
 	s.saveAs(t, "agent", "")
-	equal(t, "create from a checkpoint", g.manage(t, "create", "copy", "--from", "task@latest").code, 0)
+	equal(t, "create from a checkpoint", g.manage(t, "create", "copy", "--from", "task@latest", "--client", "agent").code, 0)
 	equal(t, "the copy", (&sandbox{name: "copy", dir: s.dir, gateway: g}).sh(t, "cat notes"), "work\n")
 
 	noError(t, os.Remove(g.state("sandboxes/copy.json")))
@@ -206,6 +225,13 @@ func TestPodFailuresLeaveNothing(t *testing.T) {
 		n.template(t, "state", "", mounting("state")),
 		n.template(t, "workspace", "", mounting("workspace")),
 	))
+	abandoned := g.command(t, "sandbox", "create", "abandoned", "--template", "small")
+	noError(t, abandoned.Start())
+	eventually(t, "the create waits", func() bool { return n.objects(t, "sandgate.template=small") == "pod claim policy" })
+	noError(t, abandoned.Process.Kill())
+	_ = abandoned.Wait()
+	eventually(t, "an abandoned create is undone", func() bool { return n.objects(t, "sandgate.template=small") == "" })
+
 	for template, want := range map[string][]string{
 		"small":     {"unschedulable", "didn't match Pod's node affinity/selector"},
 		"quota":     {"exceeded quota: gpus"},

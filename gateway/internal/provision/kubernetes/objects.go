@@ -33,7 +33,7 @@ cd "$1"
 [ ! -d workspace ] || exit 0
 [ ! -d new ] || rm -rf new
 mkdir new
-if [ -d "$2" ]; then cp -RPp "$2/." new; chmod u+rwx new; fi
+if [ -d "$2" ] && [ -r "$2" ]; then cp -RPp "$2/." new; chmod u+rwx new; fi
 mv new workspace`
 
 // idleScript is the container's first process, and needs nothing but sh. It waits for a child that
