@@ -147,3 +147,31 @@ func TestWarmSandboxAnswersToItsName(t *testing.T) {
 		d.CLI(t, "rm", container)
 	}
 }
+
+func TestWarmCreateThatFailsLeavesOnlyThePool(t *testing.T) {
+	t.Parallel()
+	g := serve(t, onDemand(t, rig.Busybox, "warm: 1", "shell: /no/shell"))
+	first := g.awaitWarm(t, 1)[0]
+	g.createAs(t, "agent", "task").refused(t, http.StatusBadGateway, "/no/shell")
+	contains(t, "the log", g.log(), "a warm sandbox failed")
+	eventually(t, "the sandbox is replaced", func() bool { return g.awaitWarm(t, 1)[0] != first })
+	equal(t, "the engine", g.onEngine(t), "running volume")
+	equal(t, "the listing", g.listed(t, "operator"), "")
+}
+
+func TestWarmPodComesBackAfterAnEviction(t *testing.T) {
+	t.Parallel()
+	n := newPodSite(t)
+	g := serve(t, withTemplates(n.template(t, "small", "", "warm: 1")))
+	pool := g.awaitWarm(t, 1)
+	first := n.podOf(t, pool[0])
+	n.Evict(t, first.Name)
+	eventually(t, "there is another Pod", func() bool {
+		pod, err := n.Client.Pods().Get(t.Context(), first.Name)
+		return err == nil && pod.UID != first.UID
+	})
+	g.awaitWarm(t, 1)
+	s := g.createSmall(t, "task")
+	s.cameFrom(t, pool)
+	equal(t, "the output", s.sh(t, "echo ok"), "ok\n")
+}
