@@ -59,7 +59,7 @@ func (c *Caller) create(ctx context.Context, want Creation, progress func(string
 	return c.gateway.sandboxes.Create(ctx, c.client, want.Name, t, want.Env, progress)
 }
 
-// Register adds an existing container or SSH host, if the caller is an operator.
+// Register adds an existing container, Pod or SSH host, if the caller is an operator.
 // entry is the JSON of an item of the configuration's sandboxes, which may also
 // have "clients", the names of those that reach it. One that is down is no error.
 func (c *Caller) Register(entry json.RawMessage) (Status, error) {

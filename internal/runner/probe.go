@@ -88,6 +88,9 @@ func (p *probe) checkFiles() {
 	look(wire.CredentialFile, storedLogin, slices.Concat(p.expand("~/.git-credentials"), p.configFiles("git/credentials"))...)
 	look(wire.CredentialFile, netrcPassword, append(p.expand("~/.netrc"), p.env["NETRC"])...)
 	look(wire.CredentialFile, storedToken, slices.Concat(p.configFiles("gh/hosts.yml"), p.configFiles("glab-cli/config.yml"))...)
+	if token := "/var/run/secrets/kubernetes.io/serviceaccount/token"; readHead(token, 1) != "" {
+		p.addExposure(wire.ServiceAccount, token)
+	}
 	for _, dir := range []string{p.env["GH_CONFIG_DIR"], os.Getenv("GH_CONFIG_DIR")} {
 		if dir != "" && dir != p.ghDir() {
 			look(wire.CredentialFile, storedToken, filepath.Join(dir, "hosts.yml"))

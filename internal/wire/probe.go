@@ -36,6 +36,7 @@ const (
 	CredentialFile   ExposureKind = "credential_file"
 	CredentialHelper ExposureKind = "credential_helper"
 	GitSetting       ExposureKind = "git_setting"
+	ServiceAccount   ExposureKind = "service_account"
 	DockerSocket     ExposureKind = "docker_socket"
 	DockerHost       ExposureKind = "docker_host"
 )

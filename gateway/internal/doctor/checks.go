@@ -29,6 +29,7 @@ var exposureChecks = []Check{
 	{string(wire.CredentialHelper), CheckWarning, "git has a credential helper, which may hold a login", "Empty the helper's store, and unset credential.helper."},
 	{string(wire.GitSetting), CheckFailed, "git's settings hold a token", "Remove it with `git remote set-url` or `git config --unset`, and revoke it." + useTheGate},
 	{string(wire.DockerSocket), CheckFailed, "commands can open a container engine's socket, and so leave the sandbox", "Do not mount the socket, or take the sandbox's user out of the group that owns it."},
+	{string(wire.ServiceAccount), CheckWarning, "commands can act in the cluster as the Pod's service account", "Set automountServiceAccountToken: false in the Pod."},
 	{string(wire.DockerHost), CheckWarning, "commands are pointed at a container engine", "Unset the variable, unless that engine can reach no credentials and not the gateway's machine."},
 }
 
