@@ -152,7 +152,7 @@ func survive(t *testing.T, s *sandbox, m mishap) {
 			contains(t, name+"'s error", got.text, "was lost", "outcome is unknown")
 		}
 	}
-	jobLasts := m.keepsRunner && (s.container != "" || s.sshd != nil)
+	jobLasts := m.keepsRunner && (s.container != "" || s.pod != "" || s.sshd != nil)
 	if m.gatewayDies && jobLasts {
 		sleepers.awaitCount(t, 1)
 	} else if m.gatewayDies {

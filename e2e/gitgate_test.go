@@ -31,7 +31,7 @@ func startGated(t testing.TB, s *sandbox, settings ...string) gated {
 // behindGate runs test on each kind of sandbox that has git. The container has no network.
 func behindGate(t *testing.T, test func(*testing.T, gated), settings ...string) {
 	t.Parallel()
-	for name, k := range map[string]kind{"docker": onDocker, "ssh": onSSH, "local": onLocal} {
+	for name, k := range map[string]kind{"docker": onDocker, "kubernetes": onPod, "ssh": onSSH, "local": onLocal} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, startGated(t, k(t), settings...))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sandgate/sandgate/internal/rig"
+	"github.com/sandgate/sandgate/internal/rig/cluster"
 )
 
 // A sandbox is a place to run commands, and its entry in the configuration.
@@ -17,6 +18,7 @@ type sandbox struct {
 	settings []string // the entry's other keys, one line of YAML each
 
 	container string    // set for Docker
+	pod       string    // set for Kubernetes
 	sshd      *rig.SSHD // set for SSH
 	gateway   *gateway  // set by serve
 }
@@ -35,6 +37,11 @@ func onDocker(t testing.TB) *sandbox {
 // onBusybox has no bash, git, libc or root.
 func onBusybox(t testing.TB) *sandbox { return inContainer(t, rig.Busybox, "--user", "1000:1000") }
 
+func onPod(t testing.TB) *sandbox {
+	n := cluster.Shared(t, engine).Namespace(t)
+	return inPod(n, n.Run(t, rig.Tools), n.Kubeconfig)
+}
+
 func onSSH(t testing.TB) *sandbox {
 	sshd := rig.NewSSHD(t)
 	return onHost(t, sshd, sshd.User, sshd.Port)
@@ -51,6 +58,12 @@ func inContainer(t testing.TB, image rig.Image, flags ...string) *sandbox {
 	id := d.Run(t, image, flags...)
 	return &sandbox{name: "box", dir: "/workspace", container: id,
 		settings: []string{fmt.Sprintf("docker: {container: %q, host: %q}", id, d.Host)}}
+}
+
+// inPod makes a sandbox of a Pod, which need not exist yet.
+func inPod(n *cluster.Namespace, pod, kubeconfig string) *sandbox {
+	return &sandbox{name: "box", dir: "/workspace", pod: pod,
+		settings: []string{fmt.Sprintf("kubernetes: {pod: %q, namespace: %q, kubeconfig: %q}", pod, n.Name, kubeconfig)}}
 }
 
 // onHost makes a sandbox of an account, reached at port: sshd's or a relay's.
@@ -75,6 +88,7 @@ func everywhere(t *testing.T, test func(*testing.T, *sandbox), settings ...strin
 func withGit(t *testing.T, test func(*testing.T, *sandbox), settings ...string) {
 	t.Parallel()
 	runOn(t, "docker", onDocker, test, settings...)
+	runOn(t, "kubernetes", onPod, test, settings...)
 	runOn(t, "ssh", onSSH, test, settings...)
 	runOn(t, "local", onLocal, test, settings...)
 }

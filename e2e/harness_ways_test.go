@@ -47,7 +47,7 @@ type wayMCP struct {
 // ways holds every way to one sandbox.
 type ways struct {
 	dockerDoor, sshDoor, mcp way
-	direct                   way // with no gateway; unset for a local sandbox
+	direct                   way // with no gateway; unset for a local sandbox and a Pod
 	twin                     way // the door that speaks direct's protocol
 }
 
@@ -146,6 +146,15 @@ func toContainerAndHost(t *testing.T, test func(*testing.T, kind)) {
 			test(t, k)
 		})
 	}
+}
+
+// throughDoorsToRemotes is toContainerAndHost, and adds a Pod, which Strands reaches only through a door.
+func throughDoorsToRemotes(t *testing.T, test func(*testing.T, kind)) {
+	toContainerAndHost(t, test)
+	t.Run("pod", func(t *testing.T) {
+		t.Parallel()
+		test(t, onPod)
+	})
 }
 
 // python returns the command line that the Python SDK starts for a script. Each

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/internal/rig"
+	"github.com/sandgate/sandgate/internal/rig/cluster"
 )
 
 // A runSite is a directory to start sandgate run in, with the flags and variables that choose its sandbox.
@@ -31,6 +32,12 @@ func localSite(t testing.TB) runSite {
 func dockerSite(t testing.TB) runSite {
 	s, d := localSite(t), engine(t)
 	s.flags, s.env = []string{"--docker", d.Run(t, rig.Tools), "--working-dir", "/workspace"}, append(s.env, "DOCKER_HOST="+d.Host)
+	return s
+}
+
+func podSite(t testing.TB) runSite {
+	s, n := localSite(t), cluster.Shared(t, engine).Namespace(t)
+	s.flags, s.env = []string{"--pod", n.Run(t, rig.Tools), "--working-dir", "/workspace"}, append(s.env, "KUBECONFIG="+n.Kubeconfig)
 	return s
 }
 
@@ -61,7 +68,7 @@ sandboxes: [{name: box, working_dir: %q, local: {}, %s}]
 
 func atEverySite(t *testing.T, test func(*testing.T, runSite)) {
 	t.Parallel()
-	for name, site := range map[string]func(testing.TB) runSite{"local": localSite, "docker": dockerSite, "ssh": sshSite} {
+	for name, site := range map[string]func(testing.TB) runSite{"local": localSite, "docker": dockerSite, "kubernetes": podSite, "ssh": sshSite} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, site(t))

@@ -85,7 +85,7 @@ func sshEnded(t *testing.T, got outcome, code int, causes ...string) {
 
 func TestSSHDoorRunsCommands(t *testing.T) {
 	t.Parallel()
-	for name, k := range map[string]kind{"docker": onDocker, "ssh": onSSH, "local": onLocal} {
+	for name, k := range map[string]kind{"docker": onDocker, "kubernetes": onPod, "ssh": onSSH, "local": onLocal} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := k(t)

@@ -7,7 +7,7 @@ import (
 )
 
 func TestStrandsSandbox(t *testing.T) {
-	toContainerAndHost(t, func(t *testing.T, k kind) {
+	throughDoorsToRemotes(t, func(t *testing.T, k kind) {
 		atBothDoors(t, k, func(t *testing.T, s *sandbox, door way) {
 			c := door.sdk(t)
 			t.Run("execute", func(t *testing.T) { strandsExecutes(t, s, c) })
@@ -76,7 +76,7 @@ func strandsHandlesFiles(t *testing.T, s *sandbox, c sdk) {
 }
 
 func TestStrandsAgent(t *testing.T) {
-	toContainerAndHost(t, func(t *testing.T, k kind) {
+	throughDoorsToRemotes(t, func(t *testing.T, k kind) {
 		atBothDoors(t, k, func(t *testing.T, s *sandbox, door way) { strandsAgentWorks(t, s, door, "sandbox_shell") })
 		t.Run("mcp", func(t *testing.T) {
 			t.Parallel()

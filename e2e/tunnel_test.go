@@ -62,7 +62,7 @@ const answerOfAPI = `{"path":"/api/v3/repos/acme/app/pulls","token":true}`
 
 func TestTunnelNeedsNoSetUp(t *testing.T) {
 	t.Parallel()
-	for name, k := range map[string]kind{"docker": onDocker, "ssh": onSSH, "local": onLocal} {
+	for name, k := range map[string]kind{"docker": onDocker, "kubernetes": onPod, "ssh": onSSH, "local": onLocal} {
 		// With allowed hosts, no_proxy covers the forge's address.
 		for _, allowed := range []string{"[]", "[npm]"} {
 			t.Run(name+allowed, func(t *testing.T) {
@@ -76,7 +76,7 @@ func TestTunnelNeedsNoSetUp(t *testing.T) {
 				s.sh(t, "cd app1 && git push -q origin HEAD:topic")
 				equal(t, "the forge's refs", f.Refs(t, "acme/app"), "main=Second topic=Second")
 				equal(t, "whether proxy variables are set", s.sh(t, `echo "${https_proxy:+yes}"`) == "yes\n", allowed != "[]")
-				if name != "docker" {
+				if s.container+s.pod == "" { // The image has no gh.
 					rig.Need(t, rig.Program("gh", "gh"))
 					equal(t, "gh's answer", s.sh(t, "cd app1 && "+askAPI), answerOfAPI)
 				}
