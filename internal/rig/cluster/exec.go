@@ -52,7 +52,11 @@ func (n *node) serveExec(rw http.ResponseWriter, r *http.Request) {
 		http.Error(rw, err.Error(), http.StatusBadRequest)
 		return
 	}
-	remotecommand.ServeExec(rw, r, dockerExecutor{n}, "", "", w.containerName(name), r.URL.Query()["command"], options,
+	var executor remotecommand.Executor = dockerExecutor{n}
+	if w.simulated() {
+		executor = processExecutor{}
+	}
+	remotecommand.ServeExec(rw, r, executor, "", "", w.containerName(name), r.URL.Query()["command"], options,
 		4*time.Hour, remotecommand.DefaultStreamCreationTimeout, remotecommand.SupportedStreamingProtocols)
 }
 

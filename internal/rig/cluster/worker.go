@@ -53,8 +53,14 @@ func (n *node) startWorker(ctx context.Context, pod *corev1.Pod) *worker {
 
 func (w *worker) run(ctx context.Context) {
 	spec, status := &w.pod.Spec, &w.pod.Status
+	w.mu.Lock()
 	status.StartTime = new(metav1.Now())
 	status.InitContainerStatuses, status.ContainerStatuses = waiting(spec.InitContainers), waiting(spec.Containers)
+	w.mu.Unlock()
+	if w.simulated() {
+		w.simulate(ctx)
+		return
+	}
 	for i, c := range spec.InitContainers {
 		if w.keepRunning(ctx, c, &status.InitContainerStatuses[i], false); status.Phase == corev1.PodFailed || ctx.Err() != nil {
 			return
