@@ -40,7 +40,7 @@ lint: $(LINTER)
 # The figures in docs/performance.md. Each e2e benchmark takes its own medians.
 bench:
 	@scripts/install-test-packages
-	@scripts/go-test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./e2e
+	@scripts/go-test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 45m ./e2e
 	@go test -run '^$$' -bench '^BenchmarkScript$$' ./policy
 
 $(LINTER):

@@ -46,10 +46,13 @@ func startDaemon(log string, ready func() bool, argv ...string) (*daemon, error)
 	return d, nil
 }
 
+// untilEnd keeps a script going when a signal, such as that of Ctrl-C, reaches all of the test's processes.
+const untilEnd = "trap '' HUP INT TERM; "
+
 // StartServer runs a program that has no children, with its output added to the file log, and waits
 // until ready. The program is killed by stop, or when this process ends. The caller must keep stop.
 func StartServer(log string, ready func() bool, argv ...string) (stop func(), err error) {
-	d, err := startDaemon(log, ready, append([]string{"sh", "-c", `"$@" & cat >/dev/null; kill -KILL $!; wait`, "sh"}, argv...)...)
+	d, err := startDaemon(log, ready, append([]string{"sh", "-c", untilEnd + `"$@" & cat >/dev/null; kill -KILL $!; wait`, "sh"}, argv...)...)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", filepath.Base(argv[0]), err)
 	}
@@ -61,7 +64,7 @@ func ProcessDir() (dir string, remove func(), err error) {
 	if dir, err = newDir(); err != nil {
 		return "", nil, err
 	}
-	d, err := startDaemon(os.DevNull, func() bool { return true }, "sh", "-c", `cat >/dev/null; rm -rf "$0" || { sleep 1; rm -rf "$0"; }`, dir)
+	d, err := startDaemon(os.DevNull, func() bool { return true }, "sh", "-c", untilEnd+`cat >/dev/null; rm -rf "$0" || { sleep 1; rm -rf "$0"; }`, dir)
 	if err != nil {
 		return "", nil, err
 	}

@@ -65,12 +65,13 @@ func startControlPlane(etcd, apiServer string) (*controlPlane, error) {
 		return nil, err
 	}
 	p.client = client.In("")
-	cert, key, peer := p.path("cert.pem"), p.path("key.pem"), "http://127.0.0.1:"+ports[2]
+	cert, key, peer := p.path("cert.pem"), p.path("key.pem"), "https://127.0.0.1:"+ports[2]
 	stop, err := rig.StartServer(p.path("etcd.log"), func() bool { return listening(ports[1]) }, etcd,
 		"--data-dir="+p.path("etcd"), "--unsafe-no-fsync", "--enable-grpc-gateway=false",
 		"--listen-client-urls="+p.etcdURL, "--advertise-client-urls="+p.etcdURL,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
-		"--cert-file="+cert, "--key-file="+key, "--trusted-ca-file="+cert, "--client-cert-auth")
+		"--cert-file="+cert, "--key-file="+key, "--trusted-ca-file="+cert, "--client-cert-auth",
+		"--peer-cert-file="+cert, "--peer-key-file="+key, "--peer-trusted-ca-file="+cert, "--peer-client-cert-auth")
 	if err != nil {
 		return nil, err
 	}

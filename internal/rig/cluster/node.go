@@ -125,6 +125,8 @@ func (n *node) evict(ctx context.Context, namespace, name string) error {
 	}
 	w.kill()
 	<-w.ended
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.pod.Status.Phase, w.pod.Status.Reason, w.pod.Status.Message = corev1.PodFailed, "Evicted", "The node was low on resource: memory."
 	for i := range w.pod.Status.ContainerStatuses {
 		setState(&w.pod.Status.ContainerStatuses[i], corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "Error"}})
