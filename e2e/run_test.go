@@ -35,7 +35,7 @@ func dockerSite(t testing.TB) runSite {
 	return s
 }
 
-func podSite(t testing.TB) runSite {
+func kubernetesSite(t testing.TB) runSite {
 	s, n := localSite(t), cluster.Shared(t, engine).Namespace(t)
 	s.flags, s.env = []string{"--pod", n.Run(t, rig.Tools), "--working-dir", "/workspace"}, append(s.env, "KUBECONFIG="+n.Kubeconfig)
 	return s
@@ -68,7 +68,7 @@ sandboxes: [{name: box, working_dir: %q, local: {}, %s}]
 
 func atEverySite(t *testing.T, test func(*testing.T, runSite)) {
 	t.Parallel()
-	for name, site := range map[string]func(testing.TB) runSite{"local": localSite, "docker": dockerSite, "kubernetes": podSite, "ssh": sshSite} {
+	for name, site := range map[string]func(testing.TB) runSite{"local": localSite, "docker": dockerSite, "kubernetes": kubernetesSite, "ssh": sshSite} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, site(t))
