@@ -69,6 +69,14 @@ func (n podSite) podOf(t testing.TB, sandbox string) corev1.Pod {
 	return pods.Items[0]
 }
 
+func (n podSite) setQuota(t testing.TB, resource string, limit int) {
+	t.Helper()
+	n.Apply(t, fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {%s: %d}}}", resource, limit))
+	eventually(t, "the quota is in force", func() bool {
+		return n.Kubectl(t, "get", "quota", "team", "-o", "jsonpath={.status.hard.*}") == fmt.Sprint(limit)
+	})
+}
+
 func claimManifest(name, labels string) string {
 	return fmt.Sprintf("---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s, labels: {%s}}, "+
 		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n", name, labels)
@@ -168,6 +176,7 @@ func TestPodHasItsTemplatesKeys(t *testing.T) {
 func TestPodComesBackOverItsFiles(t *testing.T) {
 	t.Parallel()
 	n := newPodSite(t)
+	n.setQuota(t, "pods", 1) // Each new Pod needs the place of the one before.
 	g := serve(t, withTemplates(n.template(t, "small", "")))
 	s := g.createSmall(t, "task")
 	s.sh(t, "echo work >notes")
@@ -183,6 +192,7 @@ func TestPodComesBackOverItsFiles(t *testing.T) {
 	s.awaitDown(t)
 	equal(t, "the file after a drain", s.sh(t, "cat notes"), "work\n")
 
+	n.setQuota(t, "pods", 2)
 	s.saveAs(t, "agent", "")
 	equal(t, "create from a checkpoint", g.manage(t, "create", "copy", "--from", "task@latest", "--client", "agent").code, 0)
 	equal(t, "the copy", (&sandbox{name: "copy", dir: s.dir, gateway: g}).sh(t, "cat notes"), "work\n")
@@ -202,7 +212,7 @@ func TestPodFailuresLeaveNothing(t *testing.T) {
 	t.Parallel()
 	n := newPodSite(t)
 	n.Apply(t, claimManifest("state", "app.kubernetes.io/name: sandgate")+claimManifest("workspace", "sandgate.sandbox: other")+
-		"---\n{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus}, spec: {hard: {requests.nvidia.com/gpu: 1}}}\n"+`---
+		`---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: no-delete}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: no-delete},
@@ -210,7 +220,7 @@ func TestPodFailuresLeaveNothing(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: no-delete},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: no-delete}, subjects: [{kind: ServiceAccount, name: no-delete}]}`)
-	eventually(t, "the quota is in force", func() bool { return n.Kubectl(t, "get", "quota", "gpus", "-o", "jsonpath={.status.used}") != "" })
+	n.setQuota(t, "requests.nvidia.com/gpu", 1)
 	as := func(account string) podSite { return podSite{n.Namespace, n.KubeconfigFor(t, account)} }
 	mounting := func(claim string) string { return "mounts: [{volume: " + claim + ", target: /m}]" }
 	g := serve(t, withTemplates(
@@ -234,7 +244,7 @@ func TestPodFailuresLeaveNothing(t *testing.T) {
 
 	for template, want := range map[string][]string{
 		"small":     {"unschedulable", "didn't match Pod's node affinity/selector"},
-		"quota":     {"exceeded quota: gpus"},
+		"quota":     {"exceeded quota: team"},
 		"image":     {"cannot be pulled", "localhost/absent"},
 		"storage":   {`"absent" not found`},
 		"runtime":   {`RuntimeClass "absent" not found`},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,8 @@ import (
 
 const (
 	requestTimeout = 30 * time.Second
+	// quotaLag is how long a quota may go on counting an object that has just been deleted.
+	quotaLag = 2 * time.Second
 	// deleteTimeout is how long an object may take to go.
 	deleteTimeout = 2 * time.Minute
 )
@@ -45,14 +48,16 @@ func create[T, L any](ctx context.Context, objects kube.Resource[T, L], want *T)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	for {
+	for began := time.Now(); ; time.Sleep(100*time.Millisecond + rand.N(400*time.Millisecond)) {
 		created, err := objects.Create(ctx, want)
-		if apierrors.IsAlreadyExists(err) {
+		switch {
+		case apierrors.IsAlreadyExists(err):
 			return nil, fmt.Errorf("%w: %w", provision.ErrExists, err)
-		} else if !apierrors.IsConflict(err) {
+		case apierrors.IsConflict(err): // Another request was counted against the quota at the same moment.
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") && time.Since(began) < quotaLag:
+		default:
 			return created, err
 		}
-		time.Sleep(rand.N(200 * time.Millisecond)) // Another request was counted against the quota at the same moment.
 	}
 }
 
