@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +31,18 @@ ln -s "$1" /var/run/secrets/kubernetes.io/serviceaccount
 shift
 exec "$@"`
 
+// mountFile writes a file as a kubelet does: as a link into a directory that is replaced at each change.
+func mountFile(t *testing.T, path, text string) {
+	t.Helper()
+	if old, err := os.Readlink(path); err == nil {
+		noError(t, errors.Join(os.Remove(path), os.RemoveAll(filepath.Dir(old))))
+	}
+	noError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	version, err := os.MkdirTemp(filepath.Dir(path), "..")
+	noError(t, err)
+	noError(t, os.Symlink(writeFile(t, filepath.Join(version, filepath.Base(path)), text), path))
+}
+
 // serveAsPod starts a gateway with the arguments, files and service account of the chart's Pod.
 // files are those of its ConfigMap and Secrets, by their paths. It listens on loopback.
 func serveAsPod(t *testing.T, pod *corev1.Pod, kubeconfig, namespace string, files map[string]string) *gateway {
@@ -43,8 +57,7 @@ func serveAsPod(t *testing.T, pod *corev1.Pod, kubeconfig, namespace string, fil
 		if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == filepath.Dir(path) }) {
 			t.Fatalf("the Pod mounts nothing for %s", path)
 		}
-		noError(t, os.MkdirAll(filepath.Dir(g.dir+path), 0o700))
-		writeFile(t, g.dir+path, move(text))
+		mountFile(t, g.dir+path, move(text))
 	}
 	access, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	noError(t, err)
@@ -97,6 +110,12 @@ config:
 		request.URL.Scheme, request.Host = strings.ToLower(string(probe.HTTPGet.Scheme)), net.JoinHostPort("192.0.2.7", "7420") // A probe names the Pod's address.
 		sendBy(kubelet, request).ok(t)
 	}
+
+	renewCertificate(t, keys) // The commands below trust only the certificate that is in the file.
+	mountFile(t, g.dir+"/tls/tls.crt", readPage(t, keys+"/cert.pem").text)
+	mountFile(t, g.dir+"/tls/tls.key", readPage(t, keys+"/key.pem").text)
+	noError(t, g.cmd.Process.Signal(syscall.SIGHUP))
+	eventually(t, "it has reloaded", func() bool { return strings.Contains(g.log(), `"msg":"configuration reloaded"`) })
 
 	created := g.manage(t, "create", "task", "--template", "small")
 	if created.code != 0 {
