@@ -27,7 +27,7 @@ func newPodFleet(b *testing.B, c *cluster.Cluster, nodes, runner string) *podFle
 	return &podFleet{namespace: n, gateway: serve(b, setup{agent: []string{"templates: [small]"}, settings: []string{
 		"limits: {max_sandboxes_per_client: 1000}",
 		fmt.Sprintf("templates: [{name: small, image: simulated, working_dir: %q, runner_path: %q, %s, stop_after: 2h, kubernetes: {kubeconfig: %q, node_selector: [%q]}}]",
-			workspace, runner, spawnOn, underChartRole(b, n.Kubeconfig, n.Name), nodes),
+			workspace, runner, spawnOn, underChartRole(b, n), nodes),
 	}})}
 }
 

@@ -96,7 +96,7 @@ config:
     - {name: prying, image: IMAGE, mounts: [{volume: other-gateway, target: /state}]}`
 	values = strings.ReplaceAll(values, "IMAGE", n.Cluster.Image(t, rig.Busybox))
 	pod := gatewayPod(t, n.Name, values)
-	g := serveAsPod(t, pod, underChartRole(t, n.Kubeconfig, n.Name), n.Name, map[string]string{
+	g := serveAsPod(t, pod, underChartRole(t, n), n.Name, map[string]string{
 		"/etc/sandgate/sandgate.yaml": chartConfigFile(t, values),
 		"/secrets/tokens/agent":       "the-token-that-the-secret-holds-for-the-agent",
 		"/tls/tls.crt":                readPage(t, keys+"/cert.pem").text,

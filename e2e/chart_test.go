@@ -158,7 +158,7 @@ func TestChartRoleIsLimited(t *testing.T) {
 	t.Parallel()
 	n := cluster.Shared(t, engine).Namespace(t)
 	account := *n
-	account.Kubeconfig = underChartRole(t, n.Kubeconfig, n.Name)
+	account.Kubeconfig = underChartRole(t, n)
 	for request, want := range map[string]string{
 		"create pods --subresource exec":             "yes",
 		"get secrets":                                "no",
@@ -177,7 +177,7 @@ func TestChartRoleIsLimited(t *testing.T) {
 func TestAGatewaysPodIsNoSandbox(t *testing.T) {
 	t.Parallel()
 	n := cluster.Shared(t, engine).Namespace(t)
-	g := serve(t, setup{sandboxes: []*sandbox{onLocal(t)}, env: []string{"KUBECONFIG=" + underChartRole(t, n.Kubeconfig, n.Name)}})
+	g := serve(t, setup{sandboxes: []*sandbox{onLocal(t)}, env: []string{"KUBECONFIG=" + underChartRole(t, n)}})
 	gateway := gatewayPod(t, n.Name, everyValue) // No node has its pool, so none of these Pods starts.
 	createPod(t, n, gateway)
 	refused := func(pod, cause string) {

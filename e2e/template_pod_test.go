@@ -28,7 +28,7 @@ type podSite struct {
 func newPodSite(t testing.TB) podSite {
 	t.Helper()
 	n := cluster.Shared(t, engine).Namespace(t)
-	return podSite{n, underChartRole(t, n.Kubeconfig, n.Name)}
+	return podSite{n, underChartRole(t, n)}
 }
 
 // template returns an item of templates. kubernetes has more keys of that block.
