@@ -26,6 +26,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/link"
 	"github.com/sandgate/sandgate/internal/mask"
 	"github.com/sandgate/sandgate/internal/runnerbin"
 	"github.com/sandgate/sandgate/internal/state"
@@ -71,6 +72,7 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	g.notifier = &notify.Notifier{Events: g.events, Log: masker.Logger(log), Metrics: m, Approval: g.approvals.Get, Secrets: &g.tokens.Set}
 	g.sandboxes = registry.New(&sandbox.Services{
 		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),
+		Starts:     link.NewStartQueue(),
 		Approvals:  g.approvals,
 		Recordings: recordings.NewStore(dir.Path(""), recordings.MaxEach, recordings.MaxTotal),
 		NewGuard:   func(s *sandbox.Sandbox) egress.Guard { return &gate.Guard{Sandbox: s, Metrics: m} },

@@ -51,6 +51,8 @@ type Target struct {
 type Config struct {
 	Sandbox string
 	Runners boot.Source
+	// Starts may be nil.
+	Starts *StartQueue
 	// Target is called before each runner starts.
 	Target func(context.Context) (Target, error)
 	// Connected, which may be nil, is called for each runner before any request reaches it.
@@ -258,8 +260,15 @@ func (l *Link) connect(ctx context.Context) (*Runner, error) {
 	var r *Runner
 	if target.Standby != nil {
 		r = target.Standby.runner
-	} else if r, err = startRunner(ctx, l.config.Runners, target, setup.Tunnel != nil); err != nil {
-		return nil, err
+	} else {
+		leave, err := l.config.Starts.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+		if r, err = startRunner(ctx, l.config.Runners, target, setup.Tunnel != nil); err != nil {
+			return nil, err
+		}
 	}
 	r.sandbox, r.rules, r.setupID, r.hasTunnel = l.config.Sandbox, setup.SpawnCheck, setup.ID, setup.Tunnel != nil
 	if r.hasTunnel {

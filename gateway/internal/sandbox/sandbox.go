@@ -51,6 +51,7 @@ type Services struct {
 	Events  *events.Log
 	Metrics *metrics.Metrics
 	Runners boot.Source
+	Starts  *link.StartQueue
 	// Approvals holds the calls that a rule in policy.ask stops.
 	Approvals *approvals.Store
 	// Recordings keeps the output of terminals.
@@ -144,7 +145,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 	s.Branches = branches.New(branches.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log})
 	s.Sessions = sessions.New(sessions.Config{Sandbox: name, Dir: services.Dir, Clock: services.Clock, Log: s.Log, IsSecret: s.isSecret})
 	s.Link = link.New(link.Config{
-		Sandbox: name, Runners: services.Runners, Log: s.Log, Target: s.target,
+		Sandbox: name, Runners: services.Runners, Starts: services.Starts, Log: s.Log, Target: s.target,
 		Connected: func(info wire.Info) {
 			s.learnEnvironment(info)
 			s.WarnOfOpenDefaultBranch(info)
