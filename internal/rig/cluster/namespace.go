@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -153,14 +152,6 @@ func (n *Namespace) Run(t testing.TB, image rig.Image, edits ...func(*corev1.Pod
 		return err
 	})
 	return pod.Name
-}
-
-// AllowRoot lowers the namespace's Pod Security level to baseline.
-func (n *Namespace) AllowRoot(t testing.TB) {
-	t.Helper()
-	_, err := core[corev1.Namespace, corev1.NamespaceList](n.Cluster.Client, "namespaces").Patch(t.Context(), n.Name,
-		types.MergePatchType, []byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"baseline"}}}`))
-	check(t, err)
 }
 
 // Evict ends a Pod as a node does that is short of memory: the Pod stays, in the phase Failed.
