@@ -23,10 +23,7 @@ func (c *Client) TakeCheckpoint(ctx context.Context, sandbox, reason string) (ta
 	if err != nil {
 		return taken, err
 	}
-	response, err := c.expect(ctx, http.MethodPost, checkpointsRoute(sandbox), http.Header{}, bytes.NewReader(body), http.StatusCreated)
-	if err == nil {
-		err = c.decode(response, &taken)
-	}
+	err = c.callForStatus(ctx, http.MethodPost, checkpointsRoute(sandbox), bytes.NewReader(body), http.StatusCreated, &taken)
 	return taken, err
 }
 

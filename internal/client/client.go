@@ -51,15 +51,15 @@ func Find(search Search) (*Client, error) {
 
 // call sends a request, and decodes its JSON response into reply.
 func (c *Client) call(ctx context.Context, method, route string, body io.Reader, reply any) error {
-	response, err := c.expect(ctx, method, route, http.Header{}, body, http.StatusOK)
+	return c.callForStatus(ctx, method, route, body, http.StatusOK, reply)
+}
+
+// callForStatus is call for a route whose success has another status than 200.
+func (c *Client) callForStatus(ctx context.Context, method, route string, body io.Reader, status int, reply any) error {
+	response, err := c.expect(ctx, method, route, http.Header{}, body, status)
 	if err != nil {
 		return err
 	}
-	return c.decode(response, reply)
-}
-
-// decode reads a JSON response into reply, and closes it.
-func (c *Client) decode(response *http.Response, reply any) error {
 	defer func() { _ = response.Body.Close() }()
 	if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
 		return fmt.Errorf("read the reply of the gateway at %s: %w", c.url, err)
