@@ -7,6 +7,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync/atomic"
@@ -50,12 +51,16 @@ type Gateway struct {
 	approvals *approvals.Store
 	notifier  *notify.Notifier
 	calls     call.Services
+	// serving ends when the gateway begins to stop, and with it every Feed.
+	serving     context.Context
+	stopServing context.CancelFunc
 }
 
 // New checks the tokens and policies, and begins to connect to each sandbox.
 // One that is down is no error. clock tells when what is timed or idle expires.
 func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.Clock) (_ *Gateway, err error) {
 	g := &Gateway{dir: dir}
+	g.serving, g.stopServing = context.WithCancel(context.Background())
 	masker := mask.Masker{&g.tokens.Set}
 	if g.record, err = audit.Open(dir.Path(""), audit.Rotation(cfg.Audit), masker.Logger(log)); err != nil {
 		return nil, err
@@ -130,6 +135,7 @@ func (g *Gateway) Limits() config.Limits { return g.sandboxes.Config().Limits }
 // Calls that wait for an approval end at once, and their requests stay pending.
 func (g *Gateway) Drain() (idle <-chan struct{}) {
 	defer g.approvals.Release()
+	g.stopServing()
 	return g.calls.Limiter.Drain()
 }
 
@@ -138,6 +144,7 @@ func (g *Gateway) Ready() error { return g.calls.Limiter.Ready() }
 
 // Close ends every runner, and with it every command. Containers go on running.
 func (g *Gateway) Close() error {
+	g.stopServing()
 	g.approvals.Close()
 	err := g.sandboxes.Close()
 	g.notifier.Close()
