@@ -40,7 +40,11 @@ require (
 	k8s.io/client-go v0.37.2
 )
 
-require k8s.io/cri-streaming v0.37.2
+require (
+	github.com/chromedp/cdproto v0.161.4
+	github.com/chromedp/chromedp v0.24.8
+	k8s.io/cri-streaming v0.37.2
+)
 
 require (
 	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect

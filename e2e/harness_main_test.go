@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ var shared struct {
 	runner sync.Once
 
 	raceRunner func() (string, error)
+	chromium   func() (context.Context, error)
 }
 
 func TestMain(m *testing.M) {
@@ -50,7 +52,15 @@ func runAll(m *testing.M) (err error) {
 		started, err = rig.StartDocker()
 		return started, err
 	})
+	var stopChromium func()
+	shared.chromium = sync.OnceValues(func() (browser context.Context, err error) {
+		browser, stopChromium, err = startChromium()
+		return browser, err
+	})
 	m.Run()
+	if stopChromium != nil {
+		stopChromium()
+	}
 	if started != nil {
 		return started.Close()
 	}
