@@ -15,10 +15,11 @@ type Door string
 
 // The doors.
 const (
-	DoorHTTP   Door = "http"
-	DoorMCP    Door = "mcp"
-	DoorSSH    Door = "ssh"
-	DoorDocker Door = "docker"
+	DoorHTTP    Door = "http"
+	DoorMCP     Door = "mcp"
+	DoorSSH     Door = "ssh"
+	DoorDocker  Door = "docker"
+	DoorConsole Door = "console"
 )
 
 // A Caller is a client that has proved who it is.

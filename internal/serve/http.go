@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
+	"sync"
 
+	"github.com/sandgate/sandgate/gateway/console"
 	"github.com/sandgate/sandgate/gateway/httpapi"
 	"github.com/sandgate/sandgate/gateway/mcpapi"
 	"github.com/sandgate/sandgate/internal/client"
@@ -34,7 +37,10 @@ func (s *server) openHTTP() (door, error) {
 	s.address.URL = client.LocalURL(listener.Addr().String(), tlsConfig != nil)
 
 	calls, cancelCalls := context.WithCancelCause(context.Background())
-	server := web.NewServer(httpapi.New(s.gateway, httpapi.Options{Reload: s.reloadFor, AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve}), s.Log)
+	stopping := make(chan struct{})
+	api := httpapi.New(s.gateway, httpapi.Options{Reload: s.reloadFor, AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve})
+	server := web.NewServer(withConsole(api, console.New(s.gateway, console.Options{Stopping: stopping})), s.Log)
+	server.RegisterOnShutdown(sync.OnceFunc(func() { close(stopping) }))
 	server.TLSConfig = tlsConfig
 	server.BaseContext = func(net.Listener) context.Context { return calls }
 	serve := func() error {
@@ -57,4 +63,15 @@ func (s *server) openHTTP() (door, error) {
 		web.Close(ctx, server)
 	}
 	return door{serve: serve, stop: stop}, nil
+}
+
+// withConsole gives /ui and the paths below it to the console, and the rest to the API.
+func withConsole(api, ui http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/ui" || strings.HasPrefix(r.URL.Path, "/ui/") {
+			ui.ServeHTTP(w, r)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	})
 }
