@@ -47,6 +47,7 @@ func TestReloadTakesANewCertificate(t *testing.T) {
 	contains(t, "the log", g.hangUp(t), reloadRefused, "tls_key")
 	equal(t, "whether the first is kept", presents(first), true)
 	second := renewCertificate(t, dir)
-	g.reload(t)
+	g.cli(t, "reload")
 	equal(t, "whether the second is taken", presents(second), true)
+	g.cli(t, "status")
 }

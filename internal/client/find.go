@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/state"
@@ -47,6 +48,8 @@ type endpoint struct {
 	url, token string
 	// certFile is the gateway's own certificate, if the configuration names it.
 	certFile string
+	// presented, if the running gateway has said so, is the DER of the certificate that it last read from that file.
+	presented string
 }
 
 func (s Search) find() (endpoint, error) {
@@ -79,7 +82,11 @@ func (s Search) fromConfig() (endpoint, error) {
 	if errors.Is(err, fs.ErrNotExist) && errors.Is(addressErr, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %w", errNotRunning, err)
 	}
-	return endpoint{url: address.URL, token: token, certFile: cfg.Listen.TLSCert}, err
+	found := endpoint{url: address.URL, token: token, certFile: cfg.Listen.TLSCert}
+	if contact, err := state.ReadContact(cfg.StateDir); err == nil && addressErr == nil {
+		found.presented = string(contact.Certificate)
+	}
+	return found, err
 }
 
 // fromEnvironment uses SANDGATE_URL and SANDGATE_TOKEN. It never falls back on a
@@ -189,9 +196,10 @@ func LocalURL(address string, secure bool) string {
 	return "http://" + address
 }
 
-// tlsConfig trusts the gateway's own certificate, even if that does not name the
-// local address by which the gateway is reached.
-func (e endpoint) tlsConfig() (*tls.Config, error) {
+func (e endpoint) certificate() (*x509.Certificate, error) {
+	if e.presented != "" {
+		return x509.ParseCertificate([]byte(e.presented))
+	}
 	text, err := os.ReadFile(e.certFile)
 	if err != nil {
 		return nil, fmt.Errorf("read listen.tls_cert: %w", err)
@@ -207,7 +215,20 @@ func (e endpoint) tlsConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen.tls_cert: %s: %w", e.certFile, err)
 	}
+	return leaf, nil
+}
+
+// tlsConfig trusts the gateway's own certificate, even if that does not name the
+// local address by which the gateway is reached.
+func (e endpoint) tlsConfig() (*tls.Config, error) {
+	leaf, err := e.certificate()
+	if err != nil {
+		return nil, err
+	}
 	trusted := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	if e.presented != "" { // It may have expired, and it takes a call to have the gateway load its successor.
+		trusted.Time = func() time.Time { return leaf.NotAfter }
+	}
 	trusted.RootCAs.AddCert(leaf)
 	if len(leaf.DNSNames) > 0 {
 		trusted.ServerName = strings.Replace(leaf.DNSNames[0], "*", "sandgate", 1)

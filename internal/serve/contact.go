@@ -24,12 +24,15 @@ func openState(cfg *config.Config) (*state.Dir, error) {
 	return dir, err
 }
 
-// saveContact tells the command line about the clients in force.
+// saveContact tells the command line about the clients and the certificate in force.
 func (s *server) saveContact() {
 	if s.config.File == "" {
 		return
 	}
 	contact := state.Contact{ConfigFile: s.config.File, TLSCert: s.config.Listen.TLSCert}
+	if certificate := s.certificate.Load(); certificate != nil {
+		contact.Certificate = certificate.Certificate[0]
+	}
 	for _, c := range s.config.Clients {
 		contact.Clients = append(contact.Clients, state.ContactClient{
 			Name: c.Name, TokenEnv: c.TokenEnv, TokenFile: c.TokenFile, Operator: c.Operator, Sandboxes: c.Sandboxes, Templates: c.Templates,

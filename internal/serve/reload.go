@@ -57,8 +57,8 @@ func (s *server) reload(apply func(loadFunc) error) (needRestart []string, err e
 		return nil, err
 	}
 	s.config = next.config
-	s.saveContact()
 	s.certificate.Store(next.certificate)
+	s.saveContact()
 	s.updateSockets(next.sockets)
 	if s.Level != nil {
 		s.Level.Set(s.config.Log.SlogLevel())

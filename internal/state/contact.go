@@ -13,6 +13,8 @@ type Contact struct {
 	ConfigFile string          `json:"config_file"`
 	TLSCert    string          `json:"tls_cert,omitempty"`
 	Clients    []ContactClient `json:"clients"`
+	// Certificate is the one that the gateway presents, in DER. TLSCert may since have been renewed.
+	Certificate []byte `json:"certificate,omitempty"`
 }
 
 // A ContactClient says where a client's token is, and what the client may reach.
