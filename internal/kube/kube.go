@@ -41,40 +41,46 @@ type Client struct {
 
 // New reads the kubeconfig or the Pod's service account. It does not connect.
 func New(config Config) (*Client, error) {
-	server, namespace, err := find(config)
+	server, chosen, err := find(config)
 	if err != nil {
 		return nil, err
 	}
-	return ForREST(server, namespace)
+	return ForREST(server, chosen.Namespace)
 }
 
-func find(config Config) (*rest.Config, string, error) {
+// Resolve fills in the context and namespace that [New] would choose now, so that
+// the result means the same after `kubectl config use-context`.
+func Resolve(config Config) (Config, error) {
+	_, chosen, err := find(config)
+	return chosen, err
+}
+
+func find(config Config) (*rest.Config, Config, error) {
 	if config.Kubeconfig == "" && config.Context == "" {
 		if server, err := rest.InClusterConfig(); err == nil {
-			return server, cmp.Or(config.Namespace, OwnNamespace(), "default"), nil
+			config.Namespace = cmp.Or(config.Namespace, OwnNamespace(), "default")
+			return server, config, nil
 		}
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = config.Kubeconfig, nil
 	file, err := rules.Load()
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
+		return nil, config, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	chosen := clientcmd.NewNonInteractiveClientConfig(*file, config.Context, &clientcmd.ConfigOverrides{}, rules)
 	server, err := chosen.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no Kubernetes cluster is chosen: set kubeconfig and context, or run `kubectl config use-context`")
+		return nil, config, errors.New("no Kubernetes cluster is chosen: set kubeconfig and context, or run `kubectl config use-context`")
 	} else if err != nil {
-		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
+		return nil, config, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	if config.Namespace != "" {
-		return server, config.Namespace, nil
+	config.Context = cmp.Or(config.Context, file.CurrentContext)
+	if context := file.Contexts[config.Context]; context != nil {
+		config.Namespace = cmp.Or(config.Namespace, context.Namespace)
 	}
-	context := file.Contexts[cmp.Or(config.Context, file.CurrentContext)]
-	if context == nil {
-		return server, "default", nil
-	}
-	return server, cmp.Or(context.Namespace, "default"), nil
+	config.Namespace = cmp.Or(config.Namespace, "default")
+	return server, config, nil
 }
 
 // ForREST returns a client for a server that is already chosen.

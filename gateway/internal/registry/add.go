@@ -104,6 +104,7 @@ func (r *Registry) list(s *sandbox.Sandbox) error {
 // Create makes a sandbox from a template, and returns once it is ready. One that
 // fails leaves nothing behind.
 func (r *Registry) Create(ctx context.Context, owner config.Client, name string, t config.Template, env map[string]string, progress func(string)) (_ *sandbox.Sandbox, err error) {
+	t = withResolvedCluster(t)
 	saved := r.newRecord(t, false)
 	if saved.Env, err = checkEnv(t, env); err != nil {
 		return nil, err

@@ -1,13 +1,26 @@
 package registry
 
-// A sandbox stays in the cluster and namespace where it was created, even if its template moves.
+// A sandbox stays in the cluster and namespace where it was created, even if its template
+// moves or kubectl is given another context.
 
 import (
 	"reflect"
 
 	"github.com/sandgate/sandgate/internal/config"
+	"github.com/sandgate/sandgate/internal/kube"
 	"github.com/sandgate/sandgate/internal/state"
 )
+
+// withResolvedCluster spells out the context and namespace that t leaves to the kubeconfig.
+func withResolvedCluster(t config.Template) config.Template {
+	if t.Kubernetes == nil {
+		return t
+	}
+	if chosen, err := kube.Resolve(kube.Config(t.Kubernetes.Cluster)); err == nil { // The provisioner reports a failure.
+		t.Kubernetes = inCluster(t.Kubernetes, new(state.Cluster(chosen)))
+	}
+	return t
+}
 
 // clusterOf returns nil for a template that is not on Kubernetes.
 func clusterOf(t config.Template) *state.Cluster {

@@ -145,7 +145,7 @@ func (r *Registry) adoptForNew(templates, old []config.Template) {
 		}
 		r.background.Go(func() {
 			for first := true; r.ctx.Err() == nil && hasTemplate(r.Config().Templates, t); first = false {
-				err := r.adopt(t)
+				err := r.adopt(withResolvedCluster(t))
 				if err == nil {
 					return
 				}

@@ -31,11 +31,14 @@ func (r *Registry) newPools() *pool.Pools[*link.Standby] {
 }
 
 // pooled returns the templates whose pools are filled. A gateway that lasts for one run has none.
-func pooled(cfg *config.Config) []config.Template {
+func pooled(cfg *config.Config) (templates []config.Template) {
 	if cfg.Run {
 		return nil
 	}
-	return cfg.Templates
+	for _, t := range cfg.Templates {
+		templates = append(templates, withResolvedCluster(t))
+	}
+	return templates
 }
 
 // hasInstance reports whether a sandbox in the registry came from a pool, where it had this name.
