@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sandgate/sandgate/internal/rig"
 	"github.com/sandgate/sandgate/internal/rig/cluster"
@@ -187,7 +188,9 @@ func TestPodComesBackOverItsFiles(t *testing.T) {
 	name := n.podOf(t, "task").Name
 	n.Evict(t, name)
 	s.awaitDown(t)
-	equal(t, "the file after an eviction", s.sh(t, "cat notes"), "work\n")
+	back := finish(t, g.command(t, "exec", "--client", "agent", "task", "-n", "--", "cat", "notes"))
+	equal(t, "the file after an eviction", back.stdout, "work\n")
+	contains(t, "the notice", back.stderr, "processes are gone")
 	noError(t, n.Client.Pods().Delete(t.Context(), name, metav1.DeleteOptions{}))
 	s.awaitDown(t)
 	equal(t, "the file after a drain", s.sh(t, "cat notes"), "work\n")
@@ -206,6 +209,27 @@ func TestPodComesBackOverItsFiles(t *testing.T) {
 	g.reload(t, "name: small", "name: other", "[small]", "[other]")
 	equal(t, "rm with the template gone", g.manage(t, "rm", "task", "copy").code, 0)
 	equal(t, "the objects that are left", n.objects(t, ""), "")
+}
+
+func TestPodsStayWhenKubectlTurnsElsewhere(t *testing.T) {
+	t.Parallel()
+	n := newPodSite(t)
+	g := serve(t, withTemplates(strings.Replace(n.template(t, "small", "", "warm: 1"), "namespace: "+n.Name+", ", "", 1)))
+	g.awaitWarm(t, 1)
+	s := g.createSmall(t, "task")
+	s.sh(t, "echo work >notes")
+	g.awaitWarm(t, 1)
+	file, err := clientcmd.LoadFromFile(n.gatewayKubeconfig)
+	noError(t, err)
+	other := *file.Contexts[file.CurrentContext]
+	other.Namespace = "elsewhere"
+	file.Contexts["other"], file.CurrentContext = &other, "other"
+	noError(t, clientcmd.WriteToFile(*file, n.gatewayKubeconfig))
+
+	g.reload(t, "warm: 1", "warm: 0")
+	equal(t, "the file", s.sh(t, "cat notes"), "work\n")
+	equal(t, "rm", g.manage(t, "rm", "task").code, 0)
+	eventually(t, "the sandbox and the pool are gone", func() bool { return n.objects(t, "") == "" })
 }
 
 func TestPodFailuresLeaveNothing(t *testing.T) {

@@ -79,8 +79,8 @@ func (p fakeProvisioner) Create(ctx context.Context, name, owner string, _ func(
 	return errors.Join(err, ctx.Err())
 }
 
-func (p fakeProvisioner) Start(_ context.Context, name string) error {
-	return p.request(func() error {
+func (p fakeProvisioner) Start(_ context.Context, name string) (bool, error) {
+	return false, p.request(func() error {
 		if p.images[name] == "" {
 			return errors.New("it is gone")
 		}

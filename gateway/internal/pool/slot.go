@@ -99,7 +99,7 @@ func (p *pool[R]) start(ctx context.Context, name string) (runner R, err error) 
 	err = p.withProvisioner(p.template, func(provisioner provision.Provisioner) (err error) {
 		starting, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		if err = provisioner.Start(starting, name); err == nil {
+		if _, err = provisioner.Start(starting, name); err == nil {
 			runner, err = p.config.StartRunner(ctx, provisioner.Settings(name))
 		}
 		return err

@@ -30,7 +30,8 @@ type Provisioner interface {
 	// for List. progress, unless nil, gets a line for each slow step, on the calling goroutine.
 	Create(ctx context.Context, name, owner string, progress func(string)) error
 	// Start makes sure that an existing sandbox runs, with the workspace that it had.
-	Start(ctx context.Context, name string) error
+	// fresh reports that it was not running, so that its earlier processes are gone.
+	Start(ctx context.Context, name string) (fresh bool, err error)
 	// Stop ends a sandbox's processes and keeps its workspace. One that is stopped or missing is no error.
 	Stop(ctx context.Context, name string) error
 	// Remove deletes a sandbox and its workspace. One that is missing is no error.

@@ -39,7 +39,7 @@ func (p *fakeProvisioner) Create(context.Context, string, string, func(string)) 
 	p.exists = true
 	return nil
 }
-func (p *fakeProvisioner) Start(context.Context, string) error                { return errNoRunner }
+func (p *fakeProvisioner) Start(context.Context, string) (bool, error)        { return false, errNoRunner }
 func (p *fakeProvisioner) Remove(context.Context, string) error               { p.exists = false; return nil }
 func (p *fakeProvisioner) List(context.Context) ([]provision.Instance, error) { return nil, nil }
 func (p *fakeProvisioner) Close() error                                       { return nil }

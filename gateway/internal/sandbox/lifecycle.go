@@ -79,7 +79,11 @@ func (s *Sandbox) wake(ctx context.Context) error {
 		if err := s.save(false); err != nil {
 			return err
 		}
-		return s.Spec().Provisioner.Start(ctx, s.Instance())
+		fresh, err := s.Spec().Provisioner.Start(ctx, s.Instance())
+		if fresh { // Something else stopped it, such as an eviction.
+			s.woken.Store(true)
+		}
+		return err
 	})
 }
 

@@ -88,8 +88,9 @@ func (p *Provisioner) Create(ctx context.Context, name, owner string, progress f
 
 // Start makes sure that the sandbox's container runs. If someone has removed
 // the container, Start creates another with the same volume.
-func (p *Provisioner) Start(ctx context.Context, name string) error {
+func (p *Provisioner) Start(ctx context.Context, name string) (fresh bool, err error) {
 	found, err := p.findContainer(ctx, name)
+	fresh = err == nil && (found == nil || !found.State.Running && !found.State.Paused)
 	if found != nil && name == p.aliased {
 		err = p.addAlias(ctx, found)
 	}
@@ -107,7 +108,7 @@ func (p *Provisioner) Start(ctx context.Context, name string) error {
 			err = p.startContainer(ctx, found.ID)
 		}
 	}
-	return p.wrapError("start", name, err)
+	return fresh, p.wrapError("start", name, err)
 }
 
 // Stop ends the container's processes at once, and keeps its files. One that

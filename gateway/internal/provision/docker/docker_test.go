@@ -126,28 +126,32 @@ func testLife(t *testing.T, engine *rig.Docker) {
 	usage, err := b.Sizes(ctx)
 	must(t, err)
 	equal(t, usage, map[string]provision.Size{"a": {Bytes: 2 << 20, Limit: 1 << 20, Over: true}})
-	for range 2 {
-		must(t, b.Start(ctx, "a"))
+	start := func() bool {
+		fresh, err := b.Start(ctx, "a")
+		must(t, err)
+		return fresh
+	}
+	for _, wasStopped := range []bool{true, false} {
+		equal(t, start(), wasStopped)
 		equal(t, b.id("a"), id)
 	}
 
 	engine.CLI(t, "rm", "-f", id)
 	b.wantList(provision.Instance{Name: "a", Owner: "agent"})
-	must(t, b.Start(ctx, "a"))
+	equal(t, start(), true)
 	id = b.id("a")
 	equal(t, b.sh(id, "touch more && echo *"), "big more")
 	b.wantList(provision.Instance{Name: "a", Owner: "agent", Running: true})
 
 	b.sh(id, "chmod 500 .")
 	must(t, b.Stop(ctx, "a"))
-	err = b.Start(ctx, "a")
-	must(t, err)
+	start()
 	b.sh(id, "touch writable-again")
 
 	must(t, b.Remove(ctx, "a"))
 	must(t, b.Remove(ctx, "a"))
 	b.wantNothing()
-	err = b.Start(ctx, "a")
+	_, err = b.Start(ctx, "a")
 	equal(t, errors.Is(err, errNotFound), true)
 }
 
@@ -183,7 +187,7 @@ func testStrangers(t *testing.T, engine *rig.Docker) {
 				t.Errorf("creating %s gives %v, want ErrExists", name, err)
 			}
 		}
-		err := b.Start(ctx, name)
+		_, err := b.Start(ctx, name)
 		equal(t, errors.Is(err, errNotFound), true)
 		must(t, b.Stop(ctx, name))
 		must(t, b.Remove(ctx, name))

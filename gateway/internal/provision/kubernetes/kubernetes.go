@@ -75,12 +75,12 @@ func (p *Provisioner) Create(ctx context.Context, name, owner string, progress f
 }
 
 // Start makes sure that the sandbox has a running Pod. One that was evicted or has ended is replaced.
-func (p *Provisioner) Start(ctx context.Context, name string) error {
+func (p *Provisioner) Start(ctx context.Context, name string) (fresh bool, err error) {
 	pod, err := find(ctx, p, p.client.Pods(), p.objectName(name))
 	if err != nil || pod != nil && running(pod) {
-		return p.wrapError("start", name, err)
+		return false, p.wrapError("start", name, err)
 	}
-	return p.change(ctx, "start", name, func(w *waiter) error {
+	return true, p.change(ctx, "start", name, func(w *waiter) error {
 		claim, err := find(ctx, p, p.client.Claims(), w.name)
 		switch {
 		case err != nil:
