@@ -69,6 +69,7 @@ func (g *Gateway) reload(load func() (*config.Config, error)) (report ReloadRepo
 		g.calls.Metrics.Reloads.WithLabelValues(string(fault.BadInput)).Inc()
 		return report, err
 	}
+	g.signIns.Prune()
 	g.calls.Metrics.Reloads.WithLabelValues(metrics.OK).Inc()
 	difference := cfg.Diff(old)
 	report = ReloadReport{Changed: difference.Changed, NeedNewSandbox: difference.ForNewSandboxes, Warnings: cfg.Warnings}

@@ -50,6 +50,7 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/openapi.json", serveOpenAPI()},
 		{http.MethodGet, "/v1/doctor", d.withCaller(gateway.DoorHTTP, doctor)},
 		{http.MethodPost, "/v1/reload", d.withCaller(gateway.DoorHTTP, d.reload)},
+		{http.MethodPost, "/v1/console/links", d.withUrgentCaller(newSignInLink)},
 		{http.MethodGet, "/metrics", d.serveMetrics},
 		{http.MethodGet, "/v1/templates", d.withCaller(gateway.DoorHTTP, listTemplates)},
 		{http.MethodGet, "/v1/sandboxes", d.withCaller(gateway.DoorHTTP, listSandboxes)},

@@ -44,6 +44,7 @@ func describeAPI() (json.RawMessage, error) {
 		Tools []gateway.Signature
 		Types map[string]reflect.Type
 	}{Types: map[string]reflect.Type{
+		"SignInLink":   reflect.TypeFor[gateway.SignInLink](),
 		"ReloadReport": reflect.TypeFor[gateway.ReloadReport](),
 		"Sandbox":      reflect.TypeFor[gateway.Status](), "Lock": reflect.TypeFor[gateway.LockState](), "LockChange": reflect.TypeFor[gateway.LockChange](),
 		"Diagnosis": reflect.TypeFor[gateway.Diagnosis](), "Entry": reflect.TypeFor[editor.Entry](), "ForwardLine": reflect.TypeFor[forwardLine](),

@@ -37,7 +37,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.AddCommand(newServeCommand(), newExecCommand(), newShellCommand(), newMCPCommand(), newLockCommand(), newUnlockCommand(),
 		newStatusCommand(), newDoctorCommand(), newSandboxCommand(), newTemplatesCommand(), newCheckCommand(), newAuditCommand(), newVersionCommand())
 	root.AddCommand(newApprovalsCommand(), newApproveCommand(), newDenyCommand())
-	root.AddCommand(newReloadCommand(), newForwardCommand())
+	root.AddCommand(newReloadCommand(), newConsoleCommand(), newForwardCommand())
 	root.AddCommand(newBranchCommand(), newCheckpointCommand(), newUndoCommand())
 	root.AddCommand(newJobsCommand(), newRunCommand())
 	root.PersistentPreRunE = refuseEmptyFlags

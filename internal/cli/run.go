@@ -100,6 +100,9 @@ func (f *runFlags) run(cmd *cobra.Command, argv []string) error {
 		if p := access.Status().Protections; p != nil && p.SpawnCheckError != "" {
 			warn(stderr, "there is no spawn check, so the programs that this one starts are not judged: "+p.SpawnCheckError)
 		}
+		if isTerminal(stderr) {
+			_, _ = fmt.Fprintf(stderr, "sandgate: to watch from a browser, run `%s` in another terminal here\n", escape.Text(serve.ConsoleCommand(cfg)))
+		}
 		signals.forward()
 		exit, err = runAttached(ctx, access, process, cmd.InOrStdin(), signals.resume)
 		return err

@@ -40,6 +40,7 @@ and for a shell or a program elsewhere:
 		}
 		b.WriteString(examples)
 	}
+	fmt.Fprintf(&b, "\nThe console is at %s/ui/, and this signs an operator in:\n\n  %s\n", url, ConsoleCommand(s.config))
 	if len(s.config.Sandboxes) > 0 {
 		sandbox := s.config.Sandboxes[0].Name
 		if s.config.File != "" {
@@ -53,6 +54,14 @@ On this machine:
 `, sandbox)
 	}
 	return b.String(), nil
+}
+
+// ConsoleCommand returns the command line that opens the console of the gateway with this configuration.
+func ConsoleCommand(cfg *config.Config) string {
+	if cfg.File == "" {
+		return "sandgate console"
+	}
+	return "sandgate console " + quote.Words("--config", cfg.File)
 }
 
 // tokenForSettings returns c's generated token, or else shell text that reads its own.

@@ -20,12 +20,14 @@ type Directory struct {
 	// byKey is by SHA-256 fingerprint.
 	byKey  map[string]config.Client
 	byName map[string]config.Client
+	// operatorTokens holds the hash of each operator's token, by name.
+	operatorTokens map[string][sha256.Size]byte
 }
 
 // Load reads the clients' tokens and keys, and generates in dir those that are
 // missing. It adds each token to tokens.
 func Load(cfg *config.Config, dir *state.Dir, tokens *Tokens) (*Directory, error) {
-	d := &Directory{map[[sha256.Size]byte]config.Client{}, map[string]config.Client{}, map[string]config.Client{}}
+	d := &Directory{map[[sha256.Size]byte]config.Client{}, map[string]config.Client{}, map[string]config.Client{}, map[string][sha256.Size]byte{}}
 	for _, client := range cfg.Clients {
 		token, err := client.Token()
 		if err == nil && token == "" {
@@ -40,6 +42,9 @@ func Load(cfg *config.Config, dir *state.Dir, tokens *Tokens) (*Directory, error
 			return nil, fmt.Errorf("clients %q and %q have the same token: give each its own", other.Name, client.Name)
 		}
 		d.byToken[hash], d.byName[client.Name] = client, client
+		if client.Operator {
+			d.operatorTokens[client.Name] = hash
+		}
 		keys, err := client.PublicKeys()
 		if err != nil {
 			return nil, err
@@ -79,6 +84,15 @@ func (d *Directory) ByKey(key ssh.PublicKey) (config.Client, error) {
 // ByName returns the client called name.
 func (d *Directory) ByName(name string) (config.Client, error) {
 	return find(d.byName, name, "client "+name+" is not in the configuration")
+}
+
+// OperatorTokenHash returns a salted hash of the token of the operator called name, or "" if there is no such operator.
+func (d *Directory) OperatorTokenHash(name, salt string) string {
+	hash, found := d.operatorTokens[name]
+	if !found {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(append(hash[:], salt...)))
 }
 
 func find[K comparable](clients map[K]config.Client, key K, refusal string) (config.Client, error) {
