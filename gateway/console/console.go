@@ -23,6 +23,9 @@ const maxFormBytes = 1 << 20
 type Options struct {
 	// Stopping is closed when the server begins to stop. That ends the event streams, which never end by themselves.
 	Stopping <-chan struct{}
+	// Addresses, each a URL or a host and port, give the host names to which the console answers
+	// without TLS. It always answers to localhost and to IP addresses.
+	Addresses []string
 }
 
 type door struct {
@@ -54,15 +57,18 @@ func (d *door) routes() []route {
 func New(g *gateway.Gateway, options Options) http.Handler {
 	d := &door{gateway: g, options: options, mux: http.NewServeMux(), templates: parseTemplates()}
 	for _, r := range d.routes() {
-		d.mux.Handle(r.pattern, d.signedIn(withForm(r.handle)))
+		d.mux.Handle(r.pattern, d.signedIn(r.handle))
 	}
+	d.addSignInRoutes()
 	d.mux.HandleFunc("GET /ui/static/{file}", serveStatic)
 	d.mux.Handle("/ui/", d.signedIn(noPage))
 	return d
 }
 
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d.mux.ServeHTTP(w, r)
+	if d.guard(w, r) {
+		d.mux.ServeHTTP(w, r)
+	}
 }
 
 // withForm reads the request's form, if it has one, before next runs.

@@ -39,7 +39,8 @@ func (s *server) openHTTP() (door, error) {
 	calls, cancelCalls := context.WithCancelCause(context.Background())
 	stopping := make(chan struct{})
 	api := httpapi.New(s.gateway, httpapi.Options{Reload: s.reloadFor, AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve})
-	server := web.NewServer(withConsole(api, console.New(s.gateway, console.Options{Stopping: stopping})), s.Log)
+	addresses := append([]string{listen.HTTP}, listen.AllowedOrigins...)
+	server := web.NewServer(withConsole(api, console.New(s.gateway, console.Options{Stopping: stopping, Addresses: addresses})), s.Log)
 	server.RegisterOnShutdown(sync.OnceFunc(func() { close(stopping) }))
 	server.TLSConfig = tlsConfig
 	server.BaseContext = func(net.Listener) context.Context { return calls }

@@ -1,4 +1,4 @@
-// Keeps a page of the console up to date. Every page works without it.
+// Keeps a page of the console up to date.
 //
 // An element with an id is marked by one of these attributes:
 //   data-live        It is read again from the page's address when what the page watches has changed.
