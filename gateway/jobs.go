@@ -16,3 +16,11 @@ func (a *Access) Jobs(ctx context.Context) ([]Job, error) { return a.tools().Job
 func (a *Access) StopJob(ctx context.Context, id string) (Job, error) {
 	return a.tools().StopJob(ctx, id)
 }
+
+// A JobTail is a job with the last few thousand bytes of its output, masked as the record is.
+type JobTail = jobs.Tail
+
+// TailJob shows any client's job, if the caller is an operator. It takes no output from the job's owner.
+func (a *Access) TailJob(ctx context.Context, id string) (JobTail, error) {
+	return a.tools().TailJob(ctx, id)
+}

@@ -26,3 +26,11 @@ func stopJob(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) er
 	}
 	return web.WriteJSON(w, http.StatusOK, job)
 }
+
+func tailJob(w http.ResponseWriter, r *http.Request, sandbox *gateway.Access) error {
+	tail, err := sandbox.TailJob(r.Context(), r.PathValue("job"))
+	if err != nil {
+		return err
+	}
+	return web.WriteJSON(w, http.StatusOK, tail)
+}

@@ -52,6 +52,7 @@ func describeAPI() (json.RawMessage, error) {
 		"Branch":   reflect.TypeFor[gateway.Branch](), "BranchList": reflect.TypeFor[branchList](),
 		"Checkpoint": reflect.TypeFor[gateway.Checkpoint](), "CheckpointList": reflect.TypeFor[checkpointList](), "CheckpointRequest": reflect.TypeFor[checkpointRequest](),
 		"CheckpointDiff": reflect.TypeFor[gateway.CheckpointDiff](), "Restoration": reflect.TypeFor[gateway.Restoration](),
+		"Overview": reflect.TypeFor[gateway.Overview](), "PullRequests": reflect.TypeFor[gateway.PullRequests](), "JobTail": reflect.TypeFor[gateway.JobTail](),
 		"Job": reflect.TypeFor[gateway.Job](), "JobList": reflect.TypeFor[jobList](),
 		"Approval": reflect.TypeFor[gateway.Approval](), "Approvals": reflect.TypeFor[approvalList](), "Answer": reflect.TypeFor[gateway.Answer](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),

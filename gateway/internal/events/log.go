@@ -42,16 +42,19 @@ func NewLog(write func(*audit.Entry) error) *Log {
 }
 
 // Publish returns once e is in the record. If it cannot be written, no reader sees it.
-func (l *Log) Publish(e audit.Entry) error {
+func (l *Log) Publish(e audit.Entry) error { return l.publish(&e) }
+
+// publish also gives e its Seq and Time.
+func (l *Log) publish(e *audit.Entry) error {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
 	case <-l.closed:
 		return ErrClosed
 	}
-	err := l.write(&e)
+	err := l.write(e)
 	if err == nil {
-		l.add(e)
+		l.add(*e)
 	}
 	return err
 }

@@ -25,6 +25,8 @@ type Recorder struct {
 	Clock   clockwork.Clock
 	// Redact makes an entry fit to be stored.
 	Redact func(audit.Entry) audit.Entry
+	// Published, which may be nil, gets each entry once it is in the record.
+	Published func(audit.Entry)
 	// Each Quota may put Burst bytes in the record at once, and then PerSecond each second.
 	Burst, PerSecond int
 
@@ -60,8 +62,11 @@ func (r *Recorder) RecordWithin(q Quota, e audit.Entry) (hadRoom bool, err error
 }
 
 func (r *Recorder) publish(e audit.Entry) error {
-	err := r.Log.Publish(e)
+	err := r.Log.publish(&e)
 	if err == nil {
+		if r.Published != nil {
+			r.Published(e)
+		}
 		return nil
 	}
 	r.Metrics.Unwritten.Inc()

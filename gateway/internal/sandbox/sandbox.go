@@ -18,12 +18,14 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandgate/sandgate/gateway/egress"
+	"github.com/sandgate/sandgate/gateway/internal/activity"
 	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/branches"
 	"github.com/sandgate/sandgate/gateway/internal/clients"
 	"github.com/sandgate/sandgate/gateway/internal/events"
 	"github.com/sandgate/sandgate/gateway/internal/jobs"
 	"github.com/sandgate/sandgate/gateway/internal/lock"
+	"github.com/sandgate/sandgate/gateway/internal/memo"
 	"github.com/sandgate/sandgate/gateway/internal/metrics"
 	"github.com/sandgate/sandgate/gateway/internal/provision"
 	"github.com/sandgate/sandgate/gateway/internal/recordings"
@@ -80,6 +82,7 @@ type Sandbox struct {
 	Link     *link.Link
 	Jobs     jobs.Table
 	Sessions *sessions.Table
+	Activity activity.Tracker
 	// Log and Recorder hide the sandbox's secrets and the gateway's tokens.
 	Log      *slog.Logger
 	Recorder *events.Recorder
@@ -91,6 +94,8 @@ type Sandbox struct {
 	first    atomic.Pointer[firstCheckpoint]
 	strays   strayDiscards
 	closed   chan struct{}
+	pulls    memo.Value[uint64, []BranchStatus]
+	probe    memo.Value[*link.Runner, probe]
 	// woken is set from the start of a stopped sandbox until a caller is told of it.
 	woken  atomic.Bool
 	homeID func() string
@@ -130,7 +135,7 @@ func New(services *Services, name string, origin Origin) *Sandbox {
 		return id
 	})
 	s.Recorder = &events.Recorder{
-		Log: services.Events, Metrics: services.Metrics, Clock: services.Clock, Burst: quotaBurst, PerSecond: quotaPerSecond,
+		Log: services.Events, Metrics: services.Metrics, Clock: services.Clock, Burst: quotaBurst, PerSecond: quotaPerSecond, Published: s.Activity.Add,
 		Redact: func(e audit.Entry) audit.Entry {
 			if e.Sandbox = name; e.Event != audit.Result {
 				services.Tokens.Refresh()

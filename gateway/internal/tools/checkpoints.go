@@ -42,7 +42,7 @@ type CheckpointDiff struct {
 // Checkpoints lists the sandbox's checkpoints, newest first. It does not wake the sandbox.
 func (a Access) Checkpoints(ctx context.Context) (list []checkpoints.Checkpoint, err error) {
 	err = a.Do(ctx, a.Sandbox, call.Op{
-		Entry: audit.Entry{Event: audit.Checkpoint, Op: "list"}, Who: call.Anyone, Record: call.OnlyFailure,
+		Entry: audit.Entry{Event: audit.Checkpoint, Op: "list"}, Who: call.Anyone, Record: call.OnlyFailure, Urgent: true,
 		Run: func(context.Context, *call.Call) error {
 			store, err := a.Sandbox.Checkpoints()
 			if err != nil {

@@ -66,14 +66,11 @@ func (a Access) StopJob(ctx context.Context, id string) (stopped jobs.Summary, e
 	err = a.Do(ctx, a.Sandbox, call.Op{
 		Entry: audit.Entry{Event: audit.Job, Op: "stop", Job: id}, Record: call.BeforeIfPossible, Urgent: true,
 		Who: call.Operator("stop a job without " + toolJobStop),
-		Decide: func(_ context.Context, c *call.Call) error {
-			all := a.Sandbox.Jobs.All()
-			i := slices.IndexFunc(all, func(j *jobs.Job) bool { return j.ID == id })
-			if i < 0 {
-				return fault.New(fault.NotFound, "sandbox %s has no job %.80q: sandgate jobs %[1]s lists the ones it has", a.Sandbox.Name, id)
+		Decide: func(_ context.Context, c *call.Call) (err error) {
+			if job, err = a.anyonesJob(id); err == nil {
+				c.Entry.Target = job.Summary().Client
 			}
-			job, c.Entry.Target = all[i], all[i].Summary().Client
-			return nil
+			return err
 		},
 		Run: func(ctx context.Context, _ *call.Call) error {
 			job.NoteAtEnd(fmt.Sprintf("sandgate: the operator %q stops this job", a.Client.Name))
@@ -83,6 +80,14 @@ func (a Access) StopJob(ctx context.Context, id string) (stopped jobs.Summary, e
 		},
 	})
 	return stopped, err
+}
+
+func (a Access) anyonesJob(id string) (*jobs.Job, error) {
+	all := a.Sandbox.Jobs.All()
+	if i := slices.IndexFunc(all, func(j *jobs.Job) bool { return j.ID == id }); i >= 0 {
+		return all[i], nil
+	}
+	return nil, fault.New(fault.NotFound, "sandbox %s has no job %.80q: sandgate jobs %[1]s lists the ones it has", a.Sandbox.Name, id)
 }
 
 func (a Access) jobSummaries(everyones bool) []jobs.Summary {
