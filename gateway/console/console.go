@@ -49,6 +49,7 @@ type route struct {
 func (d *door) routes() []route {
 	return slices.Concat(
 		d.approvalRoutes(),
+		d.sandboxRoutes(),
 		d.liveRoutes(),
 	)
 }
