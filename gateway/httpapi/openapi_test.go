@@ -194,6 +194,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(413, "agent", "POST", bash, strings.Repeat(" ", servetest.MaxBody+1))
 	try(403, "agent", "POST", "/v1/reload", "")
 	try(200, "operator", "POST", "/v1/reload", "")
+	try(200, "operator", "POST", "/v1/console/links", "")
 	try(400, "agent", "POST", box+"/forward", `{"port":3000}`)
 	succeeded[doc.Paths.Value(withSandbox+"/forward").Post] = true // Success needs a server in the sandbox.
 	try(200, "agent", "GET", box+"/branches", "")
