@@ -45,6 +45,7 @@ const (
 type Gateway struct {
 	dir       *state.Dir
 	record    *audit.Writer
+	verifier  *audit.Monitor
 	events    *events.Log
 	tokens    clients.Tokens
 	clients   atomic.Pointer[clients.Directory]
@@ -67,6 +68,7 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	if g.record, err = audit.Open(dir.Path(""), audit.Rotation(cfg.Audit), masker.Logger(log)); err != nil {
 		return nil, err
 	}
+	g.verifier = audit.NewMonitor(g.serving, dir.Path(""))
 	g.events = events.NewLog(g.record.Write)
 	m := metrics.New(g.sandboxLabels)
 	g.calls = call.Services{Limiter: &clients.Limiter{Metrics: m}, Metrics: m, Clock: clock, Recorder: &events.Recorder{

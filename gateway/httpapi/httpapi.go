@@ -81,6 +81,12 @@ func (d *door) routes() []route {
 		{http.MethodGet, "/v1/approvals", d.withUrgentCaller(listApprovals)},
 		{http.MethodGet, "/v1/approvals/{id}", d.withUrgentCaller(getApproval)},
 		{http.MethodPost, "/v1/approvals/{id}", d.withUrgentCaller(answerApproval)},
+		{http.MethodPost, "/v1/sandboxes/{sandbox}/check", d.withSandbox(tryCommand)},
+		{http.MethodGet, "/v1/events", d.withUrgentCaller(d.streamEvents)},
+		{http.MethodGet, "/v1/record", d.withUrgentCaller(searchRecord)},
+		{http.MethodGet, "/v1/record/{line}", d.withUrgentCaller(getRecordDetail)},
+		{http.MethodGet, "/v1/record/verification", d.withUrgentCaller(verifyRecord)},
+		{http.MethodPost, "/v1/record/verification", d.withUrgentCaller(verifyRecord)},
 		{http.MethodPost, "/mcp", d.withCaller(gateway.DoorMCP, d.serveMCP)},
 		{http.MethodPost, "/mcp/{sandbox}", d.withCaller(gateway.DoorMCP, d.serveMCP)},
 	}

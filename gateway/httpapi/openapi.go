@@ -55,6 +55,8 @@ func describeAPI() (json.RawMessage, error) {
 		"Overview": reflect.TypeFor[gateway.Overview](), "PullRequests": reflect.TypeFor[gateway.PullRequests](), "JobTail": reflect.TypeFor[gateway.JobTail](),
 		"Job": reflect.TypeFor[gateway.Job](), "JobList": reflect.TypeFor[jobList](),
 		"Approval": reflect.TypeFor[gateway.Approval](), "Approvals": reflect.TypeFor[approvalList](), "Answer": reflect.TypeFor[gateway.Answer](),
+		"RecordPage": reflect.TypeFor[gateway.RecordPage](), "RecordDetail": reflect.TypeFor[gateway.RecordDetail](), "Verification": reflect.TypeFor[gateway.Verification](),
+		"Trial": reflect.TypeFor[gateway.Trial](), "Judgment": reflect.TypeFor[gateway.Judgment](),
 		"ChunkLine": reflect.TypeFor[chunkLine](), "ResultLine": reflect.TypeFor[resultLine](), "CreationLine": reflect.TypeFor[creationLine](),
 	}}
 	for _, tool := range gateway.Signatures() {

@@ -39,6 +39,8 @@ const (
 	Checkpoint = "checkpoint"
 	// Job is an operator stopping a client's job.
 	Job = "job"
+	// Check is an operator asking what the policy says of a command, which does not run.
+	Check = "check"
 	// Refused is a request that was turned away before it named an operation.
 	Refused = "refused"
 	// Skipped counts the events that came too fast to be given a line each.

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -95,27 +92,6 @@ func (o auditOptions) dir() (string, error) {
 		return "", fmt.Errorf("%w\nTo read the record without the configuration, give --state-dir", err)
 	}
 	return cfg.StateDir, nil
-}
-
-// parseSince reads a time, or how long before now. One with no zone is in UTC, as the record is.
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if span, err := time.ParseDuration(text); err == nil && span >= 0 {
-		return now.Add(-span), nil
-	}
-	if digits, found := strings.CutSuffix(text, "d"); found {
-		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, usagef("--since must be a duration such as 90m or 7d, a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z, not %q", text)
 }
 
 func (o auditOptions) printReport(ctx context.Context, dir string, w io.Writer) error {

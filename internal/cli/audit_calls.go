@@ -21,18 +21,12 @@ func (open openCalls) add(e audit.Entry) []audit.Entry {
 	switch {
 	case e.Event == audit.Gateway && e.Op == "start":
 		return append(open.unfinished(), e) // The results of the last run will never come.
-	case awaitsResult(e):
+	case e.AwaitsResult():
 		open[e.ID] = e
 		return nil
 	case e.Event == audit.Result && isOpen:
-		if e.Denied() {
-			call.Verdict, call.Rule = e.Verdict, e.Rule
-		}
-		call.Time, call.DurationMS, call.Reason = e.Time, e.DurationMS, e.Reason
-		call.ExitCode, call.TimedOut, call.Status, call.Error = e.ExitCode, e.TimedOut, e.Status, e.Error
-		call.ID = "" // It awaits nothing more.
 		delete(open, e.ID)
-		return []audit.Entry{call}
+		return []audit.Entry{call.WithResult(e)}
 	}
 	return []audit.Entry{e}
 }
@@ -48,38 +42,11 @@ func (open openCalls) unfinished() []audit.Entry {
 	return open.waiting()
 }
 
-func awaitsResult(e audit.Entry) bool {
-	hasResult := e.Event == audit.Call || e.Event == audit.Push || e.Event == audit.API || e.Event == audit.Credential || e.Event == audit.LFS && e.Op == "upload"
-	return hasResult && e.ID != "" && e.Verdict != audit.Deny && e.Error == "" && e.ExitCode == nil
-}
-
-func failed(e audit.Entry) bool {
-	return e.Verdict == audit.Deny || e.Error != "" || e.TimedOut || e.Status >= 400 || e.ExitCode != nil && *e.ExitCode != 0
-}
-
 // summarize gives one line that fits in columns. An agent's text comes last, so it cannot pass for a result.
 func summarize(e audit.Entry, columns int) string {
 	who := cmp.Or(strings.Trim(e.Client+"@"+e.Sandbox, "@"), "-")
-	line := fmt.Sprintf("%s %-12s %-9s %5s %s", e.Time.UTC().Format("Jan _2 15:04:05"), quoteIfNeeded(who), outcomeOf(e), shortDuration(e), actionOf(e))
+	line := fmt.Sprintf("%s %-12s %-9s %5s %s", e.Time.UTC().Format("Jan _2 15:04:05"), quoteIfNeeded(who), e.Outcome(), shortDuration(e), actionOf(e))
 	return fitToWidth(escape.Text(line), columns)
-}
-
-func outcomeOf(e audit.Entry) string {
-	switch {
-	case e.Verdict == audit.Deny:
-		return "DENY"
-	case e.TimedOut:
-		return "timed out"
-	case e.Error != "":
-		return "failed"
-	case e.ExitCode != nil && *e.ExitCode != 0:
-		return fmt.Sprint("exit ", *e.ExitCode)
-	case e.Status >= 400:
-		return fmt.Sprint("HTTP ", e.Status)
-	case awaitsResult(e):
-		return "no result"
-	}
-	return "ok"
 }
 
 func shortDuration(e audit.Entry) string {

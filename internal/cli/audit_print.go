@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,19 +15,12 @@ import (
 	"github.com/sandgate/sandgate/internal/escape"
 )
 
-func (o auditOptions) matches(e audit.Entry) bool {
-	is := func(want, got string) bool { return want == "" || want == got }
-	inSandbox, _ := path.Match(o.sandbox, e.Sandbox) // check has refused a bad pattern.
-	return (o.sandbox == "" || inSandbox && e.Sandbox != "") && is(o.client, e.Client) && is(o.rule, e.Rule) &&
-		(!o.denied || e.Denied()) && (!o.failed || failed(e))
-}
-
 func (o auditOptions) printLines(cmd *cobra.Command, dir string) error {
-	since, err := parseSince(o.since, time.Now())
+	since, err := audit.ParseTime(o.since, time.Now())
 	if err != nil {
-		return err
+		return usagef("--since %v", err)
 	}
-	wanted := func(e audit.Entry) bool { return !e.Time.Before(since) && o.matches(e) }
+	wanted := audit.Filter{Sandbox: o.sandbox, Client: o.client, Rule: o.rule, Denied: o.denied, Failed: o.failed, Since: since}.Matches
 	out := &tailWriter{w: cmd.OutOrStdout(), holding: cmd.Flags().Changed("tail"), keep: o.tail}
 	columns, open := terminalWidth(out.w), openCalls{}
 	printShort := func(entries []audit.Entry) (err error) {
