@@ -51,6 +51,8 @@ func (d *door) routes() []route {
 		d.approvalRoutes(),
 		d.sandboxRoutes(),
 		d.liveRoutes(),
+		d.recordRoutes(),
+		d.tryRoutes(),
 	)
 }
 

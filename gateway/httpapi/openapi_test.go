@@ -134,6 +134,7 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 		}
 		path, _, _ := strings.Cut(strings.NewReplacer("/a1", "/{id}", "/latest", "/{id}", "/box", "/{sandbox}", "/extra", "/{sandbox}", "/nowhere", "/{sandbox}").Replace(route), "?")
 		path = regexp.MustCompile(`/job-\w+`).ReplaceAllString(path, "/{job}")
+		path = strings.Replace(path, "/record/1", "/record/{line}", 1)
 		operation := doc.Paths.Value(path).GetOperation(method)
 		response := operation.Responses.Status(status)
 		if response == nil {
@@ -222,6 +223,14 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(400, "operator", "POST", "/v1/approvals/a1", `{}`)
 	try(200, "operator", "POST", "/v1/approvals/a1", `{"decision":"deny","reason":"not yet"}`)
 	try(409, "operator", "POST", "/v1/approvals/a1", `{"decision":"approve"}`)
+
+	for _, route := range []string{"/v1/record?limit=500", "/v1/record/1", "/v1/record/verification"} {
+		try(200, "operator", "GET", route, "")
+	}
+	try(200, "operator", "POST", "/v1/record/verification", "")
+	try(200, "operator", "POST", box+"/check", `{"command":"ls; git push"}`)
+	try(400, "operator", "GET", "/v1/events?after=x", "")
+	succeeded[doc.Paths.Value("/v1/events").Get] = true // Success has no end.
 
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
