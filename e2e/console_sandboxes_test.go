@@ -28,9 +28,7 @@ func (s *sandbox) look(t testing.TB, route string) string {
 
 func TestConsoleManagesSandboxes(t *testing.T) {
 	t.Parallel()
-	c := onDemand(t, rig.Busybox)
-	c.settings = append(c.settings, "spawn_check: off")
-	g := serve(t, c)
+	g := serve(t, onDemand(t, rig.Busybox, "spawn_check: off"))
 	g.atBothWidths(t, func(t *testing.T, b *tab) {
 		s := &sandbox{name: "for-" + b.viewport.name, gateway: g}
 		b.press("Sandboxes")
