@@ -108,6 +108,17 @@ func TestConsoleShowsOneSandbox(t *testing.T) {
 		b.sees("Undid 3 changes")
 		equal(t, "after the undo", s.get(t, "notes"), "before\n")
 		g.hasRecorded(t, recordLine{Event: "call", Op: "restore", Client: "operator", Door: "console"})
+
+		b.expectErrors("status of 404")
+		record := g.recordText()
+		b.open("/ui/sandboxes/" + s.name + "/jobs/" + job)
+		b.sees("<b>later</b>")
+		b.check("job")
+		for path, want := range map[string]string{"gone": "may have been removed", s.name + "/jobs/gone": "has no job"} {
+			b.open("/ui/sandboxes/" + path)
+			b.sees(want)
+		}
+		equal(t, "what looking records", strings.TrimPrefix(g.recordText(), record), "")
 	})
 }
 

@@ -104,7 +104,12 @@ func viewJobs(jobs []gateway.Job) []jobView {
 }
 
 func (d *door) showJob(w http.ResponseWriter, r sandboxRequest) error {
-	tail, err := r.sandbox.TailJob(r.Context(), r.PathValue("job"))
+	id := r.PathValue("job")
+	// As with a missing sandbox, a tab that was left open must not fill the record.
+	if jobs, err := r.sandbox.Jobs(r.Context()); err == nil && !slices.ContainsFunc(jobs, func(j gateway.Job) bool { return j.Job == id }) {
+		return fault.New(fault.NotFound, "sandbox %s has no job %.80q: one is forgotten an hour after its end", r.name, id)
+	}
+	tail, err := r.sandbox.TailJob(r.Context(), id)
 	if err != nil {
 		return err
 	}

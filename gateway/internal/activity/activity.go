@@ -45,12 +45,16 @@ type Call struct {
 	id string
 }
 
+// Failed reports whether the call's command ended with an exit code other than 0.
+func (c Call) Failed() bool { return c.ExitCode != nil && *c.ExitCode != 0 }
+
 // A Tracker is safe for concurrent use, and its zero value is ready.
 type Tracker struct {
-	mu       sync.Mutex
-	periods  [periods]Period // guarded by mu; a ring, by start time
-	calls    []Call          // guarded by mu; oldest first
-	forgeSeq uint64          // guarded by mu
+	mu         sync.Mutex
+	periods    [periods]Period // guarded by mu; a ring, by start time
+	calls      []Call          // guarded by mu; oldest first
+	forgeSeq   uint64          // guarded by mu
+	forgeWrite string          // guarded by mu; the ID of the latest request that may change a forge
 }
 
 func slot(start time.Time) int { return int(start.Unix() / int64(periodLength.Seconds()) % periods) }
@@ -59,7 +63,9 @@ func slot(start time.Time) int { return int(start.Unix() / int64(periodLength.Se
 func (t *Tracker) Add(e audit.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e.Event == audit.Merge || e.Event == audit.Branch || e.Event == audit.Result && e.Status != 0 {
+	if writesToForge(e) {
+		t.forgeWrite = e.ID
+	} else if e.Merged() || e.Event == audit.Branch || e.Event == audit.Result && e.ID == t.forgeWrite {
 		t.forgeSeq = e.Seq
 	}
 	if e.Event == audit.Result {
@@ -80,6 +86,11 @@ func (t *Tracker) Add(e audit.Entry) {
 		Verdict: e.Verdict, Rule: e.Rule, Approval: e.Approval, ExitCode: e.ExitCode, Error: e.Error,
 		Running: (e.Event == audit.Call || e.Event == audit.Push) && e.Verdict != audit.Deny && e.Error == "" && e.DurationMS == 0,
 	})
+}
+
+func writesToForge(e audit.Entry) bool {
+	reads := strings.HasPrefix(e.Target, "GET ") || strings.HasPrefix(e.Op, "query")
+	return e.Verdict != audit.Deny && (e.Event == audit.Push || e.Event == audit.API && !reads)
 }
 
 // finish needs mu held.
@@ -119,7 +130,10 @@ func (t *Tracker) count(at time.Time, call, denial bool) {
 func summarize(e audit.Entry) string {
 	text := cmp.Or(e.Command, e.Code)
 	if text == "" {
-		words := []string{e.Op, e.Path, e.Target, e.Job}
+		words := []string{cmp.Or(e.Op, e.Tool), e.Path, e.Target, e.Job}
+		if e.Event != audit.Call {
+			words[0] = e.Event
+		}
 		for _, ref := range e.Refs {
 			words = append(words, strings.TrimPrefix(ref.Ref, "refs/heads/"))
 		}

@@ -46,3 +46,24 @@ func TestKeepsARunningCallInView(t *testing.T) {
 		t.Errorf("after its result: %+v", slow)
 	}
 }
+
+func TestOnlyAFinishedWriteChangesTheForge(t *testing.T) {
+	var tracker Tracker
+	for i, c := range []struct {
+		request audit.Entry
+		changes bool
+	}{
+		{audit.Entry{Event: audit.API, Target: "GET /repos/acme/app/pulls/1"}, false},
+		{audit.Entry{Event: audit.API, Target: "POST /graphql", Op: "query PullRequest"}, false},
+		{audit.Entry{Event: audit.Credential, Target: "POST /v1/messages"}, false},
+		{audit.Entry{Event: audit.Push}, true},
+		{audit.Entry{Event: audit.API, Target: "POST /repos/acme/app/pulls"}, true},
+	} {
+		c.request.Time, c.request.ID = time.Now(), strings.Repeat("x", i+1)
+		tracker.Add(c.request)
+		result := audit.Entry{Seq: uint64(i + 1), Event: audit.Result, ID: c.request.ID, Status: 200}
+		if tracker.Add(result); (tracker.LastForgeSeq() == result.Seq) != c.changes {
+			t.Errorf("after %+v, the last Seq is %d", c.request, tracker.LastForgeSeq())
+		}
+	}
+}

@@ -45,7 +45,7 @@ type PullRequest struct {
 	Gates []wire.MergeGate `json:"gates"`
 }
 
-// PullRequests asks the forges at most every two minutes or, while the sandbox itself is busy with them, every ten seconds.
+// PullRequests asks the forges at most every two minutes or, while the sandbox writes to them, every ten seconds.
 func (s *Sandbox) PullRequests(ctx context.Context) PullRequests {
 	owned := s.Branches.List()
 	slices.SortStableFunc(owned, func(a, b branches.Branch) int { return b.PushedAt.Compare(a.PushedAt) })

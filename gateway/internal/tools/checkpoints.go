@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -41,12 +42,13 @@ type CheckpointDiff struct {
 
 // Checkpoints lists the sandbox's checkpoints, newest first. It does not wake the sandbox.
 func (a Access) Checkpoints(ctx context.Context) (list []checkpoints.Checkpoint, err error) {
+	var unreadable error // It is not recorded, since a page that shows the list asks again after each new line.
 	err = a.Do(ctx, a.Sandbox, call.Op{
 		Entry: audit.Entry{Event: audit.Checkpoint, Op: "list"}, Who: call.Anyone, Record: call.OnlyFailure, Urgent: true,
 		Run: func(context.Context, *call.Call) error {
-			store, err := a.Sandbox.Checkpoints()
-			if err != nil {
-				return err
+			var store *checkpoints.Store
+			if store, unreadable = a.Sandbox.Checkpoints(); unreadable != nil {
+				return nil //nolint:nilerr // It is returned below.
 			}
 			for _, c := range store.List() {
 				list = append(list, a.maskCheckpoint(c))
@@ -54,7 +56,7 @@ func (a Access) Checkpoints(ctx context.Context) (list []checkpoints.Checkpoint,
 			return nil
 		},
 	})
-	return list, err
+	return list, cmp.Or(err, unreadable)
 }
 
 // TakeCheckpoint saves the workspace. An operator's checkpoint is among those that are kept longest.
