@@ -80,7 +80,7 @@ func (c *changes) version(watch string) (uint64, <-chan struct{}) {
 func (d *door) streamChanges(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 	d.changes.start(d.gateway)
 	watch := r.Form.Get("watch")
-	if _, err := caller.Sandbox(watch); watch != "" && err != nil {
+	if watch != "" && !hasSandbox(caller, watch) {
 		watch = watchAll
 	}
 	w.Header().Set("Content-Type", "text/event-stream")

@@ -21,11 +21,15 @@ type sandboxRequest struct {
 	name    string
 }
 
+// hasSandbox is for what an open tab asks again and again, since to open a missing sandbox is recorded.
+func hasSandbox(caller *gateway.Caller, name string) bool {
+	return slices.ContainsFunc(caller.Sandboxes(), func(s gateway.Status) bool { return s.Name == name })
+}
+
 func withSandbox(next func(http.ResponseWriter, sandboxRequest) error) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller *gateway.Caller) error {
 		name := r.PathValue("name")
-		// To ask for a missing sandbox is recorded, and a tab that was left open would ask for ever.
-		if r.Method == http.MethodGet && !slices.ContainsFunc(caller.Sandboxes(), func(s gateway.Status) bool { return s.Name == name }) {
+		if r.Method == http.MethodGet && !hasSandbox(caller, name) {
 			return fault.New(fault.NotFound, "there is no sandbox called %.200q: it may have been removed", name)
 		}
 		sandbox, err := caller.Sandbox(name)
