@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -120,11 +121,23 @@ func TestConsoleSignIn(t *testing.T) {
 
 			b.open(link)
 			b.sees("has been used or has expired")
+			for _, op := range []string{"sign_in", "sign_out"} {
+				g.hasRecorded(t, recordLine{Op: op, Client: "operator", Door: "console"})
+			}
 		})
 	}
-	for _, op := range []string{"sign_in", "sign_out"} {
-		g.hasRecorded(t, recordLine{Op: op, Client: "operator", Door: "console"})
-	}
+
+	t.Run("the link is opened from a terminal", func(t *testing.T) {
+		bin := t.TempDir()
+		noError(t, os.Chmod(writeFile(t, filepath.Join(bin, "xdg-open"), "#!/bin/sh\necho \"$1\" >\"$0.link\"\n"), 0o700))
+		cmd := g.command(t, "console")
+		cmd.Env = append(cmd.Env, "PATH="+bin, "DISPLAY=:0")
+		onConsole(t, cmd).exits(t, 0)
+		eventually(t, "the browser is given the link", func() bool {
+			link, _ := os.ReadFile(filepath.Join(bin, "xdg-open.link"))
+			return strings.HasPrefix(string(link), g.url+"/ui/sign-in#code=")
+		})
+	})
 
 	t.Run("a page on another port", func(t *testing.T) {
 		b := g.console(t, desktop)

@@ -149,7 +149,9 @@ func TestRunLeavesNoProcess(t *testing.T) {
 
 func TestRunOnATerminal(t *testing.T) {
 	atEverySite(t, func(t *testing.T, s runSite) {
-		c := onConsole(t, s.run(t, "sh")).awaitShell(t)
+		c := onConsole(t, s.run(t, "sh"))
+		c.expect(t, "run `sandgate console")
+		c.awaitShell(t)
 		contains(t, "the size and type", c.enter(t, "stty size; echo $TERM"), "30 100", "xterm")
 		c.resize(t, 41, 133)
 		eventually(t, "the size follows", func() bool { return strings.Contains(c.enter(t, "stty size"), "41 133") })

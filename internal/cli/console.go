@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,7 @@ func openBrowser(ctx context.Context, link string) error {
 		return nil
 	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), opener, link)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The browser outlasts the terminal.
 	if err := cmd.Start(); err != nil {
 		return err
 	}
