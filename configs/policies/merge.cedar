@@ -1,6 +1,7 @@
 // Merging and rewriting in the local repository.
 
 @id("forbid_git_merge")
+@denies("`git merge`, and `git pull` unless it has `--ff-only` or rebases onto a named branch")
 @summary("git merge, and git pull without --ff-only")
 @description("Merging is left to a reviewer. Keep your commits on a topic branch; to catch up with the remote, use `git fetch` or `git pull --ff-only`.")
 forbid (principal, action == Action::"git:merge", resource)
@@ -14,6 +15,7 @@ when { context.protected }
 unless { context.scratch };
 
 @id("forbid_git_move_main")
+@denies("moving a protected branch, as with `git branch -f`")
 @summary("moving a protected branch by other means")
 @description("This moves or deletes a protected branch. Put your commits on a topic branch instead, with `git switch -c my-topic`.")
 forbid (principal, action == Action::"git:move_ref", resource)

@@ -16,12 +16,14 @@ when { context.tag }
 unless { context.scratch };
 
 @id("forbid_git_push_bare")
+@denies("a push outside the git gate that names no branch")
 @description("This push does not say which branch it updates, and is not known to go through the gateway. Name the remote and the branch, as in `git push -u origin my-topic`.")
 forbid (principal, action == Action::"git:push", resource)
 when { context.bare }
 unless { context.scratch || context.gated };
 
 @id("forbid_git_push_delete")
+@denies("deleting a remote branch outside the git gate")
 @description("This push deletes a remote branch, and is not known to go through the gateway, which alone can tell whose branch it is. Leave the branch in place and tell the operator.")
 forbid (principal, action == Action::"git:push", resource)
 when { context.delete }
@@ -35,6 +37,7 @@ when { context.foreign || context.force && !context.gated }
 unless { context.scratch };
 
 @id("forbid_unknown_word")
+@denies("a git or forge command whose effect cannot be known, as in `git $X`")
 @description("What this command does depends on a word that is not known until it runs. Write the subcommand and the branch out, as in `git push origin my-topic`; if you need a value, print it in one call and use it in the next.")
 forbid (principal, action == Action::"shell:unknown_word", resource)
 unless { context.spawn_check && !context.remote && !context.args_known };
@@ -46,6 +49,7 @@ forbid (principal, action == Action::"forge:merge", resource)
 unless { context.gated };
 
 @id("forbid_forge_move_main")
+@denies("moving a protected branch through a forge's API")
 @description("This API call can move a protected branch. Commit to a topic branch with git instead, and open a pull request with `sandgate-pr create`.")
 forbid (principal, action == Action::"forge:move_ref", resource)
 when { context.protected };

@@ -29,6 +29,7 @@ when { context.delete }
 unless { context.scratch };
 
 @id("forbid_unknown_word")
+@denies("a git or forge command whose effect cannot be known, as in `git $X`")
 @description("What this command does depends on a word that is not known until it runs. Write the subcommand and the branch out, as in `git push origin my-topic`; if you need a value, print it in one call and use it in the next.")
 forbid (principal, action == Action::"shell:unknown_word", resource)
 unless { context.spawn_check && !context.remote && !context.args_known };
