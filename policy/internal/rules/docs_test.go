@@ -37,7 +37,7 @@ func namesIn(cell string) (names []string) {
 func TestTheManualListsEveryAction(t *testing.T) {
 	documented := map[string][]string{}
 	var above []string
-	for _, row := range tableOf(t, "| Action | Context |") {
+	for _, row := range tableOf(t, "|Action|Context|") {
 		if !strings.Contains(row[1], "The same") {
 			above = nil
 		}
@@ -66,7 +66,7 @@ func TestTheManualListsEveryAction(t *testing.T) {
 
 func TestTheManualGivesEveryAttributeItsType(t *testing.T) {
 	documented, actual := map[string]string{}, map[string]string{}
-	for _, row := range tableOf(t, "| Attribute | Type | Means |") {
+	for _, row := range tableOf(t, "|Attribute|Type|Means|") {
 		for _, name := range namesIn(row[0]) {
 			documented[name] = strings.TrimSpace(row[1])
 		}
