@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -141,34 +140,5 @@ func TestManualLinks(t *testing.T) {
 	}
 	for _, p := range pages[1:] {
 		contains(t, "the README's table", pages[0].text, "](docs/"+filepath.Base(p.path)+") |")
-	}
-}
-
-func TestManualHasEveryKey(t *testing.T) {
-	text := readPage(t, "../docs/configuration.md").text + readPage(t, "../docs/templates.md").text
-	keys := 0
-	var walk func(reflect.Type)
-	walk = func(typ reflect.Type) {
-		switch typ.Kind() {
-		case reflect.Pointer, reflect.Slice:
-			walk(typ.Elem())
-		case reflect.Struct:
-			for field := range typ.Fields() {
-				key, _, _ := strings.Cut(field.Tag.Get("mapstructure"), ",")
-				if key == "-" || !field.IsExported() {
-					continue
-				}
-				if key != "" && !regexp.MustCompile("[`.]"+key+"[`.]").MatchString(text) {
-					t.Errorf("the manual lacks the key %s of %s", key, typ)
-				}
-				keys += min(len(key), 1)
-				walk(field.Type)
-			}
-		default:
-		}
-	}
-	walk(reflect.TypeFor[config.Config]())
-	if keys == 0 {
-		t.Error("found no keys")
 	}
 }

@@ -25,8 +25,8 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Run carries out the command line args and returns the exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// NewRoot returns the sandgate command, with every other below it.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sandgate",
 		Short:         "A gateway between coding agents and the machines where their commands run",
@@ -43,6 +43,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetVersionTemplate("sandgate {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	return root
+}
+
+// Run carries out the command line args and returns the exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := NewRoot()
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
 	root.SetIn(stdin)
 	root.SetOut(stdout)

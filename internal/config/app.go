@@ -9,9 +9,12 @@ import (
 
 // An App is a GitHub App whose installation gives a forge its tokens.
 type App struct {
-	ID             int    `mapstructure:"id"`
-	InstallationID int    `mapstructure:"installation_id"`
-	KeyFile        string `mapstructure:"key_file"`
+	// ID is the id of a GitHub App, in place of a token. The default is none.
+	ID int `mapstructure:"id"`
+	// InstallationID is the id of its installation. The default is none.
+	InstallationID int `mapstructure:"installation_id"`
+	// KeyFile is its private key.
+	KeyFile string `mapstructure:"key_file"`
 
 	// installation is a function so that a comparison of two configurations does not read its changing state.
 	installation func() *githubapp.Installation

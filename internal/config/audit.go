@@ -4,11 +4,11 @@ import "time"
 
 // Audit says how the record is rotated, and how much of it is kept.
 type Audit struct {
-	// MaxFileBytes is the size past which a new file is begun. The default is 64 MiB.
+	// MaxFileBytes is the size at which the [record](record.md) begins a new file.
 	MaxFileBytes int64 `mapstructure:"max_file_bytes"`
-	// MaxFiles is how many rotated files are kept however old they are. The default is 16.
+	// MaxFiles is how many rotated files are kept, however old.
 	MaxFiles int `mapstructure:"max_files"`
-	// KeepFor is how long a rotated file is kept however many there are. The default is 7 days.
+	// KeepFor is how long rotated files are kept, however many.
 	KeepFor time.Duration `mapstructure:"keep_for"`
 }
 

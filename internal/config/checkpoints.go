@@ -4,11 +4,14 @@ import "cmp"
 
 // Checkpoints says when copies of a sandbox's workspace are taken, and how many are kept.
 type Checkpoints struct {
-	// Auto is as it was written. [Config.AutoCheckpoints] knows the default.
+	// Auto takes [checkpoints](checkpoints.md) before the first call and before commands that discard work. The default is
+	// on for `run` and with no file.
+	//
+	// It is as it was written. [Config.AutoCheckpoints] knows the default.
 	Auto bool `mapstructure:"auto"`
-	// Keep is the most checkpoints that are kept. The default is 50.
+	// Keep is how many are kept.
 	Keep int `mapstructure:"keep"`
-	// MaxSize bounds what they take together on the gateway's disk. The default is 2 GiB.
+	// MaxSize is how much of the gateway's disk they may take.
 	MaxSize Size `mapstructure:"max_size" config:"number"`
 
 	autoSet bool

@@ -12,16 +12,22 @@ import (
 // A Client is an agent or an operator. One with neither TokenEnv nor TokenFile
 // gets a generated token, which is kept in the state directory.
 type Client struct {
-	Name      string   `mapstructure:"name"`
-	TokenEnv  string   `mapstructure:"token_env"`
-	TokenFile string   `mapstructure:"token_file"`
-	Operator  bool     `mapstructure:"operator"`
+	// Name is the client's name. It is required.
+	Name string `mapstructure:"name"`
+	// TokenEnv is the variable that holds its token. The default is a generated token.
+	TokenEnv string `mapstructure:"token_env"`
+	// TokenFile is a file that holds the token instead.
+	TokenFile string `mapstructure:"token_file"`
+	// Operator lets it reach everything, lock, unlock, approve and register.
+	Operator bool `mapstructure:"operator"`
+	// Sandboxes are names or globs of the sandboxes that it reaches. The first is its default. Globs skip sandboxes that
+	// other clients added.
 	Sandboxes []string `mapstructure:"sandboxes"`
-	// Templates are globs of those that the client may create sandboxes from.
+	// Templates are names or globs of the templates that it may use.
 	Templates []string `mapstructure:"templates"`
-	// SSHKeys are public keys, each as its line in a .pub file.
+	// SSHKeys are public keys, each the line of a `.pub` file.
 	SSHKeys []string `mapstructure:"ssh_keys"`
-	// DockerSocket is where the Docker door listens. Whoever opens it is this client.
+	// DockerSocket is the path of its [Docker door](#the-docker-door). Whoever can open it is this client.
 	DockerSocket string `mapstructure:"docker_socket"`
 }
 

@@ -4,6 +4,9 @@
 // defaults and reports what is wrong. To add a key, add a tagged field and any
 // check to that file: strict parsing and SANDGATE_* overrides follow from the
 // type. A new section also gets a field and a line in this file.
+//
+// The first paragraph of a field's comment is the key's row in docs/configuration.md.
+// After a change, run go generate ./internal/docgen.
 package config
 
 import "cmp"
@@ -26,6 +29,8 @@ type Config struct {
 	// policyFiles let a reload tell which of them were edited.
 	policyFiles []policyFile
 
+	// StateDir is the [state directory](#the-state-directory). The default is `$XDG_STATE_HOME/sandgate`, else
+	// `~/.local/state/sandgate`.
 	StateDir  string     `mapstructure:"state_dir"`
 	Listen    Listen     `mapstructure:"listen"`
 	Clients   []Client   `mapstructure:"clients"`

@@ -16,21 +16,28 @@ import (
 
 // A Credential is a token for an HTTP API, which the gateway adds to a sandbox's requests.
 type Credential struct {
-	// Name may be that of a preset, which fills in the keys that are left out.
+	// Name is your own name, or a preset that fills in the other keys but for the last two. It is required.
 	Name string `mapstructure:"name"`
-	// URL has no final slash once loaded.
+	// URL is where requests go. It is required.
+	//
+	// It has no final slash once loaded.
 	URL string `mapstructure:"url"`
-	// Header is a line such as "Authorization: Bearer {token}".
-	Header    string `mapstructure:"header"`
-	TokenEnv  string `mapstructure:"token_env"`
+	// Header is the header that carries the token.
+	Header string `mapstructure:"header"`
+	// TokenEnv is the gateway's variable that holds the token.
+	TokenEnv string `mapstructure:"token_env"`
+	// TokenFile is a file that holds it instead, read at each request.
 	TokenFile string `mapstructure:"token_file"`
-	// URLVar and TokenVar name the sandbox's variables for the base URL and the placeholder.
-	URLVar   string `mapstructure:"url_var"`
+	// URLVar is the sandbox's variable for the base URL. It is required.
+	URLVar string `mapstructure:"url_var"`
+	// TokenVar is the sandbox's variable for a placeholder token.
 	TokenVar string `mapstructure:"token_var"`
-	// Allow lists routes below URL, such as "GET /v1/**".
+	// Allow are routes such as `GET /v1/**`, where `*` does not cross a `/`. `GET` also allows `HEAD`. The default is
+	// every route.
 	Allow []string `mapstructure:"allow"`
-	// Sandboxes and Templates are globs.
+	// Sandboxes are the sandboxes that may use it, as for a forge.
 	Sandboxes []string `mapstructure:"sandboxes"`
+	// Templates are the templates whose sandboxes may use it.
 	Templates []string `mapstructure:"templates"`
 }
 

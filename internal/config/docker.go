@@ -7,9 +7,12 @@ import (
 
 // Docker reaches a running container.
 type Docker struct {
+	// Container is the name or id of a running container. It is required.
 	Container string `mapstructure:"container"`
-	User      string `mapstructure:"user" config:"number"`
-	Host      string `mapstructure:"host"`
+	// User is `USER[:GROUP]`, by name or number. The default is the container's.
+	User string `mapstructure:"user" config:"number"`
+	// Host is the engine: `unix:///PATH` or `tcp://HOST:PORT`. The default is as `docker` chooses.
+	Host string `mapstructure:"host"`
 }
 
 var containerPattern = regexp.MustCompile(`^/?[A-Za-z0-9][A-Za-z0-9_.-]*$`)

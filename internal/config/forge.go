@@ -12,22 +12,30 @@ import (
 
 // A Forge is a git host for which the gateway holds a token.
 type Forge struct {
-	// Kind is GitHub, Gitea or GitLab once loaded.
+	// Kind is `github`, `gitea` (also for Forgejo) or `gitlab`.
 	Kind string `mapstructure:"kind"`
-	// URL and APIURL have no final slash once loaded.
-	URL       string `mapstructure:"url"`
-	APIURL    string `mapstructure:"api_url"`
-	TokenEnv  string `mapstructure:"token_env"`
+	// URL is an address such as `https://github.com`. It is required.
+	//
+	// Like APIURL, it has no final slash once loaded.
+	URL string `mapstructure:"url"`
+	// APIURL is where API requests go. The default is derived from `url` and `kind`.
+	APIURL string `mapstructure:"api_url"`
+	// TokenEnv is the variable that holds the token.
+	TokenEnv string `mapstructure:"token_env"`
+	// TokenFile is a file that holds it instead, read at each request.
 	TokenFile string `mapstructure:"token_file"`
-	Username  string `mapstructure:"username"`
+	// Username goes with the token to git.
+	Username string `mapstructure:"username"`
 	// App is set if the tokens are those of a GitHub App.
 	App *App `mapstructure:"app"`
-	// CAFile holds certificates to trust beside the system's.
+	// CAFile holds more PEM certificates to trust.
 	CAFile string `mapstructure:"ca_file"`
-	// Repositories, Sandboxes and Templates are globs.
+	// Repositories are globs such as `acme/*`, in any letter case. `group/**` includes subgroups. It is required.
 	Repositories []string `mapstructure:"repositories"`
-	Sandboxes    []string `mapstructure:"sandboxes"`
-	Templates    []string `mapstructure:"templates"`
+	// Sandboxes are names or globs of the configured and registered sandboxes that may use it.
+	Sandboxes []string `mapstructure:"sandboxes"`
+	// Templates are names or globs of the templates whose sandboxes may use it.
+	Templates []string `mapstructure:"templates"`
 	// Merge is nil if nothing may be merged.
 	Merge *Merge `mapstructure:"merge"`
 }

@@ -10,26 +10,34 @@ import (
 
 // A Cluster names a namespace of a Kubernetes cluster. Each field may be empty.
 type Cluster struct {
+	// Kubeconfig is the file of clusters and credentials. The default is the gateway's own cluster, else as `kubectl`
+	// chooses.
 	Kubeconfig string `mapstructure:"kubeconfig"`
-	Context    string `mapstructure:"context"`
-	Namespace  string `mapstructure:"namespace"`
+	// Context is a context in that file. The default is the current one.
+	Context string `mapstructure:"context"`
+	// Namespace is the Pod's namespace. The default is the context's, or the gateway's own.
+	Namespace string `mapstructure:"namespace"`
 }
 
 // Kubernetes reaches a container of a running Pod.
 type Kubernetes struct {
+	// Pod is the name of a running Pod. It is required.
 	Pod string `mapstructure:"pod"`
-	// Container is the one that kubectl would choose, if empty.
+	// Container is one of its containers. The default is as `kubectl` chooses.
 	Container string `mapstructure:"container"`
 	Cluster   `mapstructure:",squash"`
 }
 
 // KubernetesTemplate says where and how a template's Pods run.
 type KubernetesTemplate struct {
-	Cluster      `mapstructure:",squash"`
+	Cluster `mapstructure:",squash"`
+	// StorageClass is the class of the workspace's claim. The default is the cluster's.
 	StorageClass string `mapstructure:"storage_class"`
+	// RuntimeClass is a runtime such as `gvisor`. The default is the cluster's.
 	RuntimeClass string `mapstructure:"runtime_class"`
-	// NodeSelector holds LABEL=VALUE entries.
-	NodeSelector     []string `mapstructure:"node_selector"`
+	// NodeSelector are `LABEL=VALUE` items that a node must have.
+	NodeSelector []string `mapstructure:"node_selector"`
+	// ImagePullSecrets are Secrets with logins for registries.
 	ImagePullSecrets []string `mapstructure:"image_pull_secrets"`
 }
 

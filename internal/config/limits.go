@@ -7,35 +7,39 @@ import (
 
 // Limits bounds what a call or a client may ask for.
 type Limits struct {
-	// MaxBodyBytes bounds the JSON of a tool call. The default is 64 MiB.
+	// MaxBodyBytes is the largest tool call or command.
 	MaxBodyBytes int64 `mapstructure:"max_body_bytes"`
-	// MaxOutputChars bounds each stream in a tool result. The default is 30,000.
+	// MaxOutputChars is how much of each stream a tool result keeps.
 	MaxOutputChars int `mapstructure:"max_output_chars"`
-	// JobTimeout is for a job that gives no timeout. The default is an hour.
+	// JobTimeout is the default timeout of a background job.
 	JobTimeout time.Duration `mapstructure:"job_timeout"`
-	// JobBufferBytes bounds what is unread of each stream of a job. The default is 1 MiB.
+	// JobBufferBytes is how much unread output a job keeps of each stream.
 	JobBufferBytes int `mapstructure:"job_buffer_bytes"`
-	// MaxJobs bounds one client's running jobs in one sandbox. The default is 16.
+	// MaxJobs bounds a client's running jobs in one sandbox.
 	MaxJobs int `mapstructure:"max_jobs"`
-	// DetachGrace is how long jobs run on with no gateway attached. The default is 10 minutes, and 0 ends them at once.
+	// DetachGrace is how long jobs run on without a gateway. `0` ends them at once.
 	DetachGrace time.Duration `mapstructure:"detach_grace"`
-	// KeepJobsOnStop leaves jobs running when the gateway stops in order.
+	// KeepJobsOnStop leaves jobs running when the gateway is stopped.
 	KeepJobsOnStop bool `mapstructure:"keep_jobs_on_stop"`
-	// SessionIdle is how long a shell session lasts with no call. The default is 8 hours.
+	// SessionIdle is how long an unused shell session lasts.
 	SessionIdle time.Duration `mapstructure:"session_idle"`
-	// MaxSessions bounds one client's shell sessions in one sandbox. The default is 64.
+	// MaxSessions bounds a client's shell sessions in one sandbox.
 	MaxSessions int `mapstructure:"max_sessions"`
-	// MaxSandboxesPerClient bounds the sandboxes that one client creates. Operators have no bound. The default is 32.
+	// MaxSandboxesPerClient bounds the sandboxes that a client creates. Operators are exempt.
 	MaxSandboxesPerClient int `mapstructure:"max_sandboxes_per_client"`
-	// MaxConcurrentCalls bounds one client's calls under way, at all doors together. The default is 1,024.
+	// MaxConcurrentCalls bounds a client's calls under way.
+	//
+	// All doors count together.
 	MaxConcurrentCalls int `mapstructure:"max_concurrent_calls"`
-	// MaxCallsPerSecond bounds one client's rate, and is also its burst. The default is 20,000.
+	// MaxCallsPerSecond bounds a client's rate of calls.
+	//
+	// It is also the burst.
 	MaxCallsPerSecond int `mapstructure:"max_calls_per_second"`
-	// DrainTime is how long calls may go on once the gateway is told to stop. The default is 30 seconds.
+	// DrainTime is how long calls may continue when the gateway stops.
 	DrainTime time.Duration `mapstructure:"drain_time"`
-	// ApprovalWait is how long a call is held for an operator's answer. The default is 45 seconds.
+	// ApprovalWait is how long a call waits for an operator's answer.
 	ApprovalWait time.Duration `mapstructure:"approval_wait"`
-	// ApprovalTTL is how long a request, and then its approval, stays good. The default is an hour.
+	// ApprovalTTL is how long a request for approval, and then its answer, stays valid.
 	ApprovalTTL time.Duration `mapstructure:"approval_ttl"`
 }
 

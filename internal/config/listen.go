@@ -11,14 +11,20 @@ import (
 
 // Listen says where the front doors are.
 type Listen struct {
-	HTTP    string `mapstructure:"http"`
+	// HTTP is the address for HTTP and MCP. Port 0 picks a free port.
+	HTTP string `mapstructure:"http"`
+	// TLSCert is a PEM certificate, which turns on TLS.
 	TLSCert string `mapstructure:"tls_cert"`
-	TLSKey  string `mapstructure:"tls_key"`
-	// AllowPlainHTTP lets HTTP be an address beyond loopback without TLS.
+	// TLSKey is the certificate's private key.
+	TLSKey string `mapstructure:"tls_key"`
+	// AllowPlainHTTP allows an address beyond loopback without TLS.
 	AllowPlainHTTP bool `mapstructure:"allow_plain_http"`
-	// AllowedOrigins are the web origins whose pages may call the HTTP door.
+	// AllowedOrigins are the web origins whose pages may call, without wildcards. The console also answers to their hosts.
 	AllowedOrigins []string `mapstructure:"allowed_origins"`
-	// SSH is empty when the SSH door is shut.
+	// SSH is the address of the [SSH door](#the-ssh-door). The default is `127.0.0.1:7422` with no file or with
+	// `ssh_keys`, else shut.
+	//
+	// Once loaded, it is empty when the door is shut.
 	SSH string `mapstructure:"ssh"`
 	// SSHIsDefault is set when the user chose no SSH address, so a free port may replace a busy one.
 	SSHIsDefault bool `mapstructure:"-"`

@@ -2,11 +2,11 @@ package config
 
 // Local runs commands on the gateway's own machine.
 type Local struct {
-	// Network is HostNetwork, or else commands have only a loopback of their own.
+	// Network is `none` for a loopback of its own, or `host` for the machine's network.
 	Network string `mapstructure:"network"`
-	// Readable lists what commands may read beyond the system's toolchains.
+	// Readable are more files and directories that commands may read.
 	Readable []string `mapstructure:"readable"`
-	// Unconfined gives commands all the rights of the gateway's user.
+	// Unconfined turns isolation off, so commands have all your rights. macOS needs it.
 	Unconfined bool `mapstructure:"unconfined"`
 }
 

@@ -4,8 +4,10 @@ import "log/slog"
 
 // Log says what serve writes to stderr, and how.
 type Log struct {
+	// Format is `text` or `json`.
 	Format string `mapstructure:"format"`
-	Level  string `mapstructure:"level"`
+	// Level is `debug`, `info`, `warn` or `error`.
+	Level string `mapstructure:"level"`
 }
 
 // LogJSON is the value of Log.Format that makes each line a JSON object.

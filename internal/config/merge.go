@@ -16,15 +16,21 @@ const (
 
 // Merge says when the gateway merges a pull request on a forge.
 type Merge struct {
-	// Checks must all have succeeded.
+	// Checks are the checks that must succeed. Without a `merge` block nothing merges, and GitLab cannot have one. The
+	// default is required in `merge`.
 	Checks []string `mapstructure:"checks"`
-	// Reviewers are the accounts whose reviews count, in any letter case.
+	// Reviewers are the accounts whose reviews count.
+	//
+	// Letter case does not matter.
 	Reviewers []string `mapstructure:"reviewers"`
-	// Approvals is how many of them must approve. It is not nil once loaded.
-	Approvals *int   `mapstructure:"approvals"`
-	Method    string `mapstructure:"method"`
-	// ProtectedPaths are globs. A change to a file that matches, or to one in a
-	// directory that matches, also needs an operator's approval.
+	// Approvals is how many of them must approve.
+	//
+	// It is not nil once loaded.
+	Approvals *int `mapstructure:"approvals"`
+	// Method is `merge`, `squash` or `rebase`.
+	Method string `mapstructure:"method"`
+	// ProtectedPaths are paths or globs where a change also needs an operator's approval. The default is the forge's
+	// workflow directories, also for `[]`.
 	ProtectedPaths []string `mapstructure:"protected_paths"`
 }
 

@@ -8,11 +8,14 @@ import (
 // A Mount shares a directory or a named volume among a template's sandboxes.
 // Exactly one of Directory and Volume is set.
 type Mount struct {
-	// Directory is on the engine's machine.
+	// Directory is a directory on the engine's machine, on Docker only.
 	Directory string `mapstructure:"directory"`
-	Volume    string `mapstructure:"volume"`
-	Target    string `mapstructure:"target"`
-	Writable  bool   `mapstructure:"writable"`
+	// Volume is an existing volume or claim instead.
+	Volume string `mapstructure:"volume"`
+	// Target is the path in the sandbox, beside or below `working_dir`. It is required.
+	Target string `mapstructure:"target"`
+	// Writable allows writes, if the sandbox's user has permission too.
+	Writable bool `mapstructure:"writable"`
 }
 
 // Exposes reports whether the mount shows a sandbox the file at path, or a part of that directory.

@@ -11,11 +11,15 @@ import (
 
 // A Receiver is a webhook that hears of requests for approval, and of merges.
 type Receiver struct {
-	// URL is a secret, since whoever has it can post there. URLEnv names a variable that holds it.
-	URL    string `mapstructure:"url"`
+	// URL is a webhook that hears of [requests for approval](approvals.md) and merges.
+	//
+	// It is a secret, since whoever has it can post there.
+	URL string `mapstructure:"url"`
+	// URLEnv is a variable that holds the URL instead.
 	URLEnv string `mapstructure:"url_env"`
+	// Format is `json` or `slack`.
 	Format string `mapstructure:"format"`
-	// SecretEnv names the variable that holds the key by which posts are signed.
+	// SecretEnv is the variable with the key that signs posts.
 	SecretEnv string `mapstructure:"secret_env"`
 }
 

@@ -13,14 +13,21 @@ import (
 // Policy picks the rules for each state of the lock. An entry of Locked or
 // Unlocked is the name of a built-in policy or the path of a file.
 type Policy struct {
-	Locked            []string  `mapstructure:"locked"`
-	Unlocked          []string  `mapstructure:"unlocked"`
-	ProtectedBranches []string  `mapstructure:"protected_branches"`
-	Mode              string    `mapstructure:"mode"`
-	DisableRules      []string  `mapstructure:"disable_rules"`
-	AllowSecretFiles  []string  `mapstructure:"allow_secret_files"`
-	Wrappers          []Wrapper `mapstructure:"wrappers"`
-	// Ask names the forbid rules that hold a call for an operator's answer, instead of refusing it.
+	// Locked are the [built-in policies](policy.md) and Cedar files for a locked sandbox. Write `./read-only` for a file
+	// with a built-in's name.
+	Locked []string `mapstructure:"locked"`
+	// Unlocked is the same for an unlocked sandbox.
+	Unlocked []string `mapstructure:"unlocked"`
+	// ProtectedBranches are names or globs of branches.
+	ProtectedBranches []string `mapstructure:"protected_branches"`
+	// Mode is `enforce`, or `log_only`, which logs each denial and lets the call run.
+	Mode string `mapstructure:"mode"`
+	// DisableRules are ids of rules to leave out.
+	DisableRules []string `mapstructure:"disable_rules"`
+	// AllowSecretFiles are globs of files that do not count as secret. A relative one matches at any depth.
+	AllowSecretFiles []string  `mapstructure:"allow_secret_files"`
+	Wrappers         []Wrapper `mapstructure:"wrappers"`
+	// Ask are ids of forbid rules that wait for [approval](approvals.md) instead of refusing.
 	Ask []string `mapstructure:"ask"`
 }
 
@@ -32,11 +39,11 @@ const (
 
 // A Wrapper describes a program that runs the command in its arguments.
 type Wrapper struct {
-	// Command is the program and any subcommands, such as "mytool run".
+	// Command is a program of yours that runs the command in its arguments, such as `mytool run`. It is required.
 	Command string `mapstructure:"command"`
-	// ValueFlags are the flags that take a value.
+	// ValueFlags are its flags that take a value.
 	ValueFlags []string `mapstructure:"value_flags"`
-	// Operands counts the arguments between the flags and the command.
+	// Operands is how many other arguments come before the wrapped command.
 	Operands int `mapstructure:"operands"`
 }
 

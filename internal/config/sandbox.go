@@ -13,7 +13,9 @@ import (
 // A Sandbox is one place where commands run. Exactly one of Docker, Kubernetes,
 // SSH and Local is set.
 type Sandbox struct {
-	Name       string `mapstructure:"name"`
+	// Name is the sandbox's name. It is required.
+	Name string `mapstructure:"name"`
+	// WorkingDir is where commands start. `ssh` and `local` require it. The default is the container's.
 	WorkingDir string `mapstructure:"working_dir"`
 	Common     `mapstructure:",squash"`
 
@@ -25,24 +27,37 @@ type Sandbox struct {
 
 // Common holds the keys that a Sandbox and a Template both have.
 type Common struct {
-	Lock    string   `mapstructure:"lock"`
-	Env     []string `mapstructure:"env"`
+	// Lock is `locked` or `unlocked`, until an operator changes it.
+	Lock string `mapstructure:"lock"`
+	// Env are `NAME=VALUE` items for every command. Nothing is expanded, not even `$PATH`.
+	Env []string `mapstructure:"env"`
+	// PassEnv are the credentials that commands may inherit, such as `GITHUB_TOKEN` or `SSH_AUTH_SOCK`.
 	PassEnv []string `mapstructure:"pass_env"`
-	// Path lists directories to put before the PATH.
+	// Path are directories to put before the `PATH`. A local sandbox can read them.
 	Path []string `mapstructure:"path"`
-	// SecretEnv names the variables whose values are masked.
-	SecretEnv  []string `mapstructure:"secret_env"`
-	Writable   []string `mapstructure:"writable"`
-	SpawnCheck string   `mapstructure:"spawn_check"`
-	// EditorWritable adds to where the editor and the file routes write. Unlike Writable, it confines no command.
+	// SecretEnv are the variables whose values are masked in output.
+	SecretEnv []string `mapstructure:"secret_env"`
+	// Writable is where files may be written, beside `working_dir` and the temp directory. Once it is set, the kernel
+	// [confines every command](security.md).
+	Writable []string `mapstructure:"writable"`
+	// SpawnCheck judges each program as it starts. `auto` warns where it cannot, `require` refuses to run there, and `off`
+	// lets `sudo` work.
+	SpawnCheck string `mapstructure:"spawn_check"`
+	// EditorWritable are more directories for the editor and file transfers. It confines no command, and is refused with
+	// `writable` or local isolation.
 	EditorWritable []string `mapstructure:"editor_writable"`
-	// AllowHosts is what the gateway's proxy reaches for this sandbox. [ParseHosts] reads it.
+	// AllowHosts are the hosts and presets, such as `npm`, that commands reach [through the gateway](git-gate.md).
+	//
+	// [ParseHosts] reads it.
 	AllowHosts []string `mapstructure:"allow_hosts"`
-	// Shell is a one-line argv that replaces bash, such as "bash -o pipefail".
+	// Shell is a program and its arguments, such as `bash -o pipefail`. The default is `bash`, else `sh`.
 	Shell string `mapstructure:"shell"`
-	// RunnerPath names a copy of the runner that is already in the sandbox.
+	// RunnerPath is a mounted copy of the runner (Sandgate's program inside the sandbox), for when no directory is both
+	// writable and executable.
 	RunnerPath string `mapstructure:"runner_path"`
-	// MaxTimeout caps every command's timeout. Zero is no cap.
+	// MaxTimeout caps the timeout of every command and job.
+	//
+	// Zero is no cap.
 	MaxTimeout time.Duration `mapstructure:"max_timeout"`
 	Git        GitIdentity   `mapstructure:"git"`
 
@@ -67,7 +82,9 @@ const (
 
 // GitIdentity signs the commits of a sandbox whose git has no identity.
 type GitIdentity struct {
-	Name  string `mapstructure:"name"`
+	// Name is the author of commits where git has none. In a local sandbox it replaces yours.
+	Name string `mapstructure:"name"`
+	// Email is that author's address.
 	Email string `mapstructure:"email"`
 }
 

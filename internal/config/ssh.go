@@ -4,14 +4,22 @@ import "github.com/sandgate/sandgate/sshopts"
 
 // SSH reaches a host over SSH.
 type SSH struct {
-	Host                  string   `mapstructure:"host"`
-	Port                  int      `mapstructure:"port"`
-	IdentityFile          string   `mapstructure:"identity_file"`
-	KnownHostsFile        string   `mapstructure:"known_hosts_file"`
-	AllowUnknownHosts     bool     `mapstructure:"allow_unknown_hosts"`
-	SSHOptions            []string `mapstructure:"ssh_options"`
-	AllowUnsafeSSHOptions bool     `mapstructure:"allow_unsafe_ssh_options"`
-	// ConfigFile replaces the operator's ssh_config, as ssh -F does.
+	// Host is `[USER@]HOST`, or an alias from ssh_config. It is required.
+	Host string `mapstructure:"host"`
+	// Port is the TCP port. The default is ssh_config's, else 22.
+	Port int `mapstructure:"port"`
+	// IdentityFile is the only key offered, with its `KEY-cert.pub`. A key with a passphrase must be in ssh-agent. The
+	// default is ssh-agent, then ssh_config's.
+	IdentityFile string `mapstructure:"identity_file"`
+	// KnownHostsFile records a new host's key. A changed key is refused. The default is `~/.ssh/known_hosts`.
+	KnownHostsFile string `mapstructure:"known_hosts_file"`
+	// AllowUnknownHosts checks and records no host key.
+	AllowUnknownHosts bool `mapstructure:"allow_unknown_hosts"`
+	// SSHOptions are `Name=value` items from an [allowlist](backends.md), which leaves out `ProxyCommand`.
+	SSHOptions []string `mapstructure:"ssh_options"`
+	// AllowUnsafeSSHOptions lifts that allowlist. No flag or variable sets it.
+	AllowUnsafeSSHOptions bool `mapstructure:"allow_unsafe_ssh_options"`
+	// ConfigFile replaces your ssh_config, as `ssh -F` does.
 	ConfigFile string `mapstructure:"config_file"`
 }
 

@@ -12,30 +12,42 @@ import (
 // A Template is what sandboxes are made from on demand, each a container with
 // a volume of its own at WorkingDir.
 type Template struct {
-	Name       string `mapstructure:"name"`
-	Image      string `mapstructure:"image"`
+	// Name is the template's name. It is required.
+	Name string `mapstructure:"name"`
+	// Image is any image with `sh` and `cat`. Its entrypoint, command and health check do not run. It is required.
+	Image string `mapstructure:"image"`
+	// WorkingDir is where the workspace's volume is mounted.
 	WorkingDir string `mapstructure:"working_dir"`
-	// User is USER[:GROUP]. If empty, it is the image's own.
+	// User is `USER[:GROUP]`. On Kubernetes it is numeric and not root. The default is the image's; 1000 on Kubernetes.
 	User string `mapstructure:"user" config:"number"`
+	// Host is the Docker engine. The default is as `docker` chooses.
 	Host string `mapstructure:"host"`
 	// Kubernetes makes the sandboxes Pods, in place of containers on Host.
 	Kubernetes *KubernetesTemplate `mapstructure:"kubernetes"`
-	// Warm is how many unused sandboxes are kept ready.
+	// Warm is how many unused sandboxes are kept ready, up to 1000.
 	Warm int `mapstructure:"warm"`
-	// Network is an existing Docker network, or NoNetwork, or on Kubernetes ClusterNetwork.
+	// Network is an existing Docker network to join, or on Kubernetes `cluster`.
 	Network string  `mapstructure:"network"`
 	Mounts  []Mount `mapstructure:"mounts"`
 
-	Memory    Size    `mapstructure:"memory" config:"number"`
-	CPUs      float64 `mapstructure:"cpus"`
-	Processes int64   `mapstructure:"processes"`
-	GPUs      int     `mapstructure:"gpus"`
-	// ShmSize is the size of /dev/shm. If empty, the engine chooses.
+	// Memory bounds memory, with no swap beyond it.
+	Memory Size `mapstructure:"memory" config:"number"`
+	// CPUs bounds CPU time, in cores.
+	CPUs float64 `mapstructure:"cpus"`
+	// Processes bounds processes and threads together, on Docker only.
+	Processes int64 `mapstructure:"processes"`
+	// GPUs is the number of NVIDIA GPUs. On Docker, all sandboxes share the engine's first ones.
+	GPUs int `mapstructure:"gpus"`
+	// ShmSize is the size of `/dev/shm`, which counts as memory. The default is the engine's.
 	ShmSize Size `mapstructure:"shm_size" config:"number"`
-	// SizeLimit bounds the workspace. If empty, nothing does.
+	// SizeLimit bounds the workspace, [where the storage can enforce it](templates.md). The default is none; `10g` on
+	// Kubernetes.
 	SizeLimit Size `mapstructure:"size_limit" config:"number"`
-	// StopAfter and RemoveAfter count from the end of the last call or job.
-	StopAfter   time.Duration `mapstructure:"stop_after"`
+	// StopAfter is the idle time before it stops. The next call wakes it.
+	//
+	// Like RemoveAfter, it counts from the end of the last call or job.
+	StopAfter time.Duration `mapstructure:"stop_after"`
+	// RemoveAfter is the idle time before it is removed, with its workspace.
 	RemoveAfter time.Duration `mapstructure:"remove_after"`
 
 	Common `mapstructure:",squash"`

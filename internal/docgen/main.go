@@ -26,7 +26,13 @@ func tables() (map[string]table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]table{"rules": rules}, nil
+	all, err := keyTables()
+	if err != nil {
+		return nil, err
+	}
+	all["rules"] = rules
+	all["commands"], all["serve-flags"] = commandTables()
+	return all, nil
 }
 
 func main() {

@@ -29,3 +29,9 @@ func (t table) markdown() string {
 func code(names ...string) string {
 	return "`" + strings.Join(names, "`, `") + "`"
 }
+
+// capitalize is for text that starts with an ASCII character.
+func capitalize(text string) string {
+	first := min(len(text), 1)
+	return strings.ToUpper(text[:first]) + text[first:]
+}
