@@ -158,8 +158,8 @@ func (t *tunnel) forward(c halfCloser) {
 	}
 	defer func() { _ = stream.Reset() }()
 	go func() {
-		_, _ = io.Copy(stream, c)
+		_ = wire.Relay(stream, c)
 		_ = stream.CloseWrite()
 	}()
-	_, _ = io.Copy(c, stream)
+	_ = wire.Relay(c, stream)
 }

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // A proxyRequest is the head of a request to the tunnel's port. The runner does without net/http,
@@ -65,8 +67,7 @@ func (p *proxyRequest) forServer() (head []byte) {
 func (p *proxyRequest) copyBody(w io.Writer, r *bufio.Reader) error {
 	switch {
 	case p.method == "CONNECT" || p.header.Get("Upgrade") != "":
-		_, err := io.Copy(w, r)
-		return err
+		return wire.Relay(w, r)
 	case p.header.Get("Transfer-Encoding") != "":
 		return copyChunks(w, r)
 	}

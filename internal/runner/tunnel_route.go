@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // An upstream is where a client's requests go for now: to the gateway, or to a server in the sandbox.
@@ -104,7 +106,11 @@ func (t *tunnel) connect(c halfCloser, request *proxyRequest, own ownServer) *up
 	go func() {
 		defer close(up.done)
 		defer release()
-		_, _ = io.Copy(c, up.conn)
+		if up.isOwn {
+			_, _ = io.Copy(c, up.conn) // Between two sockets, the kernel does the copying.
+		} else {
+			_ = wire.Relay(c, up.conn)
+		}
 		if !up.replaced.Load() {
 			up.abort()
 			_ = c.SetReadDeadline(time.Now()) // This ends the wait for another request.

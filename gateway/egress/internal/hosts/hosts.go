@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/egress/internal/forge"
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // rule is the rule id of this package's denials. It names the setting that allows a host.
@@ -150,7 +151,7 @@ func (p *proxy) connect(w http.ResponseWriter, r *http.Request, dest route, open
 	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	go func() {
 		_, _ = upstream.Write(early)
-		if _, err := io.Copy(upstream, client); err != nil {
+		if err := wire.Relay(upstream, client); err != nil {
 			_ = upstream.Close()
 			return
 		}
@@ -158,7 +159,7 @@ func (p *proxy) connect(w http.ResponseWriter, r *http.Request, dest route, open
 		// Nothing reads from the client any more, so only a deadline can end a tunnel that it has left.
 		_ = upstream.SetReadDeadline(time.Now().Add(halfCloseTimeout))
 	}()
-	_, _ = io.Copy(client, upstream)
+	_ = wire.Relay(client, upstream)
 	return nil
 }
 
@@ -171,9 +172,10 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, dest route, answ
 		transport = p.proxied
 	}
 	(&httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport: transport,
-		ErrorLog:  log.New(io.Discard, "", 0),
+		Rewrite:    func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Transport:  transport,
+		BufferPool: wire.RelayBuffers{},
+		ErrorLog:   log.New(io.Discard, "", 0),
 		ModifyResponse: func(response *http.Response) error {
 			answered(response.StatusCode)
 			return nil
