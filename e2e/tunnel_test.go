@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -168,28 +167,6 @@ func TestNoTunnelByDefault(t *testing.T) {
 	t.Parallel()
 	s := start(t, onDocker(t))
 	equal(t, "variables and listeners", s.sh(t, `echo "$http_proxy$GH_TOKEN$GH_CONFIG_DIR"; tail -n +2 /proc/net/tcp`), "\n")
-}
-
-// BenchmarkTunnel has curl fetch from one server through the tunnel and directly.
-func BenchmarkTunnel(b *testing.B) {
-	large := strings.Repeat("x", 1<<20)
-	host := registry(b, false, func(w http.ResponseWriter, r *http.Request) {
-		for i := 0; r.URL.Path == "/large" && i < 100; i++ {
-			_, _ = io.WriteString(w, large)
-		}
-	})
-	s := start(b, &sandbox{name: "box", dir: rig.Dir(b)}, "local: {network: host}", fmt.Sprintf("allow_hosts: [%q]", host))
-	for _, load := range [][2]string{{"100MiB", "/large"}, {"500requests", "/[1-500]"}} {
-		b.Run(load[0], func(b *testing.B) {
-			curl := func(noProxy string) rival {
-				script := fmt.Sprintf("curl -fsS --noproxy '%s' 'http://%s%s' >/dev/null", noProxy, host, load[1])
-				return rival{1, func() { s.sh(b, script) }}
-			}
-			ms := inTurns(b, 9, curl("*"), curl(""))
-			b.ReportMetric(ms[0], "direct-ms")
-			b.ReportMetric(ms[1], "tunnel-ms")
-		})
-	}
 }
 
 // The gateway's own proxy keeps all that is meant for github.com on this machine.
