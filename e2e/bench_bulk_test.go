@@ -46,11 +46,13 @@ func (s *sink) Write(p []byte) (int, error) {
 }
 
 // drains runs cmd, which must print a gigabyte.
-func drains(t testing.TB, cmd *exec.Cmd) {
+func drains(t testing.TB, cmd *exec.Cmd) { drainsBytes(t, cmd, gigabyte) }
+
+func drainsBytes(t testing.TB, cmd *exec.Cmd, size int) {
 	var out sink
 	cmd.Stdout, cmd.Stderr = &out, t.Output()
 	noError(t, cmd.Run())
-	equal(t, "the output's size", out.size, gigabyte)
+	equal(t, "the output's size", out.size, size)
 }
 
 func fetch(t testing.TB, req *http.Request) (body sink) {
@@ -65,10 +67,14 @@ func fetch(t testing.TB, req *http.Request) (body sink) {
 
 // drainsStream reads a script's gigabyte as NDJSON, which it does not decode.
 func (s *sandbox) drainsStream(t testing.TB, script string) {
+	s.drainsStreamBytes(t, script, gigabyte)
+}
+
+func (s *sandbox) drainsStreamBytes(t testing.TB, script string, size int) {
 	req := s.toolRequest(t, "sandbox_bash", input{"command": script})
 	req.Header.Set("Accept", "application/x-ndjson")
 	body := fetch(t, req)
-	if body.size < gigabyte || !bytes.HasSuffix(body.end, []byte(`{"type":"result","exit_code":0}`+"\n")) {
+	if body.size < size || !bytes.HasSuffix(body.end, []byte(`{"type":"result","exit_code":0}`+"\n")) {
 		t.Errorf("the stream has %d bytes, and ends in %q", body.size, body.end)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // A Relay carries TCP connections from a loopback port to a server, and can
@@ -16,6 +17,7 @@ type Relay struct {
 	Addr string
 	Port int
 
+	delay    time.Duration
 	refusing atomic.Bool
 
 	mu     sync.Mutex
@@ -26,6 +28,7 @@ type Relay struct {
 
 type link struct {
 	client, server net.Conn
+	delay          time.Duration
 	lost           atomic.Bool
 	// frozen is locked while nothing may pass, and sent counts the bytes read from the client.
 	frozen sync.RWMutex
@@ -37,9 +40,15 @@ type link struct {
 // NewRelay starts a relay to target, an address or the path of a socket, that lasts as long as the test.
 func NewRelay(t testing.TB, target string) *Relay {
 	t.Helper()
+	return NewDistantRelay(t, target, 0)
+}
+
+// NewDistantRelay is NewRelay for a server that is roundTrip away. Each direction has half of that delay.
+func NewDistantRelay(t testing.TB, target string, roundTrip time.Duration) *Relay {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	r := &Relay{Addr: listener.Addr().String(), Port: listener.Addr().(*net.TCPAddr).Port}
+	r := &Relay{Addr: listener.Addr().String(), Port: listener.Addr().(*net.TCPAddr).Port, delay: roundTrip / 2}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -113,7 +122,7 @@ func (r *Relay) carry(client net.Conn, target string) {
 		_ = client.Close()
 		return
 	}
-	l := &link{client: client, server: server}
+	l := &link{client: client, server: server, delay: r.delay}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
@@ -128,7 +137,11 @@ func (r *Relay) carry(client net.Conn, target string) {
 
 func (l *link) pump(to, from net.Conn) {
 	// Reading goes on while the link is frozen, as it would into a network's buffers.
-	chunks := make(chan []byte, 256)
+	type chunk struct {
+		data []byte
+		due  time.Time
+	}
+	chunks := make(chan chunk, 256)
 	go func() {
 		defer close(chunks)
 		for buf := make([]byte, 32<<10); ; {
@@ -136,15 +149,16 @@ func (l *link) pump(to, from net.Conn) {
 			if from == l.client {
 				l.sent.Add(int64(n))
 			}
-			if chunks <- bytes.Clone(buf[:n]); err != nil {
+			if chunks <- (chunk{bytes.Clone(buf[:n]), time.Now().Add(l.delay)}); err != nil {
 				return
 			}
 		}
 	}()
-	for chunk := range chunks {
+	for next := range chunks {
+		time.Sleep(time.Until(next.due))
 		l.frozen.RLock()
 		if !l.lost.Load() {
-			_, _ = to.Write(chunk) // The other direction's read fails too, and ends the link.
+			_, _ = to.Write(next.data) // The other direction's read fails too, and ends the link.
 		}
 		l.frozen.RUnlock()
 	}
