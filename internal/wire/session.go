@@ -16,7 +16,7 @@ func GatewaySide(runner io.ReadWriteCloser, tunnel bool) (*yamux.Session, error)
 	if tunnel {
 		c.MaxIncomingStreams = TunnelStreams + TunnelStreams/4 // Allow slack, since the runner may see a stream end first.
 	}
-	return yamux.Client(streamConn{runner}, c, nil)
+	return yamux.Client(streamConn{runner}, c, new(windowBudget).newShare)
 }
 
 // RunnerSide is the other end of [GatewaySide]. Its timeouts are longer, because a runner that drops
@@ -24,7 +24,7 @@ func GatewaySide(runner io.ReadWriteCloser, tunnel bool) (*yamux.Session, error)
 func RunnerSide(gateway io.ReadWriteCloser) (*yamux.Session, error) {
 	c := sessionConfig(30*time.Second, 2*time.Minute)
 	c.MaxIncomingStreams = 1 << 16
-	return yamux.Server(streamConn{gateway}, c, nil)
+	return yamux.Server(streamConn{gateway}, c, new(windowBudget).newShare)
 }
 
 func sessionConfig(keepAlive, writeTimeout time.Duration) *yamux.Config {
@@ -32,8 +32,7 @@ func sessionConfig(keepAlive, writeTimeout time.Duration) *yamux.Config {
 	c.AcceptBacklog = 1024
 	c.KeepAliveInterval = keepAlive
 	c.ConnectionWriteTimeout = writeTimeout
-	// This bounds what is buffered for a stream whose reader has stalled.
-	c.MaxStreamWindowSize = 2 << 20
+	c.InitialStreamWindowSize, c.MaxStreamWindowSize = initialWindow, maxWindow
 	c.LogOutput = io.Discard
 	return c
 }
