@@ -73,6 +73,19 @@ func (l *ndjsonWriter) write(line any) error {
 	return http.NewResponseController(l.w).Flush()
 }
 
+// writeEncoded is write for a line that is already JSON, with its newline.
+func (l *ndjsonWriter) writeEncoded(line []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.begin(); err != nil {
+		return err
+	}
+	if _, err := l.w.Write(line); err != nil {
+		return err
+	}
+	return http.NewResponseController(l.w).Flush()
+}
+
 // end writes the last line, which fails only if the caller has left.
 func (l *ndjsonWriter) end(line any) {
 	l.mu.Lock()
@@ -90,6 +103,14 @@ func (l *ndjsonWriter) closeIfUnused() bool {
 }
 
 func (l *ndjsonWriter) encode(line any) error {
+	if err := l.begin(); err != nil {
+		return err
+	}
+	return l.encoder.Encode(line)
+}
+
+// begin prepares the reply for a line.
+func (l *ndjsonWriter) begin() error {
 	if l.closed {
 		return io.ErrClosedPipe
 	}
@@ -98,7 +119,7 @@ func (l *ndjsonWriter) encode(line any) error {
 		l.w.Header().Set("X-Accel-Buffering", "no")
 		l.encoder = web.NewEncoder(l.w)
 	}
-	return l.encoder.Encode(line)
+	return nil
 }
 
 // A chunkWriter sends a command's stdout or stderr as chunk lines, and never splits a character.
@@ -126,11 +147,16 @@ func (c *chunkWriter) send(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	line := chunkLine{Type: "chunk", Stream: c.stream}
 	if !utf8.Valid(data) {
-		line.Exact = data
-		data = bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
+		text := bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
+		return c.reply.write(chunkLine{Type: "chunk", Stream: c.stream, Data: string(text), Exact: data})
 	}
-	line.Data = string(data)
-	return c.reply.write(line)
+	// Nearly all output is text, and encoding/json would take longer over it than the rest of its way does.
+	line := lineBuffers.Get().(*[]byte)
+	defer lineBuffers.Put(line)
+	*line = append((*line)[:0], `{"type":"chunk","stream":"`+c.stream+`","data":"`...)
+	*line = append(appendEscaped(*line, data), "\"}\n"...)
+	return c.reply.writeEncoded(*line)
 }
+
+var lineBuffers = sync.Pool{New: func() any { return new([]byte) }}
