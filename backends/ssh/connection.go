@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sandgate/sandgate/internal/batch"
 	"github.com/sandgate/sandgate/internal/quickack"
 )
 
@@ -23,6 +25,8 @@ type connection struct {
 // A transport is the net.Conn under a connection. It records whether data arrives, and why it ended.
 type transport struct {
 	net.Conn
+	reader   *bufio.Reader
+	writer   *batch.Writer
 	via      *connection // the jump host that carries it, if any
 	received atomic.Bool
 	lost     atomic.Pointer[error]
@@ -30,8 +34,17 @@ type transport struct {
 	quickAck atomic.Pointer[net.TCPConn]
 }
 
+// readBufferSize fits several packets. By itself the library reads each in two parts.
+const readBufferSize = 128 << 10
+
+func newTransport(conn net.Conn, via *connection) *transport {
+	return &transport{Conn: conn, reader: bufio.NewReaderSize(conn, readBufferSize), writer: batch.NewWriter(conn), via: via}
+}
+
+func (t *transport) Write(p []byte) (int, error) { return t.writer.Write(p) }
+
 func (t *transport) Read(p []byte) (int, error) {
-	n, err := t.Conn.Read(p)
+	n, err := t.reader.Read(p)
 	t.received.Store(true)
 	if socket := t.quickAck.Load(); socket != nil {
 		quickack.Now(socket)
@@ -151,7 +164,7 @@ func connect(ctx context.Context, r *route) (*transport, error) {
 			via.close()
 			return nil, connectError{fmt.Errorf("jump host %s cannot connect to %s: %w", r.via.alias, r.address, err)}
 		}
-		return &transport{Conn: conn, via: via}, nil
+		return newTransport(conn, via), nil
 	}
 	var dialer net.Dialer // sets TCP_NODELAY
 	if !r.tcpKeepAlive {
@@ -161,7 +174,7 @@ func connect(ctx context.Context, r *route) (*transport, error) {
 	if err != nil {
 		return nil, connectError{fmt.Errorf("cannot connect to %s: check the host and port, and that sshd runs: %w", r.address, err)}
 	}
-	t := &transport{Conn: conn}
+	t := newTransport(conn, nil)
 	if socket, ok := conn.(*net.TCPConn); ok {
 		t.quickAck.Store(socket)
 	}

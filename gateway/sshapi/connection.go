@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sandgate/sandgate/gateway"
+	"github.com/sandgate/sandgate/internal/batch"
 	"github.com/sandgate/sandgate/internal/quickack"
 )
 
@@ -20,6 +21,7 @@ const keepalive = "keepalive@openssh.com"
 // An idleConn is the socket under a connection. It is closed if the handshake or a silence lasts too long.
 type idleConn struct {
 	net.Conn
+	writer  *batch.Writer
 	expiry  *time.Timer
 	silence time.Duration
 	// loggedIn is set once each read puts off the expiry.
@@ -37,12 +39,21 @@ func (l *idleConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (l *idleConn) Write(p []byte) (int, error) { return l.writer.Write(p) }
+
+// Close gives what is still queued, such as an exit status, a moment to leave.
+func (l *idleConn) Close() error {
+	_ = l.SetWriteDeadline(time.Now().Add(messageTimeout))
+	_ = l.writer.Flush()
+	return l.Conn.Close()
+}
+
 func (s *Server) serveConnection(socket net.Conn, handshakeOver func()) {
 	ctx, hangUp := context.WithCancel(s.connections)
 	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = socket.Close() })
-	l := &idleConn{Conn: socket, expiry: time.AfterFunc(s.limits.handshakeTime, hangUp), silence: s.limits.silence}
+	l := &idleConn{Conn: socket, writer: batch.NewWriter(socket), expiry: time.AfterFunc(s.limits.handshakeTime, hangUp), silence: s.limits.silence}
 	defer l.expiry.Stop()
+	context.AfterFunc(ctx, func() { _ = l.Close() })
 
 	conn, channels, requests, err := ssh.NewServerConn(l, s.loginConfig())
 	handshakeOver()
