@@ -163,6 +163,9 @@ func TestRepliesMatchOpenAPI(t *testing.T) {
 	try(200, "agent", "POST", box+"/sandbox_job_output", `{"job":"`+job.Job+`","wait":0}`)
 	try(200, "agent", "POST", box+"/sandbox_job_list", `{}`)
 	try(200, "agent", "GET", box+"/jobs", "")
+	for _, route := range []string{"/jobs/" + job.Job, "/overview", "/pulls"} {
+		try(200, "operator", "GET", box+route, "")
+	}
 	try(200, "operator", "POST", box+"/jobs/"+job.Job+"/stop", "")
 	try(200, "agent", "POST", box+"/sandbox_job_stop", `{"job":"`+job.Job+`"}`)
 
