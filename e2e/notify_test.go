@@ -16,7 +16,7 @@ func TestAReloadedReceiverHearsOfAHeldCallThatStoppingReleases(t *testing.T) {
 	}))
 	defer receiver.Close()
 	s := onLocal(t)
-	g := serve(t, setup{sandboxes: []*sandbox{s}, env: []string{"HOOK=" + receiver.URL + "/s3cret"}})
+	g := serve(t, setup{sandboxes: []*sandbox{s}, env: []string{"HOOK=" + receiver.URL + "/s3cret", "SANDGATE_LISTEN_PUBLIC_URL=https://Gate.example/"}})
 	writeFile(t, g.config, g.read("sandgate.yaml")+"policy: {ask: [forbid_git_push]}\nlimits: {approval_wait: 1h}\nnotify: [{url_env: HOOK}]\n")
 	g.cli(t, "reload")
 
@@ -24,7 +24,7 @@ func TestAReloadedReceiverHearsOfAHeldCallThatStoppingReleases(t *testing.T) {
 	go func() { held <- send(request) }()
 	select {
 	case post := <-posts:
-		contains(t, "the post", post, `"type":"approval.requested"`, `"state":"pending"`, "@git.example/app topic")
+		contains(t, "the post", post, `"type":"approval.requested"`, `"state":"pending"`, "@git.example/app topic", `"url":"https://gate.example/ui/approvals/`)
 		lacks(t, "the post", post, "hunter22")
 	case r := <-held:
 		t.Fatalf("the call was not held: %d %s", r.status, r.body)

@@ -104,6 +104,9 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	return g, nil
 }
 
+// SetURL says where people reach the gateway, with no final slash. Notifications link to the console there.
+func (g *Gateway) SetURL(url string) { g.notifier.GatewayURL.Store(&url) }
+
 // prepare reads the credentials, the clients and the receivers of cfg, and returns the function that puts them in force.
 func (g *Gateway) prepare(cfg *config.Config) (use func(), err error) {
 	for _, c := range cfg.Credentials {

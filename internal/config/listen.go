@@ -28,6 +28,8 @@ type Listen struct {
 	SSH string `mapstructure:"ssh"`
 	// SSHIsDefault is set when the user chose no SSH address, so a free port may replace a busy one.
 	SSHIsDefault bool `mapstructure:"-"`
+	// PublicURL is where browsers reach the gateway, for the links in notifications. The default is its local address.
+	PublicURL string `mapstructure:"public_url"`
 }
 
 // normalizeSSHListen gives the SSH door a default address for a serve with no
@@ -65,12 +67,19 @@ func (l *Listen) normalize(at keyPath) {
 		}
 	}
 	for i, origin := range l.AllowedOrigins {
-		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
-			at.key("allowed_origins").item(i).errorf("%q is not an origin: write a scheme and a host, such as https://app.example", origin)
-		}
-		l.AllowedOrigins[i] = origin
+		l.AllowedOrigins[i] = normalizeOrigin(at.key("allowed_origins").item(i), origin)
 	}
+	if l.PublicURL != "" {
+		l.PublicURL = normalizeOrigin(at.key("public_url"), l.PublicURL)
+	}
+}
+
+func normalizeOrigin(at keyPath, origin string) string {
+	origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+	if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
+		at.errorf("%q is not an origin: write a scheme and a host, such as https://app.example", origin)
+	}
+	return origin
 }
 
 // checkAddress checks an address to listen at. Port 0 asks for any free port.

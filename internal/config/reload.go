@@ -16,6 +16,7 @@ func (c *Config) KeepRestartOnly(running *Config) (needRestart []string, err err
 	differs("listen.http", next.HTTP != now.HTTP)
 	differs("listen.tls_cert", tlsSwitched)
 	differs("listen.allowed_origins", !slices.Equal(next.AllowedOrigins, now.AllowedOrigins))
+	differs("listen.public_url", next.PublicURL != now.PublicURL)
 	differs("listen.ssh", next.SSH != now.SSH && (next.SSH != "" || !now.SSHIsDefault))
 	differs("log.format", c.Log.Format != running.Log.Format)
 

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -35,11 +36,12 @@ func (s *server) openHTTP() (door, error) {
 		return door{}, fmt.Errorf("%w: choose another address with listen.http or SANDGATE_LISTEN_HTTP", err)
 	}
 	s.address.URL = client.LocalURL(listener.Addr().String(), tlsConfig != nil)
+	s.gateway.SetURL(cmp.Or(listen.PublicURL, s.address.URL))
 
 	calls, cancelCalls := context.WithCancelCause(context.Background())
 	stopping := make(chan struct{})
 	api := httpapi.New(s.gateway, httpapi.Options{Reload: s.reloadFor, AllowedOrigins: listen.AllowedOrigins, MCP: mcpapi.New(s.Version).Serve})
-	addresses := append([]string{listen.HTTP}, listen.AllowedOrigins...)
+	addresses := append([]string{listen.HTTP, listen.PublicURL}, listen.AllowedOrigins...)
 	server := web.NewServer(withConsole(api, console.New(s.gateway, console.Options{Stopping: stopping, Addresses: addresses})), s.Log)
 	server.RegisterOnShutdown(sync.OnceFunc(func() { close(stopping) }))
 	server.TLSConfig = tlsConfig

@@ -21,16 +21,23 @@ type message struct {
 	Timestamp time.Time `json:"timestamp"`
 	// Data is an approval, or a merge's line in the record.
 	Data any `json:"data"`
+	// URL is the console's page for an approval.
+	URL string `json:"url,omitempty"`
 
 	// headline and details say the same to a person. Only details holds an agent's text.
 	headline, details string
 }
 
-func requested(a approvals.Approval) *message {
-	return &message{
+// requested links to the console at gatewayURL, unless that is nil.
+func requested(a approvals.Approval, gatewayURL *string) *message {
+	m := &message{
 		Type: "approval.requested", Timestamp: a.Created, Data: a, details: a.Describe(),
 		headline: fmt.Sprintf("An agent asks for approval. Answer with: sandgate approve %s, or: sandgate deny %[1]s --reason TEXT", a.ID),
 	}
+	if gatewayURL != nil {
+		m.URL = *gatewayURL + "/ui/approvals/" + a.ID
+	}
+	return m
 }
 
 func merged(e audit.Entry) *message {
@@ -57,9 +64,14 @@ func (m *message) encode(format string) ([]byte, error) {
 		return json.Marshal(m)
 	}
 	// Slack reads <!channel> and <url|label> even where formatting is off.
-	text := m.headline + "\n" + strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(m.details)
+	plain := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+	headline := m.headline
+	if m.URL != "" {
+		headline += "\n<" + plain(m.URL) + "|Answer in the console>"
+	}
+	text := headline + "\n" + plain(m.details)
 	if len(text) > maxSlackText { // Half a command would mislead.
-		text = m.headline + "\nIt is too long for Slack to show whole. Read it first with: sandgate approvals"
+		text = headline + "\nIt is too long for Slack to show whole. Read it first with: sandgate approvals"
 	}
 	return json.Marshal(slackMessage{Text: text, Parse: "none"})
 }

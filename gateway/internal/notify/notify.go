@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sandgate/sandgate/gateway/internal/approvals"
 	"github.com/sandgate/sandgate/gateway/internal/events"
@@ -30,6 +31,8 @@ type Notifier struct {
 	Secrets *mask.Set
 	// Transport carries the posts. Nil is http.DefaultTransport.
 	Transport http.RoundTripper
+	// GatewayURL is where people reach the gateway. It may be set later, and until then messages have no link.
+	GatewayURL atomic.Pointer[string]
 
 	running sync.WaitGroup
 
@@ -106,7 +109,7 @@ func (n *Notifier) follow(ctx context.Context, seq uint64) {
 func (n *Notifier) messageFor(e audit.Entry) *message {
 	if e.Event == audit.Approval && e.Op == approvals.OpRequest {
 		if a, found := n.Approval(e.Approval); found {
-			return requested(a)
+			return requested(a, n.GatewayURL.Load())
 		}
 	} else if e.Merged() && e.Evidence != nil {
 		return merged(e)

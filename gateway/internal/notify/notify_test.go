@@ -164,7 +164,10 @@ func TestAgentTextStaysTextInSlack(t *testing.T) {
 			f.t.Errorf("got %+v, %v; want plain text that ends in %s", got, err, want)
 		}
 	})
-	body, err := requested(approvals.Approval{Command: strings.Repeat("&", 9000)}).encode(config.FormatSlack)
+	body, err := requested(approvals.Approval{ID: "a1", Command: strings.Repeat("&", 9000)}, new("https://gate.example")).encode(config.FormatSlack)
+	if link := "https://gate.example/ui/approvals/a1|"; !strings.Contains(string(body), link) {
+		t.Errorf("got %s, want the link %s", body, link)
+	}
 	if err != nil || !bytes.Contains(body, []byte("too long")) || bytes.Contains(body, []byte("amp;")) {
 		t.Errorf("a command that Slack would cut gave %.200s, %v", body, err)
 	}
