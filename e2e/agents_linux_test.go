@@ -127,11 +127,17 @@ func TestAgentsUnderRun(t *testing.T) {
 }
 
 // Claude Code's first start on a terminal asks only whether to trust the directory.
-func TestReadmeOpening(t *testing.T) {
+func TestGuideRun(t *testing.T) {
 	t.Parallel()
-	p := newAgentProject(t, "git log -1 --format=%s")
-	words := strings.Fields(readPage(t, "../README.md").blocks("sh")[0])
-	c := onConsole(t, p.sandgate(t, append(words[1:], "go")...))
+	p := newAgentProject(t, "touch greeting && git log -1 --format=%s")
+	guide := readPage(t, "../docs/run.md").with(t, "YOUR_TOKEN", p.forge.Token, "YOUR_KEY", p.model.Key)
+	r := newReader(t, append(p.env, "GITHUB_TOKEN=", "ANTHROPIC_API_KEY=")...)
+	r.dir, r.exports = p.dir, guide.blocks("sh")[0]
+	r.follow(t, guide.blocks("console")[0])
+
+	start := guide.blocks("sh")[1]
+	equal(t, "the README's command", readPage(t, "../README.md").blocks("sh")[1], start)
+	c := onConsole(t, r.command(t, "exec "+strings.TrimSpace(start)+" go"))
 	c.expect(t, "confirm")
 	// It undoes the keys that come just after a question appears.
 	eventually(t, "the answer stays on Yes", func() bool {
@@ -153,6 +159,15 @@ func TestReadmeOpening(t *testing.T) {
 	c.expect(t, "/exit")
 	c.press(t, "\r")
 	c.exits(t, 0)
+
+	r.follow(t, guide.blocks("console")[1])
+	contains(t, "the checkout", succeed(t, scriptIn(p.dir, "ls")), "greeting")
+	r.follow(t, guide.blocks("console")[2])
+	lacks(t, "the checkout after the undo", succeed(t, scriptIn(p.dir, "ls")), "greeting")
+
+	// The next guide starts here. TestGuidePullRequests follows the rest of it on a Gitea.
+	next := readPage(t, "../docs/pull-requests.md").with(t, "-- claude", "-- sandgate-pr --help")
+	contains(t, "the help", succeed(t, r.command(t, next.blocks("sh")[0])), "sandgate-pr create")
 }
 
 // The manual tells users to turn it off for this reason.

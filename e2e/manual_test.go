@@ -19,7 +19,7 @@ import (
 // A page is one Markdown file of the manual.
 type page struct{ path, text string }
 
-var fenced = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+var fenced = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^( *)```$")
 
 func readPage(t *testing.T, path string) page {
 	t.Helper()
@@ -40,10 +40,11 @@ func manual(t *testing.T) []page {
 	return pages
 }
 
+// blocks returns the code blocks in a language, without the indentation of a list that they are in.
 func (p page) blocks(language string) (blocks []string) {
 	for _, m := range fenced.FindAllStringSubmatch(p.text, -1) {
 		if m[1] == language {
-			blocks = append(blocks, m[2])
+			blocks = append(blocks, strings.ReplaceAll("\n"+m[2], "\n"+m[3], "\n")[1:])
 		}
 	}
 	return blocks
@@ -139,6 +140,6 @@ func TestManualLinks(t *testing.T) {
 		}
 	}
 	for _, p := range pages[1:] {
-		contains(t, "the README's table", pages[0].text, "](docs/"+filepath.Base(p.path)+") |")
+		contains(t, "the README's table", pages[0].text, "](docs/"+filepath.Base(p.path)+")|")
 	}
 }

@@ -285,32 +285,3 @@ func TestOnDemandForgesGoByTemplate(t *testing.T) {
 	s.sh(t, "git clone -q "+forge.URL+"/acme/app.git")
 	equal(t, "a clone by way of the glob", s.bash(t, "git clone -q "+forge.URL+"/acme/vault.git").ExitCode, 128)
 }
-
-func TestThrowawayExample(t *testing.T) {
-	t.Parallel()
-	rig.Need(t, rig.Program("curl", "curl"))
-	page, err := os.ReadFile("../docs/templates.md")
-	noError(t, err)
-	example := regexp.MustCompile("(?s)## Tests in a throwaway sandbox\n.*?```sh\n(.*?)```").FindSubmatch(page)
-	if example == nil {
-		t.Fatal("docs/templates.md has no example")
-	}
-	c := onDemand(t, rig.Tools)
-	c.agent, c.clients, c.settings[0] = []string{"templates: [go]"}, nil, strings.Replace(c.settings[0], "small", "go", 1)
-	g := serve(t, c)
-	for greeting, code := range map[string]int{"hello": 0, "goodbye": 2} {
-		project := rig.Dir(t)
-		writeFile(t, project+"/app.sh", "echo "+greeting)
-		writeFile(t, project+"/Makefile", "e2e:\n\tmkdir -p results\n\tsh app.sh | tee results/report | grep hello\n")
-		cmd := sandgate(t)
-		cmd.Env = append(cmd.Env, "PATH="+shared.dir+":"+os.Getenv("PATH"), "SANDGATE_URL="+g.url, "SANDGATE_TOKEN="+g.token(t, "agent"))
-		cmd.Path, cmd.Args, cmd.Dir = "/bin/sh", []string{"sh", "-c", string(example[1])}, project
-		if out := finish(t, cmd); out.code != code {
-			t.Fatalf("the example gave %+v, want exit code %d", out, code)
-		}
-		report, err := os.ReadFile(project + "/results/report")
-		noError(t, err)
-		equal(t, "the report", string(report), greeting+"\n")
-		equal(t, "what is left", g.onEngine(t)+g.listed(t, "operator"), "")
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,28 +60,28 @@ func (p project) report(t *testing.T, state string) {
 	p.ci.API(t, "POST "+p.api+"/statuses/"+p.head(t), fmt.Sprintf(`{"context": "ci/test", "state": %q, "description": "2 + 3"}`, state), nil)
 }
 
-// TestAgentGoesFromBranchToMain is the README's story. The container has no network, and no operator acts.
-func TestAgentGoesFromBranchToMain(t *testing.T) {
+// TestGuidePullRequests has a Strands agent type the guide's commands. The container has no network, and no operator acts.
+func TestGuidePullRequests(t *testing.T) {
 	t.Parallel()
 	s, p := onDocker(t), newProject(t)
+	// The two waits differ, so that the record tells which of them the agent is in.
+	const awaitReview, awaitApproval = "status --wait 100s", "status --wait 110s"
+	guide := readPage(t, "../docs/pull-requests.md").with(t, "https://git.example", rig.SharedGitea(t).URL,
+		"https://github.com/acme/app/pull/", p.url+"/pulls/", "acme/app", strings.TrimPrefix(p.api, "/repos/"),
+		"maintainer", p.reviewer.Name, "[test]", "[ci/test]", "checks: test", "checks: ci/test",
+		"status --wait 90s\n", awaitReview+"\n", "status --wait 90s", awaitApproval)
+	settings, _, _ := strings.Cut(guide.blocks("yaml")[0], "\nsandboxes:")
+	p.setup.settings = []string{settings}
 	agent := serveWaysWith(t, s, p.setup).dockerDoor.sdk(t)
 	equal(t, "the container's routes", s.sh(t, "tail -n +2 /proc/net/route"), "")
-	const awaitReview, awaitApproval = "sandgate-pr status --wait 100s", "sandgate-pr status --wait 110s"
-	turns := []struct {
-		command string
-		sees    []string
-	}{
-		{"git clone " + p.url + ".git .", []string{"Cloning"}},
-		{`git switch -c add && echo 'echo $(($1 - $2))' >add.sh && git add . && git commit -m 'Add a sum'`, []string{"1 file changed"}},
-		{"git push -u origin HEAD", []string{"[new branch]"}},
-		{"sandgate-pr create --title 'Add a sum'", []string{p.url + "/pulls/1"}},
-		{"sandgate-pr merge || echo exit $?", []string{"denied by merge_gates_open", "ci/test has not reported", "0 of the 1 approvals", "exit 126"}},
-		{"git push origin HEAD:main", []string{"denied by forbid_git_push_main"}},
-		{awaitReview + " || echo exit $?", []string{"asks for changes", "on add.sh:1", "| This subtracts.", "exit 1"}},
-		{`echo 'echo $(($1 + $2))' >add.sh && git commit -am 'Add, as the review asks' && git push`, []string{"add -> add"}},
-		{awaitApproval + " && sandgate-pr merge", []string{"approved by " + p.reviewer.Name, "ci/test succeeded", "Merged #1 into main"}},
-		{"git switch main && git pull && echo sum $(sh add.sh 2 3)", []string{"sum 5"}},
+
+	type turn struct{ command, shown string }
+	turns := []turn{{"git clone " + p.url + ".git .", "Cloning"}}
+	for command, shown := range transcript(strings.Join(guide.blocks("console"), "")) {
+		turns = append(turns, turn{command, shown})
 	}
+	turns = append(turns, turn{"git push origin HEAD:main", "denied by forbid_git_push_main"},
+		turn{"git switch main && git pull && echo sum $(sh add.sh 2 3)", "sum 5"})
 	call := sdkCall{Method: "agent"}
 	for _, turn := range turns {
 		call.Steps = append(call.Steps, sdkStep{"sandbox_shell", input{"command": turn.command}})
@@ -104,10 +105,14 @@ func TestAgentGoesFromBranchToMain(t *testing.T) {
 	}
 	for i, turn := range turns {
 		t.Logf("$ %s\n%s", turn.command, answer.Value.Seen[i])
-		contains(t, "the result of "+turn.command, answer.Value.Seen[i], turn.sees...)
+		for line := range strings.Lines(turn.shown) {
+			if !regexp.MustCompile(shownPattern(line)).MatchString(answer.Value.Seen[i]) {
+				t.Errorf("%s did not print the line\n%s", turn.command, line)
+			}
+		}
 	}
 	_, onMain := p.reviewer.Try(t, "GET "+p.api+"/raw/add.sh?ref=main", "")
-	equal(t, "add.sh on main", onMain, "echo $(($1 + $2))\n")
+	equal(t, "add.sh on main", onMain, "expr $1 + $2\n")
 	equal(t, "the merges in the record", len(s.gateway.recordLines(t, recordLine{Event: "merge", Op: "merged"})), 1)
 	contains(t, "the evidence", s.gateway.recordText(), `"commit":"`+approved, `"checks":["ci/test"]`, `"reviewers":["`+p.reviewer.Name)
 	equal(t, "the operator's calls", len(s.gateway.recordLines(t, recordLine{Client: "operator"})), 0)

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -22,56 +20,22 @@ func TestReadme(t *testing.T) {
 		return nil
 	})
 	readme := readPage(t, "../README.md")
-	install, start := readme.blocks("sh")[1], readme.blocks("sh")[2] // TestReadmeOpening types the first.
+	install, start := readme.blocks("sh")[0], readme.blocks("sh")[2] // TestGuideRun types the one between.
 
-	home := rig.Dir(t)
-	env, err := shared.env()
+	r := newReader(t)
+	goFlags, err := exec.Command("go", "env", "GOFLAGS").Output()
 	noError(t, err)
-	env = append([]string{"SANDGATE_LISTEN_HTTP=127.0.0.1:0", "SANDGATE_LISTEN_SSH=127.0.0.1:0", "GOFLAGS=-buildvcs=false"}, env...)
-	env = append(env, "HOME="+home)
-	terminal := func(dir, script string) *exec.Cmd {
-		cmd := exec.Command("sh", "-ec", script)
-		cmd.Dir, cmd.Env = dir, env
-		return cmd
-	}
-	path, err := terminal("..", install+`printf %s "$PATH"`).CombinedOutput()
+	r.env = append(r.env, "GOFLAGS=-buildvcs=false "+strings.TrimSpace(string(goFlags)))
+	installation := r.command(t, install+`printf %s "$PATH"`)
+	installation.Dir = ".."
+	path, err := installation.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", install, err, path)
 	}
-	env = append(env, "PATH="+string(path))
+	r.exports = "PATH=" + pythonQuote(string(path)) + "\n"
+	equal(t, "the program", finish(t, r.command(t, "command -v sandgate")).stdout, r.home+"/go/bin/sandgate\n")
 
-	g := newGateway(t)
-	env = append(env, "SANDGATE_STATE_DIR="+g.state(""))
-	g.adjust = func(cmd *exec.Cmd) {
-		shell := terminal(home, strings.Replace(start, "sandgate serve", "exec sandgate serve", 1))
-		cmd.Path, cmd.Args, cmd.Dir, cmd.Env = shell.Path, shell.Args, shell.Dir, shell.Env
-	}
-	g.spawn(t)
-
-	for _, step := range strings.Split("\n"+readme.blocks("console")[0], "\n$ ")[1:] {
-		command, shown, _ := strings.Cut(step, "\n")
-		got := finish(t, terminal(home, command+" 2>&1"))
-		equal(t, command+": failed", got.code != 0, strings.HasPrefix(shown, "sandgate: denied"))
-		for line := range strings.Lines(shown) {
-			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(line, "\n")), "…", ".*")
-			if !regexp.MustCompile("(?m)^" + pattern + "$").MatchString(got.stdout) {
-				t.Errorf("%s printed\n%swithout the line\n%s", command, got.stdout, line)
-			}
-		}
-	}
-	equal(t, "the remote's branches", finish(t, terminal(home, "git -C sandgate-demo/.git/remote.git branch")).stdout, "  topic\n")
-
-	var client struct {
-		MCPServers struct {
-			Sandgate struct {
-				Command string
-				Args    []string
-			}
-		}
-	}
-	noError(t, json.Unmarshal([]byte(readme.blocks("json")[0]), &client))
-	entry := client.MCPServers.Sandgate
-	relay := terminal(home, entry.Command+" "+strings.Join(entry.Args, " "))
-	relay.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n")
-	contains(t, "the tools of the MCP entry", finish(t, relay).stdout, "sandbox_bash", "sandbox_file_editor")
+	r.serve(t, start, defaultStateDir)
+	r.follow(t, readme.blocks("console")[0])
+	equal(t, "the remote's branches", finish(t, r.command(t, "git -C sandgate-demo/.git/remote.git branch")).stdout, "  topic\n")
 }

@@ -1,7 +1,7 @@
 import { Agent, McpClient, Model } from '@strands-agents/sdk'
 
 // Asks for one tool a turn, and then ends. It keeps the results that it is shown.
-class ScriptedModel extends Model {
+export class ScriptedModel extends Model {
   seen = []
 
   constructor(steps) {
