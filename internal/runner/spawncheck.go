@@ -11,13 +11,9 @@ import (
 )
 
 // startSpawnCheck turns the check on. Call it after the runner's own programs, such as the login shell.
-func (s *sandbox) startSpawnCheck(check *spawn.Check) error {
-	rules := s.setup.SpawnCheck
-	if rules == nil {
-		return nil
-	}
-	err := check.Start(spawn.Config{
-		Rules: *rules, TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
+func (s *sandbox) startSpawnCheck(start func(spawn.Config) error) error {
+	err := start(spawn.Config{
+		TagVariable: markerVariable, Confined: len(s.setup.Writable) > 0,
 		Scope: policy.Scope{
 			Sandbox: s.setup.Sandbox, SpawnCheck: true,
 			GHGate: s.info.GHGate, GHConfigDir: s.ghDir(), GitGate: s.proxiedForges(),
@@ -28,7 +24,7 @@ func (s *sandbox) startSpawnCheck(check *spawn.Check) error {
 	case err == nil:
 		s.info.SpawnCheck = true
 		s.keepAptReadable()
-	case rules.Required:
+	case s.setup.SpawnCheck.Required:
 		s.removeDir(true)
 		return fault.New(fault.Unreachable, "spawn_check is require, and the check cannot work here: %v", err)
 	default:

@@ -117,15 +117,7 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 	s := w.sandbox.Load()
 	switch {
 	case s == nil && r.Setup != nil:
-		s, err := newSandbox(*r.Setup, w.children, &w.session)
-		if err != nil {
-			return wire.Event{}, err
-		}
-		if err := s.startSpawnCheck(w.spawnCheck); err != nil {
-			return wire.Event{}, err
-		}
-		w.sandbox.Store(s)
-		return wire.Event{Info: &s.info}, nil
+		return w.setUp(*r.Setup)
 	case s == nil:
 		return wire.Event{}, fault.New(fault.Internal, "the runner has not been set up")
 	case r.Run != nil && r.Run.Job != nil:
@@ -179,6 +171,23 @@ func (w *worker) dispatch(session *yamux.Session, stream *wire.Stream, r wire.Re
 	default:
 		return wire.Event{}, fault.New(fault.BadInput, "the runner does not know this kind of request, and did nothing: if runner_path is set, mount the runner of this release")
 	}
+}
+
+// setUp makes the sandbox, while the supervisor compiles the spawn check's rules.
+func (w *worker) setUp(setup wire.Setup) (wire.Event, error) {
+	var startCheck func(spawn.Config) error
+	if setup.SpawnCheck != nil {
+		startCheck = w.spawnCheck.Prepare(*setup.SpawnCheck)
+	}
+	s, err := newSandbox(setup, w.children, &w.session)
+	if err == nil && startCheck != nil {
+		err = s.startSpawnCheck(startCheck)
+	}
+	if err != nil {
+		return wire.Event{}, err
+	}
+	w.sandbox.Store(s)
+	return wire.Event{Info: &s.info}, nil
 }
 
 // close ends every process that the worker started. It first waits briefly for edits in progress,

@@ -38,7 +38,7 @@ type Check struct {
 	questions map[uint64]chan wire.Answer // guarded by mu
 
 	callersMu sync.Mutex
-	callers   map[wire.Caller]int // guarded by naming
+	callers   map[wire.Caller]int // guarded by callersMu
 }
 
 // A noticeSink sends notices to the caller of a running command, each at most once.
@@ -52,8 +52,8 @@ type noticeSink struct {
 	sent  map[string]bool // guarded by mu
 }
 
-// NewCheck returns a check that is off until Start. The other end of socket is
-// given to [Supervise].
+// NewCheck returns a check that is off until it is started: see [Check.Prepare].
+// The other end of socket is given to [Supervise].
 func NewCheck(socket *os.File) *Check {
 	c := &Check{
 		socket: socket, requests: sender[request]{to: socket}, answers: make(chan string, 1), gone: make(chan struct{}),

@@ -100,7 +100,7 @@ func (s *supervisor) handleExec(n *notification) {
 			return
 		}
 		r.Question = s.holdForCheckpoint(a, v.Discards)
-	} else if v.Allowed && policies.gateAsks && slices.Contains(p.Argv, "send-pack") && policy.GitSubcommand(p) == "send-pack" {
+	} else if v.Allowed && policies.asks && s.config.Scope.GitGate != "" && slices.Contains(p.Argv, "send-pack") && policy.GitSubcommand(p) == "send-pack" {
 		r.Question = &wire.Question{ID: n.id}
 	}
 	if r.Denial == nil && r.Notice == "" && r.Question == nil {

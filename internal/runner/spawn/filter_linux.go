@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandgate/sandgate/internal/wire"
 )
 
 // An execCall is a system call that starts a program.
@@ -32,13 +34,26 @@ var execCalls = []execCall{
 // probeBytes is what the supervisor reads, to test that it can read this process's memory.
 var probeBytes = [8]byte{1}
 
-// Start turns the check on, for good, for all that this process starts. Its
-// error says why the check cannot work here, and the check then stays off.
-func (c *Check) Start(config Config) error {
+// Prepare has the supervisor compile rules in the background, which takes some milliseconds.
+//
+// start waits for that, and turns the check on, for good, for all that this process starts.
+// Its error says why the check cannot work here, and the check then stays off.
+func (c *Check) Prepare(rules wire.SpawnCheck) (start func(Config) error) {
 	flags, err := filterFlags()
 	if err != nil {
-		return err
+		return func(Config) error { return err }
 	}
+	compiled := make(chan error, 1)
+	go func() { compiled <- c.call(request{Rules: &rules}) }()
+	return func(config Config) error {
+		if err := <-compiled; err != nil {
+			return err
+		}
+		return c.start(config, flags)
+	}
+}
+
+func (c *Check) start(config Config, flags uintptr) error {
 	if err := setTag(0, workerTag); err != nil {
 		return fmt.Errorf("the limit on file locks (ulimit -x) must be unlimited: %w", err)
 	}

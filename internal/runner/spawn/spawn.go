@@ -16,9 +16,8 @@ import (
 	"github.com/sandgate/sandgate/policy"
 )
 
-// Config holds the rules and settings of the spawn check.
+// Config holds the settings of the spawn check.
 type Config struct {
-	Rules wire.SpawnCheck
 	// Scope holds what is the same for every command.
 	Scope policy.Scope
 	// TagVariable names the variable whose value, in a command's first

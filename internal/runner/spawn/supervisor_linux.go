@@ -40,8 +40,8 @@ type supervisor struct {
 type policies struct {
 	locked, unlocked *policy.Set
 	logOnly          bool
-	// gateAsks is set if a push may have to be approved at the gate.
-	gateAsks    bool
+	// asks is set if an operator may lift some rules for one act.
+	asks        bool
 	checkpoints bool
 }
 
@@ -81,11 +81,11 @@ func (s *supervisor) prepare(start startRequest) error {
 	if _, err := readLink("/proc/self/cwd"); err != nil {
 		return errors.New("it needs /proc to be mounted")
 	}
-	return s.compile(s.config.Rules)
+	return nil
 }
 
 func (s *supervisor) compile(rules wire.SpawnCheck) (err error) {
-	p := &policies{logOnly: rules.LogOnly, checkpoints: rules.Checkpoints, gateAsks: len(rules.Locked.Ask) > 0 && s.config.Scope.GitGate != ""}
+	p := &policies{logOnly: rules.LogOnly, checkpoints: rules.Checkpoints, asks: len(rules.Locked.Ask) > 0}
 	if p.locked, err = policy.Compile(rules.Locked); err != nil {
 		return err
 	}
