@@ -16,7 +16,7 @@ import (
 
 // projectWork clones the repository $1, downloads its dependencies from the module proxy $2, builds it and
 // runs its tests. Go's build cache goes by a package's directory, which is new each time, so it holds
-// only the standard library in advance.
+// only the standard library in advance. The tests that are skipped fail for root.
 const projectWork = `set -e
 	cd "$(mktemp -d "$PWD/turn.XXXXXX")"
 	export GOPROXY="$2" GOMODCACHE="$PWD/modules" GOFLAGS=-modcacherw GOSUMDB=off GOTOOLCHAIN=local GOENV=off
@@ -24,7 +24,7 @@ const projectWork = `set -e
 	cd app
 	go mod download
 	go build ./...
-	go test -count=1 ./...`
+	go test -count=1 -skip '^TestFailGen' ./...`
 
 // BenchmarkRealProject clones, installs, builds and tests Cobra, in a local sandbox and in a plain shell.
 // The sandbox has no network, so it reaches the forge by the git gate and the module proxy by a credential.
