@@ -1,7 +1,7 @@
 # Sandboxes on demand, one for each task:
 #   sandgate serve --config configs/templates.yaml
 #   sandgate sandbox create task-1 --template go --config configs/templates.yaml
-# docs/templates.md describes every key.
+# docs/configuration.md describes every key.
 templates:
   - name: go
     image: golang:1.26
