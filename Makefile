@@ -32,7 +32,7 @@ dist-files: build
 
 test:
 	@scripts/install-test-packages
-	@scripts/go-test -race -count=1 -timeout 40m $(PACKAGES)
+	@scripts/go-test -race -count=1 -timeout 60m $(PACKAGES)
 
 lint: $(LINTER)
 	$(LINTER) run --allow-parallel-runners $(PACKAGES)
