@@ -5,6 +5,7 @@
 //   data-src="URL"   It is read from URL, whose reply holds an element with the same id, once it can be seen.
 //                    With data-live too, it is read again at each change.
 //   data-every="N"   It is also read every N seconds, for what changes with no event, such as a job's output.
+// The items of a list with data-steady never move. One that has left stays, with data-gone, and new ones come last.
 // An element with data-follow stays scrolled to its end. Give ids to the items of a list, so that each keeps its state.
 
 const byId = (id) => document.getElementById(id);
@@ -56,8 +57,34 @@ function update(old, fresh) {
     else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
   }
   const atEnd = "follow" in old.dataset && old.scrollHeight - old.scrollTop - old.clientHeight < 8;
+  const arrivals = "steady" in old.dataset ? keepPlaces(old, fresh) : [];
   updateChildren(old, fresh);
+  arrivals.forEach(holdOff);
   if (atEnd) old.scrollTop = old.scrollHeight;
+}
+
+const itemsOf = (list) => all(":scope > [id]", list);
+
+// keepPlaces makes the fresh list begin with the items of the old one, and returns those that are new.
+function keepPlaces(old, fresh) {
+  const arrivals = new Map(itemsOf(fresh).map((item) => [item.id, item]));
+  fresh.prepend(...itemsOf(old).map((item) => {
+    const kept = arrivals.get(item.id) ?? item.cloneNode(true);
+    kept.toggleAttribute("data-gone", !arrivals.delete(item.id));
+    return kept;
+  }));
+  return [...arrivals.values()];
+}
+
+// holdOff makes an item that has just appeared ignore a tap that was meant for what was there before.
+function holdOff(item) {
+  item.animate({ pointerEvents: ["none", "none"] }, 700);
+}
+
+// No finger is over a hidden tab, so what has left can go, unless something was typed in it.
+function dropGone() {
+  if (!document.hidden) return;
+  for (const item of all("[data-gone]")) if (!all("input[type=text]", item).some((field) => field.value)) item.remove();
 }
 
 function updateChildren(old, fresh) {
@@ -216,6 +243,7 @@ addEventListener("click", (event) => {
 });
 
 showTimes(document);
+all("[data-steady]").flatMap(itemsOf).forEach(holdOff);
 for (const element of all("[data-follow]")) element.scrollTop = element.scrollHeight;
 setInterval(() => {
   if (document.hidden) return;
@@ -224,6 +252,7 @@ setInterval(() => {
 }, 1000);
 
 if (signedIn) {
+  document.addEventListener("visibilitychange", dropGone);
   document.addEventListener("visibilitychange", check);
   document.addEventListener("toggle", (event) => event.target.open && stream && refreshParts(all("[data-src]", event.target)), true);
   addEventListener("pagehide", closeStream);

@@ -45,6 +45,8 @@ type Request struct {
 	Act string
 	// Updates are the refs that a push would move.
 	Updates []Update
+	// Forge is the URL of the forge to which the act would go, if it goes to one.
+	Forge string
 }
 
 // An Update is the move of one ref from one commit to another.
@@ -70,6 +72,10 @@ type Approval struct {
 	DecidedBy string   `json:"decided_by,omitempty"`
 	Reason    string   `json:"reason,omitempty"`
 	Updates   []Update `json:"updates,omitempty"`
+	// RuleReason is why the rule forbids the act.
+	RuleReason string `json:"rule_reason,omitempty"`
+	// Forge is the URL of the forge to which a push or an API request would go.
+	Forge string `json:"forge,omitempty"`
 }
 
 // An item is an Approval as the store holds and saves it.

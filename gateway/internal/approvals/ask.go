@@ -158,7 +158,11 @@ func (s *Store) findOrAdd(r Request) (*item, error) {
 	it := &item{Key: key, Approval: Approval{
 		ID: strings.ToLower(rand.Text()[:10]), State: Pending, Sandbox: r.Sandbox, Client: r.Client, Rule: r.Rule,
 		Command: from.HideSecrets(r.Command), Updates: slices.Clone(r.Updates), Created: now, Expires: now.Add(s.config.Limits().ApprovalTTL),
+		RuleReason: from.HideSecrets(r.Reason), Forge: r.Forge,
 	}}
+	for i, u := range it.Updates {
+		it.Updates[i].Repository, it.Updates[i].Ref = from.HideSecrets(u.Repository), from.HideSecrets(u.Ref)
+	}
 	if err := s.save(it); err != nil {
 		return nil, unsaved(err)
 	}

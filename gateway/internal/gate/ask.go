@@ -61,6 +61,7 @@ func (g *Guard) judge(r request) error {
 func (g *Guard) hold(ctx context.Context, r request, sender sandbox.Sender) error {
 	s, e, asked := g.Sandbox, r.entry, r.describe()
 	asked.Client, e.Client = sender.Client, sender.Client
+	asked.Forge = g.site
 	// Two forges can have repositories of one name.
 	asked.Act += " on " + g.site
 	asked.Command += "\n# on " + g.site
