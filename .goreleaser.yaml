@@ -24,7 +24,7 @@ archives:
     files:
       - LICENSE
       - README.md
-      - docs/*.md
+      - docs/*
       - configs/*.yaml
       - {src: bin/completions, dst: completions}
       - {src: bin/runners, dst: runners}
@@ -51,7 +51,7 @@ nfpms:
       - {src: bin/completions/sandgate.fish, dst: /usr/share/fish/vendor_completions.d/sandgate.fish}
       - {src: LICENSE, dst: /usr/share/doc/sandgate/copyright}
       - {src: README.md, dst: /usr/share/doc/sandgate/README.md}
-      - {src: docs/*.md, dst: /usr/share/doc/sandgate/docs/}
+      - {src: docs/*, dst: /usr/share/doc/sandgate/docs/}
       - {src: configs/*.yaml, dst: /usr/share/doc/sandgate/configs/}
 
 checksum:
