@@ -86,7 +86,7 @@ func againstDirect(b *testing.B, direct func(), names []string, others ...func()
 	for _, work := range others {
 		rivals = append(rivals, rival{1, work})
 	}
-	ms := inTurns(b, 1, rivals...)
+	ms := inTurns(b, 3, rivals...)
 	b.ReportMetric(gigabyte/1e3/ms[0], "direct-MB/s")
 	for i, name := range names {
 		b.ReportMetric(ms[0]/ms[i+1], name+"/direct")

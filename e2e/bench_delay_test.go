@@ -32,7 +32,7 @@ func BenchmarkDelay(b *testing.B) {
 		for _, other := range others {
 			rivals = append(rivals, rival{1, other})
 		}
-		ms := inTurns(b, 1, rivals...)
+		ms := inTurns(b, 3, rivals...)
 		directMs := ms[1] - ms[0] + roundTrip.Seconds()*1000
 		b.ReportMetric(float64(size)/1e3/directMs, "direct-MB/s")
 		for i, name := range names {
