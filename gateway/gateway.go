@@ -25,7 +25,7 @@ import (
 	"github.com/sandgate/sandgate/gateway/internal/recordings"
 	"github.com/sandgate/sandgate/gateway/internal/registry"
 	"github.com/sandgate/sandgate/gateway/internal/sandbox"
-	"github.com/sandgate/sandgate/gateway/internal/signins"
+	"github.com/sandgate/sandgate/gateway/internal/signin"
 	"github.com/sandgate/sandgate/internal/audit"
 	"github.com/sandgate/sandgate/internal/config"
 	"github.com/sandgate/sandgate/internal/link"
@@ -52,7 +52,7 @@ type Gateway struct {
 	sandboxes *registry.Registry
 	approvals *approvals.Store
 	notifier  *notify.Notifier
-	signIns   *signins.Store
+	signIns   *signin.Store
 	calls     call.Services
 	// serving ends when the gateway begins to stop, and with it every Feed.
 	serving     context.Context
@@ -78,7 +78,7 @@ func New(cfg *config.Config, dir *state.Dir, log *slog.Logger, clock clockwork.C
 	g.approvals = approvals.New(approvals.Config{
 		Dir: dir, Clock: clock, Log: masker.Logger(log), Metrics: m, Limits: g.Limits, Sandbox: g.sandboxForApprovals, SyncRecord: g.record.Sync,
 	})
-	g.signIns = signins.Open(dir, clock, log, func(client, salt string) string { return g.clients.Load().OperatorTokenHash(client, salt) })
+	g.signIns = signin.Open(dir, clock, log, func(client, salt string) string { return g.clients.Load().OperatorTokenHash(client, salt) })
 	g.notifier = &notify.Notifier{Events: g.events, Log: masker.Logger(log), Metrics: m, Approval: g.approvals.Get, Secrets: &g.tokens.Set}
 	g.sandboxes = registry.New(&sandbox.Services{
 		Dir: dir, Log: masker.Logger(log), Clock: clock, Tokens: &g.tokens, Events: g.events, Metrics: m, Runners: runnerbin.New(log),

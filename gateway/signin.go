@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sandgate/sandgate/gateway/internal/call"
-	"github.com/sandgate/sandgate/gateway/internal/signins"
+	"github.com/sandgate/sandgate/gateway/internal/signin"
 	"github.com/sandgate/sandgate/internal/audit"
 )
 
@@ -28,7 +28,7 @@ type SignInSecrets struct {
 // A SignIn is one browser in which an operator uses the console.
 type SignIn struct {
 	Caller *Caller
-	entry  *signins.Entry
+	entry  *signin.Entry
 }
 
 func (c *Caller) recordSignIn(ctx context.Context, op string, run func() error) error {

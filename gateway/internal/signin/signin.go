@@ -1,6 +1,6 @@
-// Package signins keeps the browsers in which operators have signed in to the
+// Package signin keeps the browsers in which operators have signed in to the
 // console, and the one-time links by which they do so.
-package signins
+package signin
 
 import (
 	"context"

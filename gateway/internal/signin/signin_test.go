@@ -1,4 +1,4 @@
-package signins
+package signin
 
 import (
 	"log/slog"
