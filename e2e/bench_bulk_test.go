@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -124,18 +123,19 @@ func BenchmarkFile(b *testing.B) {
 	}
 
 	onBoth(b, func(b *testing.B, s *sandbox, w ways) {
-		// Each way makes a new file, since replacing one has ext4 write it to the disk at once.
+		// Each way removes the other's file first. Replacing a file has ext4 write it to the disk at once,
+		// and keeping both would make the second way pay for writing out the first.
 		put := func(b *testing.B) {
 			s.sh(b, "rm -f large")
 			s.file(b, "PUT", "large", open(b)).ok(b)
 		}
 		b.Run("in", func(b *testing.B) {
 			againstDirect(b, func() {
-				cmd := w.direct.interactive(b, "sh", "-c", `rm -f "$0" && cat >"$0"`, s.path("direct"))
+				cmd := w.direct.interactive(b, "sh", "-c", `rm -f "$0" && cat >"$0"`, s.path("large"))
 				cmd.Stdin = open(b)
 				equal(b, "the result", finish(b, cmd), outcome{})
 			}, []string{"gateway"}, func() { put(b) })
-			equal(b, "the size", s.sh(b, "cmp direct large && wc -c <large && rm direct"), strconv.Itoa(gigabyte)+"\n")
+			s.sh(b, s.printsGigabyte(b)+" | cmp - large")
 		})
 		b.Run("out", func(b *testing.B) {
 			if s.bash(b, "test -e large").ExitCode != 0 {
