@@ -10,7 +10,6 @@ import (
 func TestFetchesOnlyWhenDue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var v Value[string, int]
-		var takes time.Duration
 		for i, step := range []struct {
 			after, takes time.Duration
 			key          string
@@ -27,11 +26,10 @@ func TestFetchesOnlyWhenDue(t *testing.T) {
 			{15 * time.Second, 0, "c", 4, true},
 		} {
 			time.Sleep(step.after)
-			takes = step.takes
 			got, current := v.Get(t.Context(), Refresh[string, int]{
 				Now: time.Now(), Key: step.key, MinAge: 10 * time.Second, MaxAge: time.Minute, Wait: time.Second,
 				Fetch: func(_ context.Context, previous int) int {
-					time.Sleep(takes)
+					time.Sleep(step.takes)
 					return previous + 1
 				},
 			})
