@@ -58,11 +58,9 @@ func openRegular(path string) (*os.File, fs.FileInfo, error) {
 }
 
 // Put makes or replaces the file at path with all that r yields, and makes its
-// parents. A replaced file keeps its mode and owner. If r fails, nothing changes.
-func (e *Editor) Put(path string, r io.Reader) error { return e.PutMode(path, r, nil) }
-
-// PutMode is Put, and gives the file mode, as chmod(2) takes it, unless that is nil.
-func (e *Editor) PutMode(path string, r io.Reader, mode *uint32) error {
+// parents. The file gets mode, as chmod(2) takes it. A replaced file keeps its
+// owner, and its own mode if mode is nil. If r fails, nothing changes.
+func (e *Editor) Put(path string, r io.Reader, mode *uint32) error {
 	target, err := e.writeTarget(path)
 	if err != nil {
 		return err

@@ -28,12 +28,12 @@ func TestWritesStayUnderTheRoots(t *testing.T) {
 	e := New([]string{root})
 	for _, path := range []string{"/../file", "/link", "/up/new", "/dangling", "/missing/../link", "/up/../x", "le"} {
 		path = root + path
-		wantFault(t, e.Put(path, strings.NewReader("x")), fault.Forbidden, "`writable`")
+		wantFault(t, e.Put(path, strings.NewReader("x"), nil), fault.Forbidden, "`writable`")
 		for _, r := range []Request{creating(path, "x"), replacing(path, "a", "x"), inserting(path, 0, "x")} {
 			refused(t, e, r, fault.Forbidden, "`writable`")
 		}
 	}
-	wantFault(t, e.Put(root+"/loop", strings.NewReader("x")), fault.BadInput, "symbolic links")
+	wantFault(t, e.Put(root+"/loop", strings.NewReader("x"), nil), fault.BadInput, "symbolic links")
 	refused(t, e, creating(root+"/dir/", ""), fault.BadInput, "names a directory")
 	wantFault(t, e.Remove(root+"/up/file"), fault.Forbidden, "`writable`")
 	wantFault(t, e.Remove(root), fault.Forbidden, "inside")
@@ -62,7 +62,7 @@ func TestWriteKeepsTheFilesIdentity(t *testing.T) {
 
 	do(t, e, replacing(path+".link", "a", "b"))
 	wantFile(t, path, "b")
-	check(t, e.Put(path+".link", strings.NewReader("\x00c")))
+	check(t, e.Put(path+".link", strings.NewReader("\x00c"), nil))
 	wantFile(t, path, "\x00c")
 
 	check(t, unix.Stat(path, &after))
@@ -82,7 +82,7 @@ func TestHardLinksStayLinked(t *testing.T) {
 	check(t, os.Link(path, path+"2"))
 	do(t, e, replacing(path, "a", "longer"))
 	wantFile(t, path+"2", "longer b")
-	check(t, e.Put(path, strings.NewReader("c")))
+	check(t, e.Put(path, strings.NewReader("c"), nil))
 	wantFile(t, path+"2", "c")
 	wantNames(t, filepath.Dir(path), "file file2")
 }
@@ -91,10 +91,10 @@ func TestFailedPutLeavesNothing(t *testing.T) {
 	e, path := setup(t, "old")
 	for _, p := range []string{path, path + ".d/deep/new"} {
 		cut := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errors.New("cut off")))
-		wantFault(t, e.Put(p, cut), fault.Internal, "cut off")
+		wantFault(t, e.Put(p, cut, nil), fault.Internal, "cut off")
 	}
-	wantFault(t, e.Put(path, iotest.ErrReader(fault.New(fault.TooLarge, "too big"))), fault.TooLarge, "too big")
-	wantFault(t, e.Put(path+"/below", strings.NewReader("")), fault.BadInput, "not a directory")
+	wantFault(t, e.Put(path, iotest.ErrReader(fault.New(fault.TooLarge, "too big")), nil), fault.TooLarge, "too big")
+	wantFault(t, e.Put(path+"/below", strings.NewReader(""), nil), fault.BadInput, "not a directory")
 	wantFile(t, path, "old")
 	wantNames(t, filepath.Dir(path), "file")
 }
@@ -102,7 +102,7 @@ func TestFailedPutLeavesNothing(t *testing.T) {
 func TestListAndRemove(t *testing.T) {
 	e, path := setup(t, "abc")
 	dir := filepath.Dir(path)
-	check(t, e.Put(dir+"/.dir/x", strings.NewReader("")))
+	check(t, e.Put(dir+"/.dir/x", strings.NewReader(""), nil))
 	check(t, os.Symlink("file", dir+"/link"))
 	check(t, syscall.Mkfifo(dir+"/pipe", 0o600))
 	got, err := e.List(dir)

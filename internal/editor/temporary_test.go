@@ -19,7 +19,7 @@ func TestRecoverRemovesWhatAKilledEditorLeft(t *testing.T) {
 	}
 	killed := New([]string{dir})
 	killed.Recover(notes)
-	if err := killed.Put(dir+"/kept", strings.NewReader("old")); err != nil {
+	if err := killed.Put(dir+"/kept", strings.NewReader("old"), nil); err != nil {
 		t.Fatal(err)
 	}
 	count(0)

@@ -94,7 +94,7 @@ func TestOnlyTextFiles(t *testing.T) {
 		refused(t, e, replacing(p, "a", "b"), fault.BadInput, text)
 	}
 	refused(t, e, viewing(os.DevNull), fault.BadInput, "device")
-	wantFault(t, e.Put(path+".fifo", strings.NewReader("x")), fault.BadInput, "FIFO")
+	wantFault(t, e.Put(path+".fifo", strings.NewReader("x"), nil), fault.BadInput, "FIFO")
 	_, err := e.List(path + ".fifo")
 	wantFault(t, err, fault.BadInput, "not a directory")
 }

@@ -44,7 +44,7 @@ func (w *worker) serveFile(s *sandbox, stream *wire.Stream, r wire.Request) (wir
 		defer context.AfterFunc(w.closing, stream.StopReceiving)()
 		upload := &fencedUpload{content: stream.Input(), fence: &s.fence}
 		defer upload.close()
-		return wire.Event{}, s.editor.PutMode(r.Write, upload, r.Mode)
+		return wire.Event{}, s.editor.Put(r.Write, upload, r.Mode)
 	default:
 		return wire.Event{}, s.editor.Remove(r.Remove)
 	}
