@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sandgate/sandgate/internal/rig"
 	"github.com/sandgate/sandgate/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func TestOpenNamesWhatItCannotRead(t *testing.T) {
 
 func TestFullDiskHarmsNoCheckpoint(t *testing.T) {
 	if _, err := os.Stat("/dev/full"); err != nil {
-		t.Skip("this system has no /dev/full")
+		rig.Lacks(t, "no /dev/full; run the tests on Linux")
 	}
 	f := newFixture(t, ".", "echo one >file")
 	first := f.take(Options{Reason: "first"})
